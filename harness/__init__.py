@@ -1,0 +1,45 @@
+"""Record, replay and score tool-calling math agents."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from harness.agents.loop import Agent, TurnLimitReached
+    from harness.agents.tools import MATH_TOOLS
+    from harness.errors import HarnessError
+    from harness.grading.grade import grade
+    from harness.problems.load import load_problems
+    from harness.running.evaluate import record, replay
+
+__all__ = [
+    "MATH_TOOLS",
+    "Agent",
+    "HarnessError",
+    "TurnLimitReached",
+    "grade",
+    "load_problems",
+    "record",
+    "replay",
+]
+
+# Imported on first use: pytest loads this package at every start, in every project.
+_HOMES = {
+    "Agent": "agents.loop",
+    "TurnLimitReached": "agents.loop",
+    "MATH_TOOLS": "agents.tools",
+    "HarnessError": "errors",
+    "grade": "grading.grade",
+    "load_problems": "problems.load",
+    "record": "running.evaluate",
+    "replay": "running.evaluate",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'harness' has no attribute {name!r}")
+    return getattr(import_module(f"harness.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

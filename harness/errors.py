@@ -1,0 +1,32 @@
+"""The two ways in which work stops: bad input, and an episode that cannot be scored."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class HarnessError(Exception):
+    """Bad usage, or a bad suite, dataset or run. The message names the place and the cause."""
+
+
+class EpisodeError(Exception):
+    """An episode cannot be scored.
+
+    `outcome` is its outcome in the results. `fault` is the part of the explanation that episodes
+    with the same cause share, so that a report can say it once; `detail` is particular to this one.
+    """
+
+    def __init__(self, outcome: str, fault: str, detail: str = "") -> None:
+        super().__init__(outcome, fault, detail)
+        self.outcome, self.fault, self.detail = outcome, fault, detail
+
+    def __str__(self) -> str:
+        return f"{self.fault}\n{self.detail}" if self.detail else self.fault
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word, or else lists them."""
+    choices = sorted(set(known))
+    if nearest := difflib.get_close_matches(word, choices, n=1):
+        return f"Did you mean `{nearest[0]}`?"
+    shown = ", ".join(f"`{choice}`" for choice in choices[:20])
+    return f"Choose from {shown}{', ...' if len(choices) > 20 else ''}." if choices else "There are none."

@@ -1,0 +1,1 @@
+"""Finding the answer that a reply commits to, and comparing it with the right one."""

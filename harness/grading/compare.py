@@ -1,0 +1,176 @@
+"""Whether the answer given is the right one, and why."""
+
+import math
+import re
+from fractions import Fraction
+
+from harness.grading import symbolic
+from harness.grading.extract import Answer
+from harness.grading.items import Item, is_complex, is_equation
+from harness.grading.numbers import Number, Value
+
+_ENOUGH_DIGITS = 3
+_FLOAT_PRECISION = 1e-13
+_BEYOND_ARITHMETIC = re.compile(r"\\(?!frac|sqrt|pi|text)[a-zA-Z]+|!|\b(?:log|ln|sin|cos|tan|exp)|\|")
+
+Verdict = tuple[bool, str]
+
+
+def compare(expected: Answer, given: Answer, tolerance: float | None) -> Verdict:
+    if expected.no_solution:
+        if given.no_solution or (given.items and all(map(is_complex, given.items))):
+            return True, "it says that there is no real solution"
+        return False, "there is no solution"
+    if given.no_solution:
+        none_counted = [reading.value for item in expected.items for reading in item.readings] == [0]
+        return none_counted, "it says that there is no solution"
+    if _squeezed(expected.formula) == _squeezed(given.formula):
+        return True, "it is written as the right answer is"
+    if any(item.too_large for item in given.items):
+        return False, "it is too large to work out"
+    if _is_numeric(expected) and not is_equation(expected.formula):
+        if _is_numeric(given):
+            return _compare_numbers(expected.items, given.items, tolerance)
+        if not _BEYOND_ARITHMETIC.search(given.formula) and "=" not in expected.formula:
+            return False, "it is not a number"
+    if not given.items and not expected.items:
+        return False, "it differs from the right answer"
+    return _compare_symbols(expected, given)
+
+
+def _is_numeric(answer: Answer) -> bool:
+    return bool(answer.items) and all(item.readings or item.parts for item in answer.items)
+
+
+def _squeezed(formula: str) -> str:
+    text = re.sub(r"\\text ?\{([^{}]*)\}", r"\1", formula).strip(" .")
+    if re.fullmatch(r"\(?[a-zA-Z]\)?|[a-zA-Z ]{3,}", text):  # a word, or the letter of a choice
+        return text.strip("()").lower()
+    return re.sub(r"(?<![\d,])\s+|\s+(?!\d)", "", text)
+
+
+def _compare_symbols(expected: Answer, given: Answer) -> Verdict:
+    def latex(formula: str) -> str:
+        return re.sub(r"(?<!\\)\b(sqrt|pi)\b", r"\\\1", re.sub(r"sqrt ?\(([^()]*)\)", r"sqrt{\1}", formula)).replace(
+            "≈", "\\approx "
+        )
+
+    same = symbolic.equivalent(latex(expected.formula), latex(given.formula))
+    if same is False and len(given.items) == 1 and given.items[0].text != given.formula:
+        same = symbolic.equivalent(latex(expected.formula), latex(given.items[0].text))  # the end of a chain of `=`
+    if same is None:
+        return False, f"math-verify could not compare it within {symbolic.TIME_LIMIT_S} seconds"
+    return same, f"math-verify finds it {'equal to' if same else 'different from'} the right answer"
+
+
+def _compare_numbers(expected: list[Item], given: list[Item], tolerance: float | None) -> Verdict:
+    verdict = _compare_sets(expected, given, tolerance)
+    if verdict[0]:
+        return verdict
+    # `x = 3, y = 2` and `(3, 2)` are the same point.
+    for wanted, got in ((expected, given), (given, expected)):
+        names = [item.name for item in wanted]
+        if len(got) == 1 and got[0].parts and len(set(names)) == len(got[0].parts) == len(names) and all(names):
+            parts = got[0].parts if got[0].parts[0].name else None
+            ordered = sorted(wanted, key=lambda item: item.name or "")
+            point = parts or [Item(p.text, o.name, p.readings) for p, o in zip(got[0].parts, ordered, strict=True)]
+            return _compare_sets(*((wanted, point) if wanted is expected else (point, wanted)), tolerance)
+    # `1,2` is a list where the other side is one.
+    if max(len(expected), len(given)) > 1 or any(item.parts and not item.readings for item in expected):
+        unpacked = [
+            [part for item in side for part in (item.parts if item.parts and item.text[0] != "(" else [item])]
+            for side in (expected, given)
+        ]
+        if unpacked != [expected, given]:
+            return _compare_sets(unpacked[0], unpacked[1], tolerance)
+    return verdict
+
+
+def _compare_sets(expected: list[Item], given: list[Item], tolerance: float | None) -> Verdict:
+    """Every right value must be given, and nothing else. A value given twice counts once."""
+    if len({item.name for item in expected}) > 1 and not any(item.name for item in given):
+        # Values with no names answer named unknowns in order.
+        given = [Item(g.text, e.name, g.readings, g.parts) for g, e in zip(given, expected, strict=False)] + given[
+            len(expected) :
+        ]
+    by_name = len({item.name for item in expected if item.name}) > 1
+    # In a list, the decimal places that are enough for one value are enough for all.
+    precise = [r.places for item in given for r in item.readings if r.places and _has_enough_digits(r)]
+    places = min(precise, default=None)
+
+    def matches(wanted: Item, got: Item) -> bool:
+        if by_name and wanted.name and wanted.name != got.name:
+            return False
+        if wanted.parts and got.parts and not (wanted.readings and got.readings):
+            return len(wanted.parts) == len(got.parts) and all(map(matches, wanted.parts, got.parts))
+        return any(_same(w, g, tolerance, places) for w in wanted.readings for g in _readings(got, wanted))
+
+    missing = [wanted for wanted in expected if not any(matches(wanted, got) for got in given)]
+    extra = [got for got in given if not any(matches(wanted, got) for wanted in expected)]
+    # "3/8, or 0.38" restates a right value. It is no second guess.
+    extra = [got for got in extra if not any(o not in extra and _restates(got, o) for o in given)]
+    if not missing and not extra:
+        return True, "it matches the right answer"
+    if any(reading.unfinished for item in extra for reading in item.readings):
+        return False, "it leaves the arithmetic undone"
+    if not missing:
+        return False, f"it also gives {extra[0].text}"
+    return False, "it differs from the right answer" if extra else f"it lacks {missing[0].text}"
+
+
+def _readings(got: Item, wanted: Item) -> list[Number]:
+    """20% answers 20 and 0.2, and both of those answer 20%."""
+    if got.percent == wanted.percent:
+        return got.readings
+    factor, shift = (Fraction(1, 100), 2) if got.percent else (Fraction(100), -2)
+    scaled = [Number(r.value * factor, r.places and r.places + shift, r.unfinished) for r in got.readings]
+    return got.readings + scaled
+
+
+def _restates(item: Item, other: Item) -> bool:
+    return any(
+        r.places and _rounds_to(o.value, r.value, r.places) for r in _readings(item, other) for o in other.readings
+    )
+
+
+def _same(wanted: Number, got: Number, tolerance: float | None, enough_places: int | None) -> bool:
+    if got.unfinished and not wanted.unfinished:
+        return False
+    if wanted.value == got.value:
+        return True
+    try:
+        distance = abs(wanted.value - got.value)
+        if tolerance is not None:
+            return distance <= Fraction(str(tolerance))
+        rational = isinstance(wanted.value, Fraction) and isinstance(got.value, Fraction)
+        # Irrational values are held as floats, and a decimal of many places was one.
+        if not rational or any((n.places or 0) >= 8 and _significant_digits(n) >= 14 for n in (wanted, got)):
+            if distance <= _FLOAT_PRECISION * abs(wanted.value):
+                return True
+        if got.places is None or _terminates(wanted.value):
+            return False
+        enough = _has_enough_digits(got) or (enough_places is not None and got.places >= enough_places)
+        return enough and _rounds_to(wanted.value, got.value, got.places)
+    except OverflowError:
+        return False
+
+
+def _terminates(value: Value) -> bool:
+    return isinstance(value, Fraction) and pow(10, value.denominator.bit_length(), value.denominator) == 0
+
+
+def _rounds_to(exact: Value, rounded: Value, places: int) -> bool:
+    error = exact - rounded
+    return max(abs(error.real), abs(error.imag)) <= Fraction(1, 2) / Fraction(10) ** places
+
+
+def _significant_digits(number: Number) -> float:
+    size = abs(number.value)
+    if not size:
+        return 0
+    magnitude = math.log10(size.numerator) - math.log10(size.denominator) if isinstance(size, Fraction) else math.log10(size)
+    return math.floor(magnitude + 1e-12) + 1 + (number.places or 0)
+
+
+def _has_enough_digits(number: Number) -> bool:
+    return _significant_digits(number) >= _ENOUGH_DIGITS

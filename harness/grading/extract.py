@@ -1,0 +1,280 @@
+"""The answer that a reply commits to. Nothing here sees the right answer."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from harness.grading.items import NO_SOLUTION, Item, is_complex, read_items
+from harness.grading.mentions import DELIMITED, Mention, boxes, find_mentions
+from harness.grading.notation import normalise
+from harness.grading.numbers import NUMBER
+from harness.grading.words import spell_in_digits, uses_decimal_commas
+
+MAX_REPLY = 20_000  # characters read, from the end
+_MAX_SENTENCE = 2_000
+_MAX_SENTENCES = 60
+
+_MARKER = re.compile(
+    r"(?:answer|antwort)(?:[ *_\"]*(?::|=|\n|(?:to [^.:\n]{0,60} )?(?:is|ist|lautet|would be|should be)\b:?))|####(?= *-?[\d$])"
+)
+_FILLER = re.compile(r"(?:[\s*_:#>`\"'(~≈=$]|\\[\[(]|\\text\{|\b(?:about|approximately|exactly|therefore|indeed|thus|either)\b,?)*", re.I)
+_CORRECTION = re.compile(r"\b(?:actually|wait|correction|mistake|sorry|oops|I meant?)\b", re.I)
+_SENTENCE_END = re.compile(r"[.!?。]\**(?:\s+|$)|\n+")
+_BULLET = re.compile(r"^[ \t]*(?:[-*•] +|\d{1,2}[.)] +(?=\S)|#+ +|\**Step \d+\**[:.]?)", re.M)
+_EMPHASIS = re.compile(r"(?<![\w)])\*\*(?=\S)([^\n]{1,200}?)\*\*(?![\d(])")
+_ASIDE = re.compile(
+    r"\W*(?:note\b|check|verif|to (?:check|verify|confirm)|let'?s (?:check|verify)|(?:you|we) can (?:check|verify|confirm)"
+    r"|let me know|if you|feel free|i hope|both\b|indeed|this (?:matches|satisfies|confirms|checks|is because))|.*[✓✔]",
+    re.I,
+)
+_CHECK_HEADING = re.compile(r"^\W*(?:quick |sanity )?(?:check|verification|verify)\W*:|^\W*(?:check|verification)\W*$", re.I | re.M)
+_CONCLUDES = re.compile(r"\b(?:therefore|thus|hence|so|solutions?|roots?)\b", re.I)
+_CLAUSE = re.compile(r",? \b(?:because|since|when|if|which|as|where|given|assuming|not|instead of|rather than)\b|, (?:with|for|corresponding)\b")
+_CUE = re.compile(
+    r"(?:\b(?:is|are|be|was|were|equals?|equal to|gives?|get|yields?|total of|ist|sind|beträgt)\b|[:=≈])"
+    r"(?:[\s*$~]|\b(?:about|approximately|exactly|therefore|thus|then|just|only|simply)\b)*$",
+    re.I,
+)
+_SOLVE = re.compile(r"\b(?:solve\b|(?:all|the) (?:solutions|roots) (?:of|to)|which values of|find x\b)", re.I)
+_DERIVED = re.compile(r"\b(?:sum|product|how many|number of|largest|smallest|greatest|least|positive|what is)\b", re.I)
+_BOX_JOINER = re.compile(r"[^.]{0,40}\b(?:and|or)\b[^.]{0,20}|[\s,;$\\()\[\]]*(?:[a-z](?:_\{?\d\}?)? ?=\s*)?")
+
+
+@dataclass(slots=True)
+class Answer:
+    """`text` is the answer as written, `where` how it was found, and `formula` its LaTeX."""
+
+    text: str
+    where: str
+    items: list[Item] = field(default_factory=list)
+    formula: str = ""
+    no_solution: bool = False
+
+
+def extract(reply: str, question: str | None = None) -> Answer | None:
+    text = normalise(reply[-MAX_REPLY:])
+    reader = _Reader(question or "", uses_decimal_commas(text))
+    found = boxes(text) if "\\boxed" in text else []
+    after_boxes = found[-1][1] if found else 0
+    lowered = text.lower() if text.isascii() else "".join(c.lower()[0] for c in text)
+    for marker in reversed(list(_MARKER.finditer(lowered, after_boxes))[-5:]):
+        is_final = lowered.endswith("final ", 0, marker.start())
+        if answer := reader.after_marker(text[marker.end() :], is_final and not found):
+            return answer
+    return reader.boxed(text, found) if found else reader.closing(text)
+
+
+class _Reader:
+    def __init__(self, question: str, decimal_comma: bool) -> None:
+        self._question, self._decimal_comma = question, decimal_comma
+
+    def boxed(self, text: str, found: list[tuple[int, int, str]]) -> Answer:
+        """The last box, with those listed just before it."""
+        first = len(found) - 1
+        while first and _BOX_JOINER.fullmatch(text, found[first - 1][1], found[first][0]):
+            first -= 1
+        items, formulas = [], []
+        for start, _, content in found[first:]:
+            mentions = self._mentions(f"\\[{content[:_MAX_SENTENCE]}\\]")
+            members = [item for mention in mentions for item in mention.items]
+            if len(members) == 1 and (name := re.search(r"\b([a-z]) ?= ?$", text[max(0, start - 5) : start])):
+                members[0].name = members[0].name or name[1]
+            items += members
+            formulas += [source for mention in mentions for source in mention.sources] or [content.strip()]
+        shown = ", ".join(content.strip() for _, _, content in found[first:])
+        return Answer(shown, "boxed", items, ", ".join(formulas), bool(NO_SOLUTION.search(shown)))
+
+    def after_marker(self, text: str, is_final: bool) -> Answer | None:
+        """What follows "Answer:", if that is an answer and not the start of the working."""
+        if correction := _CORRECTION.search(text):
+            corrected = self.closing(text[correction.end() :])
+            if corrected and corrected.items:
+                return corrected
+        sentences = _sentences(text)
+        if not sentences:
+            return None
+        sentence, mentions = self._listed(sentences, 0, step=1)
+        if mentions and _FILLER.fullmatch(sentence, 0, mentions[0].start):
+            working = "=" in mentions[0].sources[0] and not mentions[0].items[0].name
+            if is_final or not (working and "=" in text[len(sentence) :]):
+                # "3 boxes * 4 = 12" goes on to its result.
+                chosen = mentions[0]
+                if len(mentions) > 1 and re.match(r"[^,;(]*=", sentence[chosen.end :]):
+                    chosen = self._choose(sentence, mentions)
+                return _answer(sentence, chosen, "stated as the answer")
+        if is_final or len(sentences) == 1:
+            return self._conclusion(sentence, mentions) or _in_words(sentence)
+        return None
+
+    def closing(self, text: str) -> Answer | None:
+        """The value that the last statement gives, passing over checks and pleasantries."""
+        text = text.rstrip()
+        if (check := _CHECK_HEADING.search(text, 1)) and not _CONCLUDES.search(text[text.rfind("\n") + 1 :]):
+            return self.closing(text[: check.start()]) or self._last_statement(_sentences(text))
+        return self._last_statement(_sentences(text))
+
+    def _last_statement(self, sentences: list[str]) -> Answer | None:
+        fallback: Answer | None = None
+        solving = self._asks_to_solve()
+        for index in reversed(range(max(0, len(sentences) - _MAX_SENTENCES), len(sentences))):
+            sentence, mentions = self._listed(sentences, index, step=-1)
+            answer = self._conclusion(sentence, mentions)
+            if answer is None:
+                continue
+            about_roots = answer.no_solution or any(i.name for i in answer.items) or _CONCLUDES.search(sentence)
+            if _ASIDE.match(sentence) or (not about_roots and (solving or "discriminant" in sentence)):
+                fallback = fallback or answer
+            elif fallback is None or about_roots or not solving:
+                return answer
+        return fallback or (_in_words(sentences[-1], needs_verb=True) if sentences else None)
+
+    def _conclusion(self, sentence: str, mentions: list[Mention]) -> Answer | None:
+        if (none := NO_SOLUTION.search(sentence)) and not any(
+            is_complex(item) or (item.name == "x" and m.start > none.end()) for m in mentions for item in m.items
+        ):
+            return Answer(none[0], "in the closing statement", no_solution=True)
+        # "Two" counts where the sentence has no other number, or only those that the question gave.
+        if all(map(self._is_given, mentions)) and (spelled := spell_in_digits(sentence)) != sentence:
+            sentence, mentions = spelled, self._mentions(spelled)
+        return _answer(sentence, self._choose(sentence, mentions), "in the closing statement") if mentions else None
+
+    def _choose(self, sentence: str, mentions: list[Mention]) -> Mention:
+        """Narrow the sentence's values by each preference in turn, then take the last one left."""
+        if len(mentions) == 1:
+            return mentions[0]
+        bold = [match.span(1) for match in _EMPHASIS.finditer(sentence)]
+        clause = next((m.start() for m in _CLAUSE.finditer(sentence) if m.start() >= mentions[0].end), len(sentence))
+
+        def computed(m: Mention) -> bool:
+            return ("=" in m.sources[-1] or "≈" in m.sources[-1]) and not m.items[-1].name
+
+        def announced(m: Mention) -> bool:
+            return computed(m) or bool(_CUE.search(sentence, max(0, m.start - 40), m.start))
+
+        for preferred in (
+            lambda m: any(start < m.end and m.start < end for start, end in bold),
+            lambda m: sentence.count("(", 0, m.start) <= sentence.count(")", 0, m.start) and not _is_bracketed_working(m),
+            lambda m: not self._is_given(m) or announced(m),
+            lambda m: m.start < clause or computed(m) or bool(re.search(r", (?!\d)", sentence[clause + 2 : m.start])),
+            announced,
+            lambda m: not self._is_given(m),
+            lambda m: m.is_numeric,
+        ):
+            mentions = [m for m in mentions if preferred(m)] or mentions  # type: ignore[no-untyped-call]
+            if len(mentions) == 1:
+                break
+        return mentions[-1]
+
+    def _listed(self, sentences: list[str], index: int, step: int) -> tuple[str, list[Mention]]:
+        """A sentence's mentions, with the neighbouring lines that continue its list of values."""
+        sentence = sentences[index]
+        mentions = self._mentions(sentence)
+        for _ in range(8):
+            index += step
+            if not (mentions and 0 <= index < len(sentences)):
+                break
+            other = sentences[index]
+            earlier, later = (sentence, other) if step > 0 else (other, sentence)
+            if not (len(later) < 200 and _CONTINUES.match(later)):
+                break
+            others = self._mentions(other)
+            before, after = (mentions, others) if step > 0 else (others, mentions)
+            if not (before and after and _continues_list(earlier, before[-1], later, after[0])):
+                break
+            sentence, shift = f"{earlier}, {later}", len(earlier) + 2
+            head, tail = before[-1], after[0]
+            joined = Mention(head.start, tail.end + shift, head.sources + tail.sources, head.items + tail.items)
+            rest = [Mention(m.start + shift, m.end + shift, m.sources, m.items) for m in after[1:]]
+            mentions = [*before[:-1], joined, *rest]
+        return sentence, mentions
+
+    def _mentions(self, sentence: str) -> list[Mention]:
+        # Emphasis marks become spaces of the same length, so that `**73**` is no power.
+        plain = _EMPHASIS.sub(r"  \1  ", sentence) if "**" in sentence else sentence
+        return find_mentions(plain, self._decimal_comma)
+
+    def _is_given(self, mention: Mention) -> bool:
+        """Whether it only repeats the question."""
+        if "=" in mention.sources[0] or not mention.is_numeric:
+            return all(source.replace(" ", "") in normalise(self._question).replace(" ", "") for source in mention.sources)
+        given = {number.replace(",", "") for number in re.findall(NUMBER, spell_in_digits(self._question))}
+        return all(item.text.rstrip("%").replace(",", "") in given for item in mention.items)
+
+    def _asks_to_solve(self) -> bool:
+        return "=" in self._question and bool(_SOLVE.search(self._question)) and not _DERIVED.search(self._question)
+
+
+_CONTINUES = re.compile(
+    r"[\s*$\\(\[•]*(?:(?:and|or)\b|(?:the )?(?:other|second|root|solution)\b|[a-z](?:_?\{?\d\}?)? ?[=≈]|[-\d\\])", re.I
+)
+
+
+def _continues_list(earlier: str, head: Mention, later: str, tail: Mention) -> bool:
+    """Lines such as `x₁ = 3` and `x₂ = 1/2`, or bullets that each hold one value."""
+    if not (head.is_numeric and tail.is_numeric) or any(r.unfinished for i in head.items for r in i.readings):
+        return False
+    if re.match(r"\W*(?:(?:and )?the )?(?:other|second) (?:root|solution|one|is)|\W*(?:root|solution) \d|\W*or\b", later, re.I):
+        return True
+    ends_line = len(earlier[head.end :].strip(" *$.,\\)]")) <= 3
+    if head.items[-1].name and tail.items[0].name:
+        same_family = len({name in "xyzw" for name in (head.items[-1].name, tail.items[0].name)}) == 1
+        # `x = 1 ± √2` followed by the two roots spelled out is the same answer twice, and compares as one.
+        return same_family and (ends_line or earlier[head.end :].lstrip().startswith("("))
+    bare = not re.search(r"[a-zA-Z]{2}|=", re.sub(r"\\[a-z]+|sqrt", "", earlier + later))
+    return bare and earlier.startswith("•") and later.startswith("•")
+
+
+def _is_bracketed_working(mention: Mention) -> bool:
+    source = mention.sources[0]
+    return source.startswith("(") and source.endswith(")") and not mention.items[0].parts
+
+
+def _sentences(text: str) -> list[str]:
+    """Sentences and lines. A formula is never cut, and stays with the words that lead to it."""
+    text = _BULLET.sub("• ", text)
+    formulas = [match.span() for match in DELIMITED.finditer(text)] if "$" in text or "\\" in text else []
+    sentences, start = [], 0
+    for match in _SENTENCE_END.finditer(text):
+        while formulas and formulas[0][1] <= match.start():
+            del formulas[0]
+        if not (formulas and formulas[0][0] < match.start()):
+            sentences.append(text[start : match.start() + match[0].count("*") + 1].strip())
+            start = match.end()
+    sentences.append(text[start:].strip())
+    return [s[-_MAX_SENTENCE:] for s in sentences if s.strip("•*_:# .-`")]
+
+
+def _answer(sentence: str, mention: Mention, where: str) -> Answer:
+    single = len(mention.items) == 1 and mention.is_numeric
+    shown = mention.items[0].text if single else ", ".join(mention.sources)
+    if single and (suffix := re.search(r"(?:%|[a-z]{3,})$", sentence[: mention.end])) and suffix[0] not in shown:
+        shown += suffix[0] if suffix[0] == "%" else f" {suffix[0]}"
+    return Answer(shown, where, mention.items, ", ".join(mention.sources))
+
+
+def _in_words(sentence: str, needs_verb: bool = False) -> Answer | None:
+    """A short answer that is no number: "Evelyn", "(C)", "the function is even"."""
+    words = re.split(r"\b(?:is|are)\b", sentence)[-1].strip("•*_:#$ .\"'")
+    if not words or len(words.split()) > (1 if needs_verb else 6):
+        return None
+    return Answer(words, "in words", [], words)
+
+
+def read_expected(text: str) -> Answer:
+    """The right answer as a dataset writes it: a bare value, LaTeX, or a worked solution with a box."""
+    text = normalise(text).strip()
+    reader = _Reader("", False)
+    if "\\boxed" in text and (found := boxes(text)):
+        return reader.boxed(text, found)
+    if text.isdecimal():
+        return Answer(text, "", read_items(text), text)
+    bare = re.sub(r"\$|\\[()\[\]]", "", text).strip()
+    if NO_SOLUTION.search(bare) or bare.lower() in ("none", "\\{\\}", "{}"):
+        return Answer(text, "", no_solution=True)
+    # A unit follows the value, as in "125 miles".
+    bare = re.sub(r"(?<=[\d}]) +(?!(?:and|or|pi|sqrt)\b)([a-zA-Z]{3,}(?: [a-zA-Z]+)*)$", r"\\text{ \1}", bare)
+    answer = reader.boxed("", [(0, 0, bare)])
+    if len(answer.items) == 1 and all(isinstance(r.value, Fraction) for r in answer.items[0].readings):
+        answer.items[0].parts = answer.items[0].parts if bare[:1] == "(" or "," in bare else []
+    return answer

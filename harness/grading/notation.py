@@ -1,0 +1,85 @@
+"""One spelling for the many ways in which Unicode and LaTeX write the same mathematics."""
+
+import re
+import unicodedata
+
+_CHARACTERS = str.maketrans(
+    {
+        **dict.fromkeys("−–‐‑－", "-"),
+        **dict.fromkeys("×·⋅∙✕∗", "*"),
+        **dict.fromkeys("÷⁄∕", "/"),
+        **dict.fromkeys("\u00a0\u2009\u202f\t", " "),
+        **dict.fromkeys("€£¥₹\u200b", ""),
+        **{chr(0xFF10 + digit): str(digit) for digit in range(10)},
+        "√": "\\sqrt ",
+        "∛": "\\sqrt[3] ",
+        "π": "\\pi ",
+        "±": "\\pm ",
+        "∓": "\\mp ",
+        "∞": "\\infty ",
+        "≤": "\\le ",
+        "≥": "\\ge ",
+        "≠": "\\ne ",
+        "∈": "\\in ",
+        "∪": "\\cup ",
+        "∅": "\\emptyset ",
+        "’": "'",
+        "：": ":",
+        "，": ", ",
+        "％": "%",
+    }
+)
+_RAISED = re.compile("[⁰¹²³⁴-⁹⁻]+|[₀-₉]+|[¼-¾⅐-⅞]")
+_COMMAND = re.compile(r"\\(?:[a-zA-Z]+|.)|\{,\}", re.S)
+_COMMANDS = {
+    **dict.fromkeys((r"\left", r"\right", r"\!", r"\displaystyle", r"\$", r"\big", r"\Big", r"\bigl", r"\bigr"), ""),
+    **dict.fromkeys((r"\,", r"\;", r"\:", "\\ ", r"\quad", r"\qquad"), " "),
+    **dict.fromkeys((r"\dfrac", r"\tfrac", r"\cfrac"), r"\frac"),
+    **dict.fromkeys((r"\textbf", r"\textit", r"\textrm", r"\textnormal", r"\mbox"), r"\text"),
+    **dict.fromkeys((r"\cdot", r"\times"), "*"),
+    r"\div": "/",
+    r"\approx": "≈",
+    r"\%": "%",
+    r"\fbox": r"\boxed",
+    "{,}": ",",
+}
+_DEGREES = re.compile(r"\^ ?(?:\\circ|\{ ?\\circ ?\})|°[CF]?|\\degree")
+_FONT = re.compile(r"\\(?:mathbf|boldsymbol|mathit|mathrm(?=\{[ei]\}))\{([^{}]*)\}")
+
+
+def normalise(text: str) -> str:
+    if not text.isascii():
+        text = _RAISED.sub(_spell_out, text).translate(_CHARACTERS).replace("°", "\\degree")
+    if "\\" in text or "{,}" in text:
+        text = _COMMAND.sub(lambda match: _COMMANDS.get(match[0], match[0]), text.replace(",\\! ", ","))
+        text = _DEGREES.sub("", _FONT.sub(r"\1", text)).replace("\\mathrm", "\\text")
+    return text.replace("+/-", "\\pm ")
+
+
+def _spell_out(match: re.Match[str]) -> str:
+    plain = unicodedata.normalize("NFKC", match[0])
+    if "⁄" in plain:
+        return "\\frac{{{}}}{{{}}}".format(*plain.split("⁄"))
+    return f"{'_' if '₀' <= match[0][0] <= '₉' else '^'}{{{plain}}}"
+
+
+def closing_brace(text: str, start: int) -> int:
+    """The index of the brace that closes the one at `start`, or the text's length."""
+    depth = 0
+    for match in re.compile(r"\\.|[{}]").finditer(text, start):
+        depth += {"{": 1, "}": -1}.get(match[0], 0)
+        if depth == 0:
+            return match.start()
+    return len(text)
+
+
+def split_outside_brackets(text: str, separator: re.Pattern[str]) -> list[str]:
+    """Like `separator.split` with the separators kept, but blind to what lies in brackets."""
+    parts, start, scanned, depth = [], 0, 0, 0
+    for match in separator.finditer(text):
+        between, scanned = text[scanned : match.start()], match.start()
+        depth += sum(map(between.count, "([{")) - sum(map(between.count, ")]}"))
+        if depth <= 0:
+            parts += [text[start : match.start()], match[0]]
+            start = match.end()
+    return [*parts, text[start:]]

@@ -1,0 +1,1 @@
+"""Datasets: reading them, generating them, and their reference solutions."""

@@ -1,0 +1,42 @@
+"""Seeded families of problems. The same seed gives the same problems, and a larger count extends them."""
+
+import random
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from harness.errors import HarnessError
+from harness.problems.generators.chains import chain
+from harness.problems.generators.quadratics import quadratic
+from harness.problems.generators.systems import system
+from harness.problems.generators.word_problems import word_problem
+
+DIFFICULTIES = range(1, 11)
+FAMILIES: dict[str, tuple[str, Callable[[random.Random, int], dict[str, Any]]]] = {
+    "quadratics": ("quad", quadratic),
+    "chains": ("chain", chain),
+    "systems": ("system", system),
+    "word-problems": ("word", word_problem),
+}
+_TRIES = 1000
+
+
+def generate(
+    family: str, count: int, seed: int, difficulties: Sequence[int] = DIFFICULTIES
+) -> Iterator[dict[str, Any]]:
+    """Distinct problems that take the difficulties in turn, so that any first few are a fair sample."""
+    prefix, make = FAMILIES[family]
+    rng = random.Random(f"{family}:{seed}")
+    seen = set()
+    for number in range(count):
+        difficulty = difficulties[number % len(difficulties)]
+        for _ in range(_TRIES):
+            problem = make(rng, difficulty)
+            if str(problem["solution"]) not in seen:
+                break
+        else:
+            raise HarnessError(
+                f"{family} ran out of distinct problems of difficulty {difficulty} after {number}. "
+                "Ask for fewer, or for a higher --difficulty."
+            )
+        seen.add(str(problem["solution"]))
+        yield {"id": f"{prefix}-{seed}-{number + 1}", **problem, "difficulty": difficulty}

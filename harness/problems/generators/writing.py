@@ -1,0 +1,23 @@
+"""Writing numbers and sums of terms the way a textbook does."""
+
+import random
+from collections.abc import Iterable
+
+
+def operand(number: int) -> str:
+    return f"({number})" if number < 0 else str(number)
+
+
+def sum_of_terms(terms: Iterable[tuple[int, str]]) -> str:
+    """[(2, "x²"), (-1, "x"), (0, "")] gives "2x² - x"."""
+    text = ""
+    for coefficient, symbol in terms:
+        if coefficient:
+            sign = (" - " if coefficient < 0 else " + ") if text else ("-" if coefficient < 0 else "")
+            text += f"{sign}{'' if abs(coefficient) == 1 and symbol else abs(coefficient)}{symbol}"
+    return text or "0"
+
+
+def signed(rng: random.Random, largest: int) -> int:
+    """A whole number other than zero."""
+    return rng.randint(1, largest) * rng.choice((-1, 1))

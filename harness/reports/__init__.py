@@ -1,0 +1,1 @@
+"""Run folders and every way of showing them."""

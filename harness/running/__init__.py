@@ -1,0 +1,1 @@
+"""Playing a suite's episodes, here or on a cluster."""

@@ -1,0 +1,1 @@
+"""Scores: pure functions of a problem and a transcript."""

@@ -1,0 +1,1 @@
+"""Statistics and decisions: pure functions of scores."""

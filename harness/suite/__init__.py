@@ -1,0 +1,1 @@
+"""The suite file, and the episodes that it stands for."""

@@ -1,0 +1,109 @@
+"""Cassette files, in vcrpy's stock JSON format. This is the only module that knows vcrpy.
+
+vcrpy writes them, but never patches anything: `use_cassette` patches the whole process, so
+concurrent episodes would land in each other's files. They are read as plain JSON, which spares
+replay vcrpy's import and its deep copy of every response.
+"""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.files import write_whole
+from harness.traffic.protocols import Body, api_path, check_response, parse_body
+
+FORMAT_VERSION = 1
+
+
+class CorruptCassette(Exception):
+    """The message completes "the cassette ...". """
+
+
+class NewerCassette(CorruptCassette):
+    """A later release wrote it, so it must not be recorded over."""
+
+
+@dataclass(slots=True)
+class Exchange:
+    """One request and its response. No header but the content type is ever held, so none can leak."""
+
+    url: str
+    path: str
+    request_text: str
+    response_text: str
+    content_type: str
+    latency_s: float | None
+    recorded_at: str | None
+    response: Body
+
+
+def read_cassette(path: Path) -> list[Exchange] | None:
+    """The exchanges in a cassette, or None if there is no such file."""
+    try:
+        with open(path, "rb") as file:
+            data = file.read()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise CorruptCassette(f"cannot be read: {error.strerror}") from None
+    try:
+        return _exchanges(json.loads(data))
+    except CorruptCassette:
+        raise
+    except Exception as error:  # any shape of damage costs this one episode and no more
+        conflict = data.startswith(b"<<<<<<<") or b"\n<<<<<<<" in data
+        raise CorruptCassette("has merge-conflict markers" if conflict else "is corrupt") from error
+
+
+def _exchanges(cassette: Body) -> list[Exchange]:
+    metadata = cassette.get("metadata") or {}
+    if metadata.get("harness_format", FORMAT_VERSION) > FORMAT_VERSION:
+        raise NewerCassette("was written by a later release of the harness; upgrade to use it")
+    timings = metadata.get("turns") or []
+    exchanges = []
+    for index, interaction in enumerate(cassette["interactions"]):
+        request, response = interaction["request"], interaction["response"]
+        path, text = api_path(request["uri"]), response["body"]["string"]
+        if path is None or request["method"] != "POST" or response["status"]["code"] != 200:
+            raise ValueError("not a successful model call")
+        body = parse_body(path, text)
+        check_response(path, body)
+        timing = timings[index] if index < len(timings) else {}
+        exchanges.append(
+            Exchange(
+                url=request["uri"],
+                path=path,
+                request_text=request["body"],
+                response_text=text,
+                content_type=response["headers"].get("content-type", ["application/json"])[0],
+                latency_s=timing.get("latency_s"),
+                recorded_at=timing.get("recorded_at"),
+                response=body,
+            )
+        )
+    return exchanges
+
+
+def write_cassette(path: Path, exchanges: list[Exchange], scratch: Path) -> None:
+    from vcr.request import Request
+    from vcr.serialize import serialize
+    from vcr.serializers import jsonserializer
+
+    cassette = {
+        "requests": [
+            Request("POST", e.url, e.request_text, {"content-type": "application/json"}) for e in exchanges
+        ],
+        "responses": [
+            {
+                "status": {"code": 200, "message": "OK"},
+                "headers": {"content-type": [e.content_type]},
+                "body": {"string": e.response_text},
+            }
+            for e in exchanges
+        ],
+        "metadata": {
+            "harness_format": FORMAT_VERSION,
+            "turns": [{"recorded_at": e.recorded_at, "latency_s": e.latency_s} for e in exchanges],
+        },
+    }
+    write_whole(path, [serialize(cassette, jsonserializer)], scratch)

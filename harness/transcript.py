@@ -1,0 +1,50 @@
+"""What happened in an episode, as read from its API traffic."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(slots=True)
+class Call:
+    """A tool call. `arguments` is the raw text where that was not JSON.
+
+    `result` is None if no later request carried one, as for the calls of the last turn.
+    """
+
+    turn: int
+    name: str
+    arguments: Any
+    result: Any = None
+
+    @property
+    def failed(self) -> bool:
+        if isinstance(self.result, str):
+            return self.result.lstrip().lower().startswith(("error", "an error occurred"))
+        return isinstance(self.result, dict) and bool(self.result.get("error"))
+
+
+@dataclass(slots=True)
+class Turn:
+    """One model call. A count that the server did not report is None."""
+
+    text: str = ""
+    refused: bool = False
+    truncated: bool = False
+    input_tokens: int | None = None
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    output_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    reported_effort: str | None = None
+    service_tier: str | None = None
+    latency_s: float | None = None
+    cost_usd: float | None = None
+
+
+@dataclass(slots=True)
+class Transcript:
+    turns: list[Turn] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+    tools_offered: list[str] = field(default_factory=list)
+    reply: str = ""
+    hit_turn_limit: bool = False
