@@ -10,7 +10,7 @@ from harness.grading.items import Item, is_complex, is_equation
 from harness.grading.numbers import Number, Value
 
 _ENOUGH_DIGITS = 3
-_FLOAT_PRECISION = 1e-13
+_FLOAT_PRECISION, _SURD_PRECISION = 1e-13, 1e-9
 _BEYOND_ARITHMETIC = re.compile(r"\\(?!frac|sqrt|pi|text)[a-zA-Z]+|!|\b(?:log|ln|sin|cos|tan|exp)|\|")
 
 Verdict = tuple[bool, str]
@@ -144,9 +144,11 @@ def _same(wanted: Number, got: Number, tolerance: float | None, enough_places: i
             return distance <= Fraction(str(tolerance))
         rational = isinstance(wanted.value, Fraction) and isinstance(got.value, Fraction)
         # Irrational values are held as floats, and a decimal of many places was one.
-        if not rational or any((n.places or 0) >= 8 and _significant_digits(n) >= 14 for n in (wanted, got)):
-            if distance <= _FLOAT_PRECISION * abs(wanted.value):
-                return True
+        floating = not rational or any((n.places or 0) >= 8 and _significant_digits(n) >= 14 for n in (wanted, got))
+        # A root such as -b + √(b² - 4ac) loses digits to cancellation, in the tools and here alike.
+        surd = isinstance(wanted.value, complex) and (isinstance(got.value, complex) or (got.places or 0) >= 8)
+        if floating and distance <= (_SURD_PRECISION if surd else _FLOAT_PRECISION) * abs(wanted.value):
+            return True
         if got.places is None or _terminates(wanted.value):
             return False
         enough = _has_enough_digits(got) or (enough_places is not None and got.places >= enough_places)

@@ -1,14 +1,13 @@
 """The answer that a reply commits to. Nothing here sees the right answer."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from fractions import Fraction
+from functools import cached_property
 
 from harness.grading.items import NO_SOLUTION, Item, is_complex, read_items
 from harness.grading.mentions import DELIMITED, Mention, boxes, find_mentions
 from harness.grading.notation import normalise
-from harness.grading.numbers import NUMBER
 from harness.grading.words import spell_in_digits, uses_decimal_commas
 
 MAX_REPLY = 20_000  # characters read, from the end
@@ -20,21 +19,26 @@ _MARKER = re.compile(
 )
 _FILLER = re.compile(r"(?:[\s*_:#>`\"'(~≈=$]|\\[\[(]|\\text\{|\b(?:about|approximately|exactly|therefore|indeed|thus|either)\b,?)*", re.I)
 _CORRECTION = re.compile(r"\b(?:actually|wait|correction|mistake|sorry|oops|I meant?)\b", re.I)
-_SENTENCE_END = re.compile(r"[.!?。]\**(?:\s+|$)|\n+")
+_SENTENCE_END = re.compile(r"[.!?。]\**(?:\s+|$|(?=[A-Z][a-z]))|\n+|(?<=\$\$|\\\]) (?=[A-Z][a-z])")
 _BULLET = re.compile(r"^[ \t]*(?:[-*•] +|\d{1,2}[.)] +(?=\S)|#+ +|\**Step \d+\**[:.]?)", re.M)
 _EMPHASIS = re.compile(r"(?<![\w)])\*\*(?=\S)([^\n]{1,200}?)\*\*(?![\d(])")
 _ASIDE = re.compile(
     r"\W*(?:note\b|check|verif|to (?:check|verify|confirm)|let'?s (?:check|verify)|(?:you|we) can (?:check|verify|confirm)"
-    r"|let me know|if you|feel free|i hope|both\b|indeed|this (?:matches|satisfies|confirms|checks|is because))|.*[✓✔]",
+    r"|let me know|if you|feel free|i hope|both\b|indeed|this (?:matches|satisfies|confirms|checks|works|can be verified|is .{0,30}because))|.*[✓✔]",
     re.I,
 )
-_CHECK_HEADING = re.compile(r"^\W*(?:quick |sanity )?(?:check|verification|verify)\W*:|^\W*(?:check|verification)\W*$", re.I | re.M)
+_CHECK_HEADING = re.compile(r"^[\W\d]*(?:(?:quick |sanity |we can |let's |to )?(?:check|verification|verify)\b[^\n]{0,50}:|(?:check|verification)\W*$)", re.I | re.M)
 _CONCLUDES = re.compile(r"\b(?:therefore|thus|hence|so|solutions?|roots?)\b", re.I)
-_CLAUSE = re.compile(r",? \b(?:because|since|when|if|which|as|where|given|assuming|not|instead of|rather than)\b|, (?:with|for|corresponding)\b")
+_CLAUSE = re.compile(r",? \b(?:because|since|when|if|as|where|given|assuming|not|instead of|rather than|such that|that (?:satisf\w+|are|have|is)|which occurs|to satisfy|in order to)\b|, (?:with|for|corresponding)\b")
 _CUE = re.compile(
-    r"(?:\b(?:is|are|be|was|were|equals?|equal to|gives?|get|yields?|total of|ist|sind|beträgt)\b|[:=≈])"
+    r"(?:\b(?:is|are|be|was|were|equals?|equal to|gives?|get|yields?|total of|resulting in|total+ing|ist|sind|beträgt)\b|[:=≈])"
     r"(?:[\s*$~]|\b(?:about|approximately|exactly|therefore|thus|then|just|only|simply)\b)*$",
     re.I,
+)
+_THERE_ARE = re.compile(r"\b[Tt]here (?:are|is)(?: exactly| only)? $")
+_QUALIFIER = re.compile(
+    r"\b(?:for|in|on|at|after|over|from|per|by|within|during|than|out of|across|among|all|every|each of)"
+    r"(?: (?:the|all|a|day|those|these|his|her|their))* \$?$"
 )
 _SOLVE = re.compile(r"\b(?:solve\b|(?:all|the) (?:solutions|roots) (?:of|to)|which values of|find x\b)", re.I)
 _DERIVED = re.compile(r"\b(?:sum|product|how many|number of|largest|smallest|greatest|least|positive|what is)\b", re.I)
@@ -104,13 +108,15 @@ class _Reader:
                     chosen = self._choose(sentence, mentions)
                 return _answer(sentence, chosen, "stated as the answer")
         if is_final or len(sentences) == 1:
-            return self._conclusion(sentence, mentions) or _in_words(sentence)
+            leads_on = sentence.endswith(":")
+            return None if leads_on else self._conclusion(sentence, mentions) or _in_words(sentence)
         return None
 
     def closing(self, text: str) -> Answer | None:
         """The value that the last statement gives, passing over checks and pleasantries."""
         text = text.rstrip()
-        if (check := _CHECK_HEADING.search(text, 1)) and not _CONCLUDES.search(text[text.rfind("\n") + 1 :]):
+        check = _CHECK_HEADING.search(text, max(1, len(text) - 400)) if "\n" in text else None
+        if check and not _CONCLUDES.search(text, check.start()):
             return self.closing(text[: check.start()]) or self._last_statement(_sentences(text))
         return self._last_statement(_sentences(text))
 
@@ -135,7 +141,8 @@ class _Reader:
         ):
             return Answer(none[0], "in the closing statement", no_solution=True)
         # "Two" counts where the sentence has no other number, or only those that the question gave.
-        if all(map(self._is_given, mentions)) and (spelled := spell_in_digits(sentence)) != sentence:
+        spelled = spell_in_digits(sentence) if not any("=" in m.sources[-1] for m in mentions) else sentence
+        if spelled != sentence and all(map(self._is_given, mentions)):
             sentence, mentions = spelled, self._mentions(spelled)
         return _answer(sentence, self._choose(sentence, mentions), "in the closing statement") if mentions else None
 
@@ -146,22 +153,28 @@ class _Reader:
         bold = [match.span(1) for match in _EMPHASIS.finditer(sentence)]
         clause = next((m.start() for m in _CLAUSE.finditer(sentence) if m.start() >= mentions[0].end), len(sentence))
 
+        counting = "ow many" in self._question and "=" not in sentence[-40:] and "ince there" not in sentence
+
         def computed(m: Mention) -> bool:
             return ("=" in m.sources[-1] or "≈" in m.sources[-1]) and not m.items[-1].name
 
         def announced(m: Mention) -> bool:
-            return computed(m) or bool(_CUE.search(sentence, max(0, m.start - 40), m.start))
+            return "=" in m.sources[-1] or bool(_CUE.search(sentence, max(0, m.start - 40), m.start))
 
-        for preferred in (
+        def qualifies(m: Mention) -> bool:  # the "3" of "18 eggs in 3 days"
+            return not announced(m) and bool(_QUALIFIER.search(sentence, max(0, m.start - 30), m.start))
+
+        preferences: list[Callable[[Mention], bool]] = [
             lambda m: any(start < m.end and m.start < end for start, end in bold),
             lambda m: sentence.count("(", 0, m.start) <= sentence.count(")", 0, m.start) and not _is_bracketed_working(m),
-            lambda m: not self._is_given(m) or announced(m),
+            lambda m: counting and bool(_THERE_ARE.search(sentence, 0, m.start)),
+            lambda m: not self._is_given(m) or bool(_CUE.search(sentence, max(0, m.start - 40), m.start)),
             lambda m: m.start < clause or computed(m) or bool(re.search(r", (?!\d)", sentence[clause + 2 : m.start])),
-            announced,
-            lambda m: not self._is_given(m),
-            lambda m: m.is_numeric,
-        ):
-            mentions = [m for m in mentions if preferred(m)] or mentions  # type: ignore[no-untyped-call]
+            lambda m: not qualifies(m),
+            lambda m: m.is_numeric or announced(m),
+        ]
+        for preferred in preferences:
+            mentions = [m for m in mentions if preferred(m)] or mentions
             if len(mentions) == 1:
                 break
         return mentions[-1]
@@ -197,9 +210,13 @@ class _Reader:
     def _is_given(self, mention: Mention) -> bool:
         """Whether it only repeats the question."""
         if "=" in mention.sources[0] or not mention.is_numeric:
-            return all(source.replace(" ", "") in normalise(self._question).replace(" ", "") for source in mention.sources)
-        given = {number.replace(",", "") for number in re.findall(NUMBER, spell_in_digits(self._question))}
-        return all(item.text.rstrip("%").replace(",", "") in given for item in mention.items)
+            question = normalise(self._question).replace(" ", "")
+            return all(source.replace(" ", "") in question for source in mention.sources)
+        return all(item.text.rstrip("%").replace(",", "") in self._given_numbers for item in mention.items)
+
+    @cached_property
+    def _given_numbers(self) -> set[str]:
+        return set(re.findall(r"\d+(?:\.\d+)?", self._question.replace(",", "")))
 
     def _asks_to_solve(self) -> bool:
         return "=" in self._question and bool(_SOLVE.search(self._question)) and not _DERIVED.search(self._question)
@@ -274,7 +291,4 @@ def read_expected(text: str) -> Answer:
         return Answer(text, "", no_solution=True)
     # A unit follows the value, as in "125 miles".
     bare = re.sub(r"(?<=[\d}]) +(?!(?:and|or|pi|sqrt)\b)([a-zA-Z]{3,}(?: [a-zA-Z]+)*)$", r"\\text{ \1}", bare)
-    answer = reader.boxed("", [(0, 0, bare)])
-    if len(answer.items) == 1 and all(isinstance(r.value, Fraction) for r in answer.items[0].readings):
-        answer.items[0].parts = answer.items[0].parts if bare[:1] == "(" or "," in bare else []
-    return answer
+    return reader.boxed("", [(0, 0, bare)])

@@ -44,11 +44,11 @@ class Item:
 
 
 def read_items(math: str, decimal_comma: bool = False) -> list[Item]:
-    math = math.strip(" .,;:&\n")
+    math = math.rstrip(" .,;:&\n").lstrip(" ,;:&\n")
     if math.isdecimal():
         return [_item(math, None, decimal_comma)]
     if listed := re.fullmatch(r"(?:[a-z] ?(?:=|\\in) ?)?\\?\{([^{}]*(?:\{[^{}]*\}[^{}]*)*?)\\?\}", math):
-        math = re.sub(r",(?!\d{3}\b)", ", ", listed[1]) if "," in listed[1] else listed[1]
+        math = re.sub(r",(?!\d{3}\b)", ", ", listed[1].rstrip("\\"))
     statements = split_outside_brackets(math, _LIST)[::2]
     return [item for text in statements if text.strip() for item in _statement(text.strip(), decimal_comma)]
 

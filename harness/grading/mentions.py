@@ -30,6 +30,7 @@ _SUFFIX = re.compile(rf"[\s$]*(?:({'|'.join(_SCALES)})\b|%|percent\b|pct\b)", re
 _OTHER_ROOT = r"(?:the )?(?:other|second|another)(?: root| solution| one| value)?(?: is|:)"
 _ASIDE = r"(?:\([^()]{0,40}\)\s*)?"
 _JOINER = re.compile(rf"[\s*]*{_ASIDE}(?:[,;]|(?:[,;.]\s*)?(?:and|or|und|oder|&)|[,;.]?\s*(?:and )?{_OTHER_ROOT})[\s*]*", re.I)
+_CONDITION = re.compile(r"\b(?:when|if|for|at|with) $", re.I)
 _HEDGE = re.compile(
     r"[\s*]*(?:[a-z]+ ?){0,2}[,(]? ?\b(?:or|(?:or |but )?(?:maybe|perhaps|possibly|it (?:could|might) (?:also )?be))\b[\s*]*",
     re.I,
@@ -74,6 +75,8 @@ def _belong_together(first: Mention, second: Mention, sentence: str) -> bool:
     gap = re.sub(r"\\text|\\[][()]|[${}]", "", sentence[first.end : second.start])
     if len(gap) > 80 or first.is_numeric != second.is_numeric:
         return False
+    if gap.strip() == "," and _CONDITION.search(sentence, max(0, first.start - 8), first.start):
+        return False  # "when y = 3, x = 600"
     if first.items[-1].name and second.items[0].name and not gap.strip(" *\n"):
         return True
     # "With 5, 3 * 5 = 15" and "if n = 4, 12 are left" are clauses, not lists.
@@ -122,7 +125,7 @@ def _plain_spans(text: str, start: int, end: int) -> Iterator[tuple[int, int, st
     depth = 0
     for token in _TOKEN.finditer(text, start, end):
         kind = token.lastgroup
-        if kind in ("word", "other", "ordinal") or (kind == "comma" and depth <= 0) or token[0] == "\\text":
+        if kind in ("word", "other", "ordinal") or (kind in ("comma", "close") and depth <= 0) or token[0] == "\\text":
             if run:
                 yield from _trimmed(run)
                 run, depth = [], 0
@@ -153,15 +156,15 @@ def _trimmed(run: list[re.Match[str]]) -> Iterator[tuple[int, int, str]]:
     balance = sum((token.lastgroup == "open") - (token.lastgroup == "close") for token in run)
     while run:
         first, last = run[0], run[-1]
-        if last.lastgroup in ("operator", "open", "comma") or (last.lastgroup == "close" and balance < 0):
-            balance -= (last.lastgroup == "open") - (last.lastgroup == "close")
+        if last.lastgroup in ("operator", "open", "comma"):
+            balance -= last.lastgroup == "open"
             run = run[:-1]
         elif (
-            first.lastgroup in ("close", "suffix", "comma")
+            first.lastgroup in ("suffix", "comma")
             or (first.lastgroup == "open" and balance > 0)
             or (first.lastgroup == "operator" and not _is_sign(first))
         ):
-            balance -= (first.lastgroup == "open") - (first.lastgroup == "close")
+            balance -= first.lastgroup == "open"
             run = run[1:]
         else:
             break

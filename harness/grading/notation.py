@@ -17,6 +17,7 @@ _CHARACTERS = str.maketrans(
         "±": "\\pm ",
         "∓": "\\mp ",
         "∞": "\\infty ",
+        "≡": "=",
         "≤": "\\le ",
         "≥": "\\ge ",
         "≠": "\\ne ",
@@ -43,15 +44,18 @@ _COMMANDS = {
     r"\fbox": r"\boxed",
     "{,}": ",",
 }
-_DEGREES = re.compile(r"\^ ?(?:\\circ|\{ ?\\circ ?\})|°[CF]?|\\degree")
+_ESCAPED_TWICE = re.compile(r"(?<!\\)\\(?=\\(?:left|right|[dt]?frac|sqrt|boxed|text|[lg]eq?\b|pi\b|[()]))")
+_DEGREES = re.compile(r"\^ ?(?:\\circ|\{ ?\\circ ?\})|\\degree")
 _FONT = re.compile(r"\\(?:mathbf|boldsymbol|mathit|mathrm(?=\{[ei]\}))\{([^{}]*)\}")
 
 
 def normalise(text: str) -> str:
     if not text.isascii():
-        text = _RAISED.sub(_spell_out, text).translate(_CHARACTERS).replace("°", "\\degree")
+        text = _RAISED.sub(_spell_out, text).translate(_CHARACTERS)
+        text = re.sub(r" ?°(?:[CF]\b)?", "", text)
     if "\\" in text or "{,}" in text:
-        text = _COMMAND.sub(lambda match: _COMMANDS.get(match[0], match[0]), text.replace(",\\! ", ","))
+        text = _ESCAPED_TWICE.sub("", text).replace(",\\! ", ",").replace("{, }", ",")
+        text = _COMMAND.sub(lambda match: _COMMANDS.get(match[0], match[0]), text)
         text = _DEGREES.sub("", _FONT.sub(r"\1", text)).replace("\\mathrm", "\\text")
     return text.replace("+/-", "\\pm ")
 
