@@ -17,7 +17,10 @@ _MAX_SENTENCES = 60
 _MARKER = re.compile(
     r"(?:answer|antwort)(?:[ *_\"]*(?::|=|\n|(?:to [^.:\n]{0,60} )?(?:is|ist|lautet|would be|should be)\b:?))|####(?= *-?[\d$])"
 )
-_FILLER = re.compile(r"(?:[\s*_:#>`\"'(~≈=$]|\\[\[(]|\\text\{|\b(?:about|approximately|exactly|therefore|indeed|thus|either)\b,?)*", re.I)
+_FILLER = re.compile(
+    r"(?:[\s*_:#>`\"'(~≈=$]|\\[\[(]|\\text\{|\b(?:about|approximately|exactly|therefore|indeed|thus|either)\b,?)*",
+    re.I,
+)
 _CORRECTION = re.compile(r"\b(?:actually|wait|correction|mistake|sorry|oops|I meant?)\b", re.I)
 _SENTENCE_END = re.compile(r"[.!?。]\**(?:\s+|$|(?=[A-Z][a-z]))|\n+|(?<=\$\$|\\\]) (?=[A-Z][a-z])")
 _BULLET = re.compile(r"^[ \t]*(?:[-*•] +|\d{1,2}[.)] +(?=\S)|#+ +|\**Step \d+\**[:.]?)", re.M)
@@ -27,9 +30,14 @@ _ASIDE = re.compile(
     r"|let me know|if you|feel free|i hope|both\b|indeed|this (?:matches|satisfies|confirms|checks|works|can be verified|is .{0,30}because))|.*[✓✔]",
     re.I,
 )
-_CHECK_HEADING = re.compile(r"^[\W\d]*(?:(?:quick |sanity |we can |let's |to )?(?:check|verification|verify)\b[^\n]{0,50}:|(?:check|verification)\W*$)", re.I | re.M)
+_CHECK_HEADING = re.compile(
+    r"^[\W\d]*(?:(?:quick |sanity |we can |let's |to )?(?:check|verification|verify)\b[^\n]{0,50}:|(?:check|verification)\W*$)",
+    re.I | re.M,
+)
 _CONCLUDES = re.compile(r"\b(?:therefore|thus|hence|so|solutions?|roots?)\b", re.I)
-_CLAUSE = re.compile(r",? \b(?:because|since|when|if|as|where|given|assuming|not|instead of|rather than|such that|that (?:satisf\w+|are|have|is)|which occurs|to satisfy|in order to)\b|, (?:with|for|corresponding)\b")
+_CLAUSE = re.compile(
+    r",? \b(?:because|since|when|if|as|where|given|assuming|not|instead of|rather than|such that|that (?:satisf\w+|are|have|is)|which occurs|to satisfy|in order to)\b|, (?:with|for|corresponding)\b"
+)
 _CUE = re.compile(
     r"(?:\b(?:is|are|be|was|were|equals?|equal to|gives?|get|yields?|total of|resulting in|total+ing|ist|sind|beträgt)\b|[:=≈])"
     r"(?:[\s*$~]|\b(?:about|approximately|exactly|therefore|thus|then|just|only|simply)\b)*$",
@@ -41,7 +49,9 @@ _QUALIFIER = re.compile(
     r"(?: (?:the|all|a|day|those|these|his|her|their))* \$?$"
 )
 _SOLVE = re.compile(r"\b(?:solve\b|(?:all|the) (?:solutions|roots) (?:of|to)|which values of|find x\b)", re.I)
-_DERIVED = re.compile(r"\b(?:sum|product|how many|number of|largest|smallest|greatest|least|positive|what is)\b", re.I)
+_DERIVED = re.compile(
+    r"\b(?:sum|product|how many|number of|largest|smallest|greatest|least|positive|what is)\b", re.I
+)
 _BOX_JOINER = re.compile(r"[^.]{0,40}\b(?:and|or)\b[^.]{0,20}|[\s,;$\\()\[\]]*(?:[a-z](?:_\{?\d\}?)? ?=\s*)?")
 
 
@@ -128,7 +138,9 @@ class _Reader:
             answer = self._conclusion(sentence, mentions)
             if answer is None:
                 continue
-            about_roots = answer.no_solution or any(i.name for i in answer.items) or _CONCLUDES.search(sentence)
+            about_roots = (
+                answer.no_solution or any(i.name for i in answer.items) or _CONCLUDES.search(sentence)
+            )
             if _ASIDE.match(sentence) or (not about_roots and (solving or "discriminant" in sentence)):
                 fallback = fallback or answer
             elif fallback is None or about_roots or not solving:
@@ -137,21 +149,29 @@ class _Reader:
 
     def _conclusion(self, sentence: str, mentions: list[Mention]) -> Answer | None:
         if (none := NO_SOLUTION.search(sentence)) and not any(
-            is_complex(item) or (item.name == "x" and m.start > none.end()) for m in mentions for item in m.items
+            is_complex(item) or (item.name == "x" and m.start > none.end())
+            for m in mentions
+            for item in m.items
         ):
             return Answer(none[0], "in the closing statement", no_solution=True)
         # "Two" counts where the sentence has no other number, or only those that the question gave.
         spelled = spell_in_digits(sentence) if not any("=" in m.sources[-1] for m in mentions) else sentence
         if spelled != sentence and all(map(self._is_given, mentions)):
             sentence, mentions = spelled, self._mentions(spelled)
-        return _answer(sentence, self._choose(sentence, mentions), "in the closing statement") if mentions else None
+        return (
+            _answer(sentence, self._choose(sentence, mentions), "in the closing statement")
+            if mentions
+            else None
+        )
 
     def _choose(self, sentence: str, mentions: list[Mention]) -> Mention:
         """Narrow the sentence's values by each preference in turn, then take the last one left."""
         if len(mentions) == 1:
             return mentions[0]
         bold = [match.span(1) for match in _EMPHASIS.finditer(sentence)]
-        clause = next((m.start() for m in _CLAUSE.finditer(sentence) if m.start() >= mentions[0].end), len(sentence))
+        clause = next(
+            (m.start() for m in _CLAUSE.finditer(sentence) if m.start() >= mentions[0].end), len(sentence)
+        )
 
         counting = "ow many" in self._question and "=" not in sentence[-40:] and "ince there" not in sentence
 
@@ -166,10 +186,17 @@ class _Reader:
 
         preferences: list[Callable[[Mention], bool]] = [
             lambda m: any(start < m.end and m.start < end for start, end in bold),
-            lambda m: sentence.count("(", 0, m.start) <= sentence.count(")", 0, m.start) and not _is_bracketed_working(m),
+            lambda m: (
+                sentence.count("(", 0, m.start) <= sentence.count(")", 0, m.start)
+                and not _is_bracketed_working(m)
+            ),
             lambda m: counting and bool(_THERE_ARE.search(sentence, 0, m.start)),
             lambda m: not self._is_given(m) or bool(_CUE.search(sentence, max(0, m.start - 40), m.start)),
-            lambda m: m.start < clause or computed(m) or bool(re.search(r", (?!\d)", sentence[clause + 2 : m.start])),
+            lambda m: (
+                m.start < clause
+                or computed(m)
+                or bool(re.search(r", (?!\d)", sentence[clause + 2 : m.start]))
+            ),
             lambda m: not qualifies(m),
             lambda m: m.is_numeric or announced(m),
         ]
@@ -197,7 +224,9 @@ class _Reader:
                 break
             sentence, shift = f"{earlier}, {later}", len(earlier) + 2
             head, tail = before[-1], after[0]
-            joined = Mention(head.start, tail.end + shift, head.sources + tail.sources, head.items + tail.items)
+            joined = Mention(
+                head.start, tail.end + shift, head.sources + tail.sources, head.items + tail.items
+            )
             rest = [Mention(m.start + shift, m.end + shift, m.sources, m.items) for m in after[1:]]
             mentions = [*before[:-1], joined, *rest]
         return sentence, mentions
@@ -219,11 +248,16 @@ class _Reader:
         return set(re.findall(r"\d+(?:\.\d+)?", self._question.replace(",", "")))
 
     def _asks_to_solve(self) -> bool:
-        return "=" in self._question and bool(_SOLVE.search(self._question)) and not _DERIVED.search(self._question)
+        return (
+            "=" in self._question
+            and bool(_SOLVE.search(self._question))
+            and not _DERIVED.search(self._question)
+        )
 
 
 _CONTINUES = re.compile(
-    r"[\s*$\\(\[•]*(?:(?:and|or)\b|(?:the )?(?:other|second|root|solution)\b|[a-z](?:_?\{?\d\}?)? ?[=≈]|[-\d\\])", re.I
+    r"[\s*$\\(\[•]*(?:(?:and|or)\b|(?:the )?(?:other|second|root|solution)\b|[a-z](?:_?\{?\d\}?)? ?[=≈]|[-\d\\])",
+    re.I,
 )
 
 
@@ -231,7 +265,11 @@ def _continues_list(earlier: str, head: Mention, later: str, tail: Mention) -> b
     """Lines such as `x₁ = 3` and `x₂ = 1/2`, or bullets that each hold one value."""
     if not (head.is_numeric and tail.is_numeric) or any(r.unfinished for i in head.items for r in i.readings):
         return False
-    if re.match(r"\W*(?:(?:and )?the )?(?:other|second) (?:root|solution|one|is)|\W*(?:root|solution) \d|\W*or\b", later, re.I):
+    if re.match(
+        r"\W*(?:(?:and )?the )?(?:other|second) (?:root|solution|one|is)|\W*(?:root|solution) \d|\W*or\b",
+        later,
+        re.I,
+    ):
         return True
     ends_line = len(earlier[head.end :].strip(" *$.,\\)]")) <= 3
     if head.items[-1].name and tail.items[0].name:
@@ -265,7 +303,11 @@ def _sentences(text: str) -> list[str]:
 def _answer(sentence: str, mention: Mention, where: str) -> Answer:
     single = len(mention.items) == 1 and mention.is_numeric
     shown = mention.items[0].text if single else ", ".join(mention.sources)
-    if single and (suffix := re.search(r"(?:%|[a-z]{3,})$", sentence[: mention.end])) and suffix[0] not in shown:
+    if (
+        single
+        and (suffix := re.search(r"(?:%|[a-z]{3,})$", sentence[: mention.end]))
+        and suffix[0] not in shown
+    ):
         shown += suffix[0] if suffix[0] == "%" else f" {suffix[0]}"
     return Answer(shown, where, mention.items, ", ".join(mention.sources))
 

@@ -29,7 +29,9 @@ _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10
 _SUFFIX = re.compile(rf"[\s$]*(?:({'|'.join(_SCALES)})\b|%|percent\b|pct\b)", re.I)
 _OTHER_ROOT = r"(?:the )?(?:other|second|another)(?: root| solution| one| value)?(?: is|:)"
 _ASIDE = r"(?:\([^()]{0,40}\)\s*)?"
-_JOINER = re.compile(rf"[\s*]*{_ASIDE}(?:[,;]|(?:[,;.]\s*)?(?:and|or|und|oder|&)|[,;.]?\s*(?:and )?{_OTHER_ROOT})[\s*]*", re.I)
+_JOINER = re.compile(
+    rf"[\s*]*{_ASIDE}(?:[,;]|(?:[,;.]\s*)?(?:and|or|und|oder|&)|[,;.]?\s*(?:and )?{_OTHER_ROOT})[\s*]*", re.I
+)
 _CONDITION = re.compile(r"\b(?:when|if|for|at|with) $", re.I)
 _HEDGE = re.compile(
     r"[\s*]*(?:[a-z]+ ?){0,2}[,(]? ?\b(?:or|(?:or |but )?(?:maybe|perhaps|possibly|it (?:could|might) (?:also )?be))\b[\s*]*",
@@ -107,7 +109,11 @@ def _latex_spans(match: re.Match[str]) -> Iterator[tuple[int, int, str]]:
             formula = re.sub(r"\\\\\s*(?=&?\s*=)", "", formula).replace("\\\\", ";")
         formula = re.split(r"\\(?:implies|Rightarrow|Longrightarrow|iff)", formula)[-1]
         if re.search(r"\w", formula):
-            yield offset + position if position else match.start(), offset + end if cut else match.end(), formula
+            yield (
+                offset + position if position else match.start(),
+                offset + end if cut else match.end(),
+                formula,
+            )
         position = cut.end() if cut else end
 
 
@@ -125,7 +131,11 @@ def _plain_spans(text: str, start: int, end: int) -> Iterator[tuple[int, int, st
     depth = 0
     for token in _TOKEN.finditer(text, start, end):
         kind = token.lastgroup
-        if kind in ("word", "other", "ordinal") or (kind in ("comma", "close") and depth <= 0) or token[0] == "\\text":
+        if (
+            kind in ("word", "other", "ordinal")
+            or (kind in ("comma", "close") and depth <= 0)
+            or token[0] == "\\text"
+        ):
             if run:
                 yield from _trimmed(run)
                 run, depth = [], 0

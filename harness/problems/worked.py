@@ -11,7 +11,9 @@ _WORDS_IN_PROSE = 6
 
 
 def is_prose(solution: object) -> bool:
-    return isinstance(solution, str) and ("\\boxed" in solution or len(_WORD.findall(solution)) >= _WORDS_IN_PROSE)
+    return isinstance(solution, str) and (
+        "\\boxed" in solution or len(_WORD.findall(solution)) >= _WORDS_IN_PROSE
+    )
 
 
 def solution_from_notes(working: str, question: str) -> str | list[str] | None:

@@ -19,7 +19,16 @@ from harness.transcript import Transcript
 _TOTALS = ("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens", "cost_usd", "latency_s")
 FIELDS = (
     *("outcome", "correct", "extracted", "grade_reason", "reply", "cause", "cause_call", "cause_detail"),
-    *("turns", "min_turns", "parallel_turns", "calls", "failed_calls", "wasted_calls", "repeated_calls", "unused_calls"),
+    *(
+        "turns",
+        "min_turns",
+        "parallel_turns",
+        "calls",
+        "failed_calls",
+        "wasted_calls",
+        "repeated_calls",
+        "unused_calls",
+    ),
     *("tool_step_share", "steps_without_tools", "answer_from_tool", "sequence", *sequences.FIELDS),
     *_TOTALS,
     *("tool_calls", "trace", "turn_texts"),
@@ -30,10 +39,14 @@ def measure(transcript: Transcript) -> dict[str, Any]:
     """Every field, with those filled in that need no judgement. An unscored episode has only these."""
     turns, calls = transcript.turns, transcript.calls
     scores: dict[str, Any] = dict.fromkeys(FIELDS)
-    scores["tool_calls"] = [{"turn": c.turn, "name": c.name, "arguments": c.arguments, "result": c.result} for c in calls]
+    scores["tool_calls"] = [
+        {"turn": c.turn, "name": c.name, "arguments": c.arguments, "result": c.result} for c in calls
+    ]
     if turns:
         scores |= {"turns": len(turns), "calls": len(calls)}
-        scores["turn_texts"] = {str(n): turn.text for n, turn in enumerate(turns, 1) if turn.text not in ("", transcript.reply)}
+        scores["turn_texts"] = {
+            str(n): turn.text for n, turn in enumerate(turns, 1) if turn.text not in ("", transcript.reply)
+        }
         for name in _TOTALS:
             values = [getattr(turn, name) for turn in turns]
             scores[name] = None if None in values else round(sum(values), 10)
@@ -53,13 +66,17 @@ def score(problem: Problem, transcript: Transcript) -> dict[str, Any]:
         "grade_reason": verdict.reason,
         "reply": transcript.reply,
         "sequence": sequences.sequence_of(transcript.calls),
-        "parallel_turns": sum(count > 1 for count in Counter([call.turn for call in transcript.calls]).values()),
+        "parallel_turns": sum(
+            count > 1 for count in Counter([call.turn for call in transcript.calls]).values()
+        ),
         "failed_calls": sum([node.failed for node in traced]),
         "repeated_calls": sum([node.repeats is not None for node in traced]),
         "trace": [{"status": n.status, "sources": {o.name: o.source for o in n.operands}} for n in traced],
     }
     if stated:
-        scores["answer_from_tool"] = all(any(is_stated(node.result, [value]) for node in traced) for value in stated)
+        scores["answer_from_tool"] = all(
+            any(is_stated(node.result, [value]) for node in traced) for value in stated
+        )
     if route and all(node.operator or node.failed or node.call.result is None for node in traced):
         steps, by_tool = route.solution.steps, _steps_by_tool(traced)
         in_head = {operand.step for node in traced for operand in node.operands}
@@ -68,7 +85,9 @@ def score(problem: Problem, transcript: Transcript) -> dict[str, Any]:
             "min_turns": route.solution.depth + 1,
             "tool_step_share": round(len(by_tool) / len(steps), 6) if steps else None,
             "steps_without_tools": [
-                sequences.describe_step(s) for s in steps if s not in by_tool and (verdict.correct or s in in_head)
+                sequences.describe_step(s)
+                for s in steps
+                if s not in by_tool and (verdict.correct or s in in_head)
             ],
             "unused_calls": unused,
             "wasted_calls": unused + scores["repeated_calls"],
@@ -78,7 +97,9 @@ def score(problem: Problem, transcript: Transcript) -> dict[str, Any]:
     if problem.expected_tools is not None:
         scores |= sequences.against_expected(transcript.calls, problem.expected_tools)
     if not verdict.correct:
-        cause = find_cause(Evidence(outcome, traced, route, wanted, stated, verdict.extracted, problem.tolerance))
+        cause = find_cause(
+            Evidence(outcome, traced, route, wanted, stated, verdict.extracted, problem.tolerance)
+        )
         scores |= {"cause": cause.name, "cause_call": cause.call, "cause_detail": cause.sentence}
     return scores
 
@@ -92,14 +113,19 @@ def route_of(problem: Problem) -> Route | None:
 
 
 @lru_cache(maxsize=64)
-def _route(solution: str | tuple[str, ...], answer: str | tuple[str, ...], tolerance: float | None) -> Route | None:
+def _route(
+    solution: str | tuple[str, ...], answer: str | tuple[str, ...], tolerance: float | None
+) -> Route | None:
     route = Route(parse_solution(solution))
     reached = [node.value for node in route.finals] + [step.value for step in route.solution.steps]
     sizes = set(map(size_of, reached))
 
     def is_reached(value: Real) -> bool:
         return size_of(value) in sizes or any(
-            same_number(value, r) or is_rounding(value, r) or (tolerance and isinstance(r, float) and abs(value - r) <= tolerance) for r in reached
+            same_number(value, r)
+            or is_rounding(value, r)
+            or (tolerance and isinstance(r, float) and abs(value - r) <= tolerance)
+            for r in reached
         )
 
     return route if all(map(is_reached, _real_parts(expected_answer(answer).items))) else None
@@ -138,7 +164,9 @@ def _steps_by_tool(traced: list[Traced]) -> set[Node]:
     waiting = [
         node.step
         for node in traced
-        if node.step and not node.is_step_as_written and any(o.call and not o.call.step for o in node.operands)
+        if node.step
+        and not node.is_step_as_written
+        and any(o.call and not o.call.step for o in node.operands)
     ]
     while waiting:
         for operand in waiting.pop().operands:
@@ -151,4 +179,6 @@ def _steps_by_tool(traced: list[Traced]) -> set[Node]:
 
 def _serves(node: Traced, stated: list[Real]) -> bool:
     """A result that no call took up may still have been used: in the reply, or in a step done without a tool."""
-    return node.status in ("step", "other_route") or node.call.result is None or is_stated(node.result, stated)
+    return (
+        node.status in ("step", "other_route") or node.call.result is None or is_stated(node.result, stated)
+    )

@@ -70,7 +70,9 @@ def against_solution(traced: list[Traced], steps: list[Node], by_tool: set[Node]
         if problem and difference is None:
             difference = f"call {node.number}: {describe_call(node.call)} {problem}"
     if difference is None and matched < len(steps):
-        missing = next((step for step in steps if step not in by_tool), None) or next(s for s in steps if s not in doers)
+        missing = next((step for step in steps if step not in by_tool), None) or next(
+            s for s in steps if s not in doers
+        )
         difference = f"no call for {describe_step(missing)}"
     return _scores(matched, len(traced), len(steps), ordered and matched == len(steps), difference)
 

@@ -16,7 +16,7 @@ FORMAT_VERSION = 1
 
 
 class CorruptCassette(Exception):
-    """The message completes "the cassette ...". """
+    """The message completes "the cassette ..."."""
 
 
 class NewerCassette(CorruptCassette):

@@ -50,11 +50,20 @@ class Session:
             found = self._take_recorded(path, request, text)
             exchange = found or self._call_live(path, request, text)
         except EpisodeError as error:
-            self.error, self._unanswered = error, (path, request)
+            self.error = error
+            self.note_unanswered(path, request)
             raise
         self.played.append(exchange)
         self._requests.append(request)
         return exchange
+
+    def note_unanswered(self, path: str, request: Body) -> None:
+        """A request that got no response still carries the results of the turn before."""
+        self._unanswered = self._unanswered or (path, request)
+
+    def has_sent(self, text: str) -> bool:
+        """Whether some request held this text."""
+        return any(encode_request(text)[1:-1] in encode_request(request) for request in self._requests)
 
     def check_all_played(self) -> None:
         if self.unplayed:
@@ -103,7 +112,9 @@ class Session:
     def _mismatch(self, path: str, request: Body) -> EpisodeError:
         place = f"turn {len(self.played) + 1} of {self._cassette}"
         if not self.unplayed:
-            return EpisodeError("stale", "the agent went on after the recording ended", f"{place} is not there")
+            return EpisodeError(
+                "stale", "the agent went on after the recording ended", f"{place} is not there"
+            )
         expected = self.unplayed[0]
         if expected.path != path:
             return EpisodeError("stale", f"the API changed, `{expected.path}` -> `{path}`", place)

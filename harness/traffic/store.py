@@ -1,6 +1,7 @@
 """The cassette folder: where each episode's file lives, and how it is replaced safely."""
 
 import hashlib
+import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,7 +18,9 @@ _WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)")
 _CASSETTE_NAME = re.compile(r".+\.\d+\.json")
 
 
-def cassette_name(model: str, prompt: str, effort: str | None, dataset: str, problem: str, repeat: int) -> str:
+def cassette_name(
+    model: str, prompt: str, effort: str | None, dataset: str, problem: str, repeat: int
+) -> str:
     """An episode's path within the folder. Users' stored cassettes are found by it, so it is fixed."""
     effort_folder = "_" if effort is None else _slug(effort)
     return f"{_slug(model)}/{_slug(prompt)}/{effort_folder}/{_slug(dataset)}/{_slug(problem)}.{repeat}.json"
@@ -59,6 +62,8 @@ class Store:
         with FileLock(self._work_file(name, "lock")):
             self._work_file(name, "tmp").unlink(missing_ok=True)
             yield
+            with suppress(OSError):  # Windows keeps an open file, and filelock then removes it
+                self._work_file(name, "lock").unlink()
 
     def save_unfinished(self, name: str, exchanges: list[Exchange]) -> None:
         write_cassette(self._work_file(name, "partial"), exchanges, self._work_file(name, "tmp"))
@@ -68,16 +73,14 @@ class Store:
         write_cassette(self.folder / name, exchanges, self._work_file(name, "tmp"))
         self._work_file(name, "partial").unlink(missing_ok=True)
 
-    def begin_fresh(self, dry_run: bool) -> str:
+    def fresh_since(self) -> str:
         """The time before which recordings count as old: now, or when an unfinished `--fresh` began."""
         marker = self._work / "fresh"
-        if marker.exists():
-            return marker.read_text(encoding="utf-8").strip('"')
-        now = timestamp()
-        if not dry_run:
-            self._work.mkdir(parents=True, exist_ok=True)
-            write_whole(marker, [f'"{now}"'])
-        return now
+        return str(json.loads(marker.read_bytes())) if marker.exists() else timestamp()
+
+    def begin_fresh(self, since: str) -> None:
+        self._work.mkdir(parents=True, exist_ok=True)
+        write_whole(self._work / "fresh", [json.dumps(since)])
 
     def end_fresh(self) -> None:
         (self._work / "fresh").unlink(missing_ok=True)

@@ -33,7 +33,9 @@ def long_episode_ms(seed):
         text = f"({text} {'+*-/'[step % 4]} {rng.randint(101, 997)})"
     _, (answer,) = routes.play(routes.trees(Problem("long", text, "0", text)))
     problem = Problem("long", f"What is {text}?", str(answer), text, tolerance=0.001)
-    calls, values = routes.play(routes.trees(problem), lambda at, op, operands: ("-" if at == 28 else op, operands))
+    calls, values = routes.play(
+        routes.trees(problem), lambda at, op, operands: ("-" if at == 28 else op, operands)
+    )
     started = time.perf_counter()
     scores = score(problem, routes.transcript_of(calls, routes.reply_of(problem, values)))
     assert (scores["calls"], scores["cause"], scores["cause_call"]) == (60, "wrong_step", 29)
@@ -44,7 +46,9 @@ if __name__ == "__main__":
     count, seed = 2000, 7
     wrong = list(misjudged_faults(count, seed))
     missed = Counter((cause, scores["cause"]) for _, cause, scores in wrong if scores["cause"] != cause)
-    print(f"Planted cause found: {1 - missed.total() / count:.1%} of {count}; with its call: {1 - len(wrong) / count:.1%}")
+    print(
+        f"Planted cause found: {1 - missed.total() / count:.1%} of {count}; with its call: {1 - len(wrong) / count:.1%}"
+    )
     for (cause, given), times in missed.most_common():
         print(f"  {times} {cause} taken for {given}")
     print(f"Valid routes with a step marked as faulty: {len(list(misjudged_routes(count, seed)))} of {count}")

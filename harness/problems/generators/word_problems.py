@@ -32,14 +32,23 @@ def word_problem(rng: random.Random, difficulty: int) -> dict[str, Any]:
 
 def _percentage(rng: random.Random, stages: int, size: int) -> Story:
     price = rng.randint(size // 5, size)
-    facts, value, solution = f"A {rng.choice(('desk', 'machine', 'carpet'))} costs ${price}.", Fraction(price), str(price)
+    facts, value, solution = (
+        f"A {rng.choice(('desk', 'machine', 'carpet'))} costs ${price}.",
+        Fraction(price),
+        str(price),
+    )
     for stage in range(stages):
         percent, sign = rng.randint(3, 45), rng.choice((1, -1))
         verb = rng.choice(("rises", "goes up") if sign > 0 else ("falls", "is cut"))
         facts += f" {'Then the new' if stage else 'Its'} price {verb} by {percent}%."
         value *= 1 + Fraction(sign * percent, 100)
         solution += f" * (1 {'+' if sign > 0 else '-'} {percent}/100)"
-    return facts, rng.choice(("What is the final price?", "How much does it cost in the end?")), value, solution
+    return (
+        facts,
+        rng.choice(("What is the final price?", "How much does it cost in the end?")),
+        value,
+        solution,
+    )
 
 
 def _interest(rng: random.Random, stages: int, size: int) -> Story:
@@ -49,10 +58,18 @@ def _interest(rng: random.Random, stages: int, size: int) -> Story:
         earned = Fraction(amount * percent * years, 100)
         ask = "How much interest does it earn in all?"
         return f"{facts}, as simple interest.", ask, earned, f"{amount} * {percent} / 100 * {years}"
-    balance, solution = amount * (1 + Fraction(percent, 100)) ** years, f"{amount} * (1 + {percent}/100)**{years}"
+    balance, solution = (
+        amount * (1 + Fraction(percent, 100)) ** years,
+        f"{amount} * (1 + {percent}/100)**{years}",
+    )
     if rng.random() < 0.5:
         return f"{facts}, compounded yearly.", "What is the balance at the end?", balance, solution
-    return f"{facts}, compounded yearly.", "How much interest does it earn?", balance - amount, f"{solution} - {amount}"
+    return (
+        f"{facts}, compounded yearly.",
+        "How much interest does it earn?",
+        balance - amount,
+        f"{solution} - {amount}",
+    )
 
 
 def _rate(rng: random.Random, stages: int, size: int) -> Story:
@@ -71,7 +88,11 @@ def _rate(rng: random.Random, stages: int, size: int) -> Story:
 def _distance(rng: random.Random, stages: int, size: int) -> Story:
     vehicle = rng.choice(("truck", "train", "ship") if size <= 1000 else ("probe", "spacecraft"))
     legs = [(rng.randint(20, size // 8 + 80), rng.randint(2, 19)) for _ in range(stages)]
-    facts = f"A {vehicle} travels " + ", then ".join(f"at {speed} km/h for {hours} hours" for speed, hours in legs) + "."
+    facts = (
+        f"A {vehicle} travels "
+        + ", then ".join(f"at {speed} km/h for {hours} hours" for speed, hours in legs)
+        + "."
+    )
     covered, solution = sum(s * h for s, h in legs), " + ".join(f"{s}*{h}" for s, h in legs)
     if rng.random() < 0.5:
         return facts, "How many kilometers does it cover?", Fraction(covered), solution

@@ -1,0 +1,103 @@
+"""Commands that make and check the files that a run starts from."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from harness.cli import options
+from harness.errors import HarnessError, suggest
+
+_STARTER = Path(__file__).parent.parent / "starter"
+
+
+@click.command()
+@click.argument("folder", type=options.PATH, metavar="DIR")
+def init(folder: Path) -> None:
+    """Write a starter project that replays at once."""
+    sources = {path.relative_to(_STARTER): path for path in sorted(_STARTER.rglob("*")) if path.is_file()}
+    for name in sources:
+        if (folder / name).exists():
+            raise HarnessError(
+                f"{folder / name} exists already, so nothing was written. Choose another folder."
+            )
+    for name, source in sources.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(source.read_bytes())
+    with (folder / ".gitignore").open("a", encoding="utf-8") as ignored:
+        ignored.write("\nreports/latest/\n.recording/\n")
+    click.echo(f"Wrote a starter project.\nNext: cd {shlex.quote(str(folder))} && harness replay")
+
+
+@click.command()
+@click.argument("file", type=options.PATH)
+@click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="FIELD=NAME",
+    help="Read a field from this column, as in question=Frage.",
+)
+def problems(file: Path, columns: tuple[str, ...]) -> None:
+    """Check a dataset, and print its problems as JSON Lines."""
+    from harness.problems.columns import USUAL_NAMES
+    from harness.problems.load import load_problems
+    from harness.reports.wording import count, printable
+    from harness.scoring.score import route_of
+    from harness.stats.gate import listed
+
+    mapped = dict(column.partition("=")[::2] for column in columns)
+    for field in mapped.keys() - USUAL_NAMES.keys():
+        raise HarnessError(f"a problem has no field `{field}`. {suggest(field, USUAL_NAMES)}")
+    loaded = load_problems(file, mapped)
+    _print_lines(problem.to_dict() for problem in loaded)
+    if astray := [problem.id for problem in loaded if problem.solution and not route_of(problem)]:
+        warning = f"Warning: in {count(len(astray), 'problem')} the solution does not reach the answer, and will not be used"
+        click.echo(printable(f"{warning}: {listed(astray)}"), err=True)
+
+
+def _levels(ctx: click.Context, param: click.Parameter, text: str) -> range:
+    match = re.fullmatch(r"(10|[1-9])(?:-(10|[1-9]))?", text)
+    if not match or not (levels := range(int(match[1]), int(match[2] or match[1]) + 1)):
+        raise click.BadParameter("write a level from 1 to 10, or a range such as 4-8")
+    return levels
+
+
+@click.command()
+@click.argument("family", type=click.Choice(["quadratics", "chains", "systems", "word-problems"]))
+@click.option(
+    "--count", type=click.IntRange(1), default=100, show_default=True, metavar="N", help="How many problems."
+)
+@click.option(
+    "--seed",
+    type=int,
+    default=1,
+    show_default=True,
+    metavar="S",
+    help="The same seed gives the same problems.",
+)
+@click.option(
+    "--difficulty",
+    default="1-10",
+    show_default=True,
+    metavar="LEVELS",
+    callback=_levels,
+    help="A level, or a range.",
+)
+def generate(family: str, count: int, seed: int, difficulty: range) -> None:
+    """Print a new dataset, with answers and solutions."""
+    from harness.problems import generators
+
+    _print_lines(list(generators.generate(family, count, seed, difficulty)))
+
+
+def _print_lines(lines: Iterable[dict[str, Any]]) -> None:
+    """As UTF-8 whatever the terminal's encoding, since it is usually sent to a file."""
+    unsafe = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+    for line in lines:
+        text = unsafe.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(line, ensure_ascii=False))
+        click.echo(text.encode())

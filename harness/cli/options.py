@@ -1,0 +1,82 @@
+"""Arguments and options that several commands share."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+PATH = click.Path(path_type=Path)
+LATEST = Path("reports/latest")
+Decorator = Callable[[Any], Any]
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _shard(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r"(\d{1,6})/(\d{1,6})", text)) or not 1 <= int(match[1]) <= int(match[2]):
+        raise click.BadParameter("write I/N with I from 1 to N, as in 2/4")
+    return int(match[1]), int(match[2])
+
+
+def _variant_parts(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    parts = dict(text.partition("=")[::2] for text in texts)
+    if (
+        not parts.keys() <= {"prompt", "model", "effort"}
+        or not all(parts.values())
+        or len(parts) < len(texts)
+    ):
+        raise click.BadParameter("write prompt=NAME, model=NAME or effort=NAME, each at most once")
+    return parts
+
+
+suite = click.argument("suite", type=PATH, default="harness.toml")
+baseline = click.option("--baseline", type=PATH, metavar="RUN", help="Compare with this run, and gate on it.")
+pairing = together(
+    click.option(
+        "--from",
+        "base_parts",
+        multiple=True,
+        metavar="KEY=NAME",
+        callback=_variant_parts,
+        help="Compare from this prompt, model or effort.",
+    ),
+    click.option(
+        "--to",
+        "new_parts",
+        multiple=True,
+        metavar="KEY=NAME",
+        callback=_variant_parts,
+        help="Compare to this prompt, model or effort.",
+    ),
+)
+playing = together(
+    suite,
+    click.option(
+        "--out", type=PATH, default=LATEST, show_default=True, metavar="DIR", help="Where to write the run."
+    ),
+    baseline,
+    pairing,
+    *(
+        click.option(
+            f"--{kind}", f"{kind}s", multiple=True, metavar="NAME", help=f"Only this {kind}. May be repeated."
+        )
+        for kind in ("model", "effort", "prompt", "dataset", "tag")
+    ),
+    click.option(
+        "--limit", type=click.IntRange(1), metavar="N", help="Only the first N problems of each dataset."
+    ),
+    click.option("--shard", metavar="I/N", callback=_shard, help="Only the I-th of N stable parts."),
+    click.option("--concurrency", type=click.IntRange(1), metavar="N", help="Episodes at once."),
+    click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
+)

@@ -1,0 +1,43 @@
+"""The pytest plugin's entry point. pytest imports it in every project, so it imports nothing more until asked."""
+
+from pathlib import Path
+
+import pytest
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("harness", "math agent suites")
+    group.addoption(
+        "--harness",
+        action="append",
+        default=[],
+        metavar="SUITE",
+        help="run this suite's episodes and gate as tests",
+    )
+    group.addoption("--harness-baseline", metavar="RUN", help="the run that the gate compares with")
+    group.addoption(
+        "--harness-record", action="store_true", help="call the API for missing and stale cassettes"
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    suites = config.getoption("harness")
+    if suites and config.args_source != pytest.Config.ArgsSource.ARGS:
+        config.args[:] = []  # only the suites were asked for
+    config.args += [suite for suite in suites if suite not in config.args]
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    if file_path.suffix != ".toml":
+        return None
+    named = [
+        (parent.config.invocation_params.dir / suite).resolve()
+        for suite in parent.config.getoption("harness")
+    ]
+    if file_path.resolve() in named or (
+        file_path.name != "pyproject.toml" and parent.session.isinitpath(file_path)
+    ):
+        from harness.running.pytest_items import SuiteFile
+
+        return SuiteFile.from_parent(parent, path=file_path)
+    return None

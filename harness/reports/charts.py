@@ -1,0 +1,178 @@
+"""The report's charts, drawn by pygal. The page's own style sheet colours them, for light and for dark."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pygal
+
+from harness.reports import wording
+from harness.reports.wording import Summary, name_of, printable
+from harness.stats.groups import level_order
+
+MOST_SERIES = 8
+_MOST_LEVELS = 20
+
+
+@dataclass
+class Chart:
+    """`table` holds the same figures as text, its header first."""
+
+    title: str
+    svg: str
+    legend: list[str]
+    table: list[list[str]]
+    left_out: int = 0
+    lettered: bool = False
+
+
+def charts(summary: Summary) -> Iterator[Chart]:
+    """Only those that have something to show."""
+    variants = [variant for variant in summary["variants"] if variant["accuracy"] is not None]
+    return filter(None, (draw(variants) for draw in (_against_cost, _by_difficulty, _turns, _causes)))
+
+
+def _against_cost(variants: Sequence[Summary]) -> Chart | None:
+    measure = next((m for m in ("cost_usd", "output_tokens") if all(v[m]["mean"] for v in variants)), None)
+    if len(variants) < 2 or measure is None:
+        return None
+    show, axis = (wording.dollars, "cost") if measure == "cost_usd" else (wording.number, "output tokens")
+    families = defaultdict(list)
+    for variant in sorted(variants, key=lambda variant: variant[measure]["mean"]):
+        families[f"{variant['model']} / {variant['prompt']}"].append(variant)
+    dearest = max(variant[measure]["mean"] for variant in variants)
+    chart = _new(
+        pygal.XY,
+        x_title=f"{axis} of an episode",
+        y_title="accuracy, %",
+        range=(0, 100),
+        xrange=(0, dearest * 1.2),
+    )
+    chart.x_value_formatter = (
+        (lambda value: f"${value:.3g}") if measure == "cost_usd" else (lambda value: f"{value:,.0f}")
+    )
+    chart.print_labels, chart.max_scale = True, 6
+    names = sorted(families)[:MOST_SERIES]
+    for index, name in enumerate(names):
+        points = [
+            {
+                "value": (variant[measure]["mean"], 100 * variant["accuracy"]),
+                "ci": {"low": 100 * variant["low"], "high": 100 * variant["high"]},
+                "label": printable(
+                    " ".join(filter(None, [_letter(index) * (len(names) > 1), variant["effort"]]))[:14]
+                ),
+            }
+            for variant in families[name]
+        ]
+        chart.add("", points)
+    table = [
+        [name_of(v), show(v[measure]["mean"]), wording.percent(v["accuracy"]), wording.interval(v)]
+        for v in variants
+    ]
+    header = ["variant", axis, "accuracy", "95% interval"]
+    return Chart(
+        f"Accuracy against {axis}",
+        _svg(chart),
+        names,
+        [header, *table],
+        len(families) - len(names),
+        len(names) > 1,
+    )
+
+
+def _by_difficulty(variants: Sequence[Summary]) -> Chart | None:
+    scores = [
+        {entry["name"]: 100 * entry["accuracy"] for entry in variant["by_difficulty"]} for variant in variants
+    ]
+    levels = sorted({level for by_level in scores for level in by_level}, key=level_order)
+    if not 1 < len(levels) <= _MOST_LEVELS:
+        return None
+    chart = _new(pygal.Line, x_title="difficulty", y_title="accuracy, %", range=(0, 100))
+    return _lines(
+        "Accuracy by difficulty",
+        chart,
+        variants,
+        levels,
+        [[s.get(level) for level in levels] for s in scores],
+    )
+
+
+def _turns(variants: Sequence[Summary]) -> Chart | None:
+    seen = {int(turns) for variant in variants for turns in variant["turn_counts"] if turns.isdecimal()}
+    if len(seen) < 2:
+        return None
+    width = max(seen) // _MOST_LEVELS + 1
+    starts = range(1, max(seen) + 1, width)
+    series: list[list[float | None]] = []
+    for variant in variants:
+        counts = variant["turn_counts"]
+        total = sum(counts.values()) or 1
+        series.append([100 * sum(counts.get(str(n), 0) for n in range(s, s + width)) / total for s in starts])
+    chart = _new(
+        pygal.Line, x_title="turns" if width == 1 else f"turns, in steps of {width}", y_title="episodes, %"
+    )
+    return _lines("Spread of turns", chart, variants, list(starts), series)
+
+
+def _causes(variants: Sequence[Summary]) -> Chart | None:
+    totals = sum((Counter(variant["causes"]) for variant in variants), Counter[str]()).most_common(12)
+    if not totals:
+        return None
+    chart = _new(pygal.HorizontalBar, x_title="wrong episodes, all variants", order_min=0, max_scale=6)
+    chart.x_labels = [printable(f"{cause[:24]} ({count:,})") for cause, count in reversed(totals)]
+    chart.add("", [count for _, count in reversed(totals)])
+    rows = [
+        [name_of(variant), *(f"{variant['causes'].get(cause, 0):,}" for cause, _ in totals)]
+        for variant in variants
+    ]
+    return Chart("Causes of failure", _svg(chart), [], [["variant", *(cause for cause, _ in totals)], *rows])
+
+
+def _lines(
+    title: str, chart: Any, variants: Sequence[Summary], labels: list[Any], series: list[list[float | None]]
+) -> Chart:
+    chart.x_labels = [printable(str(label))[:10] for label in labels]
+    for values in series[:MOST_SERIES]:
+        chart.add("", values)
+    names = list(map(name_of, variants))
+    rows = [
+        [name, *("-" if v is None else f"{v:.0f}%" for v in values)]
+        for name, values in zip(names, series, strict=True)
+    ]
+    table = [["variant", *map(str, labels)], *rows]
+    return Chart(title, _svg(chart), names[:MOST_SERIES], table, max(0, len(names) - MOST_SERIES))
+
+
+def _letter(index: int) -> str:
+    return chr(ord("A") + index)
+
+
+def _new(kind: Any, **options: Any) -> Any:
+    style = pygal.style.Style(
+        label_font_size=12, major_label_font_size=12, title_font_size=12, value_label_font_size=12
+    )
+    plain = {"css": [], "js": [], "show_legend": False, "disable_xml_declaration": True, "truncate_label": -1}
+    chart = kind(
+        width=500, height=290, margin=12, dots_size=3.5, style=style, **plain, **({"max_scale": 6} | options)
+    )
+    chart.uuid = "static"
+    return chart
+
+
+def _svg(chart: Any) -> str:
+    """The drawing alone, without the script, tooltips and ids that pygal adds."""
+    root = chart.render_tree()
+    for parent in list(root.iter()):
+        for child in list(parent):
+            if (
+                child.tag in ("defs", "desc", "title")
+                or not isinstance(child.tag, str)
+                or "tooltip-overlay" in child.get("class", "")
+            ):
+                parent.remove(child)
+    root.attrib.pop("id")
+    return re.sub(
+        r' xmlns(?::xlink)?="[^"]*"', "", pygal.etree.etree.tostring(root, encoding="unicode"), count=2
+    )

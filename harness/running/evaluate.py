@@ -1,0 +1,157 @@
+"""A whole run: plan the episodes, play them, compare with the baseline, and write the reports."""
+
+import gc
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from harness.errors import HarnessError
+from harness.reports.folder import read_run, write_run
+from harness.results import Result, problem_of, variant_of
+from harness.running.estimate import Estimate, estimate
+from harness.running.executors import cores, local_executor, on_dask
+from harness.running.player import Job, Player
+from harness.stats.compare import Pairing
+from harness.stats.run import Context, Run
+from harness.suite.load import Suite, load_suite
+from harness.suite.plan import Plan, Selection, plan
+from harness.traffic.store import Store
+
+PathLike = str | os.PathLike[str]
+Watcher = Callable[[Player, Plan, Iterator[Result]], Iterable[Result]]
+_OPENAI_URL = "https://api.openai.com/v1"
+
+
+def replay(
+    suite: PathLike = "harness.toml", *, out: PathLike | None = None, baseline: PathLike | None = None
+) -> Run:
+    """Run the agent against its cassettes. It never calls the API, and writes reports only to `out`."""
+    return evaluate(load_suite(suite), Options("replay", out=out, baseline=baseline))
+
+
+def record(
+    suite: PathLike = "harness.toml",
+    *,
+    out: PathLike | None = None,
+    baseline: PathLike | None = None,
+    concurrency: int | None = None,
+    budget: float | None = None,
+    fresh: bool = False,
+) -> Run:
+    """Replay what still matches, and call the API for the rest. `budget` is in US dollars."""
+    return evaluate(load_suite(suite), Options("record", out, baseline, concurrency, budget, fresh))
+
+
+@dataclass(frozen=True)
+class Options:
+    """`may_spawn` allows worker processes, which import the caller's main module again."""
+
+    mode: Literal["replay", "record", "rehearse"]
+    out: PathLike | None = None
+    baseline: PathLike | None = None
+    concurrency: int | None = None
+    budget: float | None = None
+    fresh: bool = False
+    selection: Selection = field(default_factory=Selection)
+    pairing: Pairing = field(default_factory=Pairing)
+    scheduler: str | None = None
+    may_spawn: bool = False
+
+
+def evaluate(suite: Suite, options: Options, watch: Watcher | None = None) -> Run:
+    """Whatever can be found wrong is found before the first call is paid for."""
+    with _rare_collections():
+        planned = plan(suite, options.selection)
+        baseline = _baseline(options, planned)
+        if options.out is not None:
+            Path(options.out).mkdir(parents=True, exist_ok=True)
+        results, _ = _play(suite, options, planned, watch)
+        if options.fresh and not any(result.row["outcome"] == "skipped" for result in results):
+            Store(suite.cassettes).end_fresh()
+        run = Run(results, context_of(suite, planned, options.selection), baseline, options.pairing)
+        if options.out is not None:
+            write_run(run, Path(options.out))
+        return run
+
+
+def rehearse(suite: Suite, options: Options) -> Estimate:
+    planned = plan(suite, options.selection)
+    results, player = _play(suite, options, planned, None)
+    return estimate(suite, planned.episodes, results, player.prices)
+
+
+def context_of(suite: Suite, planned: Plan, selection: Selection) -> Context:
+    prompts = {variant.prompt: variant.prompt_text for variant in planned.variants}
+    shard = list(selection.shard) if selection.shard else None
+    return Context(prompts, suite.settings.gate.model_dump(exclude_defaults=True), shard, planned.warnings)
+
+
+def _play(
+    suite: Suite, options: Options, planned: Plan, watch: Watcher | None
+) -> tuple[list[Result], Player]:
+    if options.concurrency is not None and options.concurrency < 1:
+        raise HarnessError("the concurrency must be at least 1")
+    usual = suite.settings.concurrency if options.mode == "record" else max(2, cores())
+    since = Store(suite.cassettes).fresh_since() if options.fresh else None
+    job = Job(suite, options.mode, options.concurrency or usual, options.budget, since)
+    execute = (
+        on_dask(options.scheduler)
+        if options.scheduler
+        else local_executor(job, len(planned.episodes), options.may_spawn)
+    )
+    with closing(Player(job)) as player:
+        if options.budget is not None:
+            _check_budget(options, planned, player)
+        if since and options.mode == "record":
+            Store(suite.cassettes).begin_fresh(since)
+        with closing(execute(player, planned.episodes)) as results:
+            return list(watch(player, planned, results) if watch else results), player
+
+
+def _check_budget(options: Options, planned: Plan, player: Player) -> None:
+    if options.scheduler:
+        raise HarnessError("--budget cannot be kept across a cluster's workers. Use it without --scheduler.")
+    if not (options.budget or 0) >= 0:
+        raise HarnessError("the budget must be a number of dollars, zero or more")
+    for variant in planned.variants:
+        url = variant.table.base_url or os.environ.get("OPENAI_BASE_URL") or _OPENAI_URL
+        if not player.prices[variant.model].knows_price(url):
+            raise HarnessError(
+                f"a budget needs a price, and none is known for `{variant.table.name}`. "
+                "Add `price = { input = ..., output = ... }` to its [[models]] table, in USD per million tokens."
+            )
+
+
+def _baseline(options: Options, planned: Plan) -> Run | None:
+    if options.baseline is None:
+        if options.pairing != Pairing():
+            raise HarnessError(
+                "--from and --to need --baseline. Within one run, use `harness compare RUN --from ... --to ...`."
+            )
+        return None
+    if options.out is not None and Path(options.out).resolve() == Path(options.baseline).resolve():
+        raise HarnessError(
+            "--out would overwrite the baseline. To accept a new baseline, leave out --baseline."
+        )
+    baseline = read_run(options.baseline)
+    pairs = options.pairing.pairs(list(baseline.groups), [variant.key for variant in planned.variants])
+    if options.selection == Selection():
+        return baseline
+    # What a filter or a shard leaves out was not removed from the suite.
+    problems, variants = {(e.dataset, e.problem.id) for e in planned.episodes}, {old for old, _ in pairs}
+    kept = [r for r in baseline.entries if problem_of(r.row) in problems and variant_of(r.row) in variants]
+    return Run(kept, baseline.context) if kept else baseline
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Results pile up and hold no cycles, so searching them for garbage again and again is waste."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(50_000, 20, 1000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)

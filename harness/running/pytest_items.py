@@ -1,0 +1,100 @@
+"""A suite as pytest tests: one for each episode, and one for each variant's gate."""
+
+import os
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from harness.errors import HarnessError
+from harness.reports import wording
+from harness.reports.episode import episode_text
+from harness.reports.folder import read_run
+from harness.results import Result, variant_name, variant_of
+from harness.running.evaluate import context_of
+from harness.running.player import Job, Player
+from harness.stats.compare import Pairing
+from harness.stats.run import Run
+from harness.suite.load import Variant, load_suite
+from harness.suite.plan import Episode, Selection, plan
+
+
+class SuiteFile(pytest.File):
+    def collect(self) -> Iterator[pytest.Item]:
+        try:
+            self._suite = load_suite(os.path.relpath(self.path))
+            self._plan = plan(self._suite)
+            baseline = self.config.getoption("harness_baseline")
+            self._baseline = read_run(self.config.invocation_params.dir / baseline) if baseline else None
+        except HarnessError as error:
+            raise self.CollectError(wording.printable(str(error))) from None
+        self._played: dict[str, Result] = {}
+        for episode in self._plan.episodes:
+            name = (
+                f"episode[{_label(episode.variant)}-{episode.dataset}-{episode.problem.id}-{episode.repeat}]"
+            )
+            yield Check.from_parent(
+                self, name=wording.printable(name), check=partial(self._check_episode, episode)
+            )
+        for variant in self._plan.variants:
+            name = wording.printable(f"gate[{_label(variant)}]")
+            yield Check.from_parent(self, name=name, check=partial(self._check_gate, variant))
+
+    @cached_property
+    def _player(self) -> Player:
+        player = Player(Job(self._suite, "record" if self.config.getoption("harness_record") else "replay"))
+        self.config.add_cleanup(player.close)
+        return player
+
+    def _play(self, episode: Episode) -> Result:
+        if episode.cassette not in self._played:
+            self._played[episode.cassette] = self._player.play(episode)
+        return self._played[episode.cassette]
+
+    def _check_episode(self, episode: Episode) -> str | None:
+        result = self._play(episode)
+        return episode_text(result.whole()) if result.row["correct"] is None else None
+
+    def _check_gate(self, variant: Variant) -> str | None:
+        """It plays the variant's episodes itself, so that it holds under -k and on any xdist worker."""
+        results = [self._play(episode) for episode in self._plan.episodes if episode.variant is variant]
+        baseline, pairs = None, 1
+        if self._baseline:
+            # The correction for the number of comparisons must be the whole suite's, as on the command line.
+            pairs = len(Pairing().pairs(list(self._baseline.groups), [v.key for v in self._plan.variants]))
+            earlier = [result for result in self._baseline.entries if variant_of(result.row) == variant.key]
+            baseline = Run(earlier, self._baseline.context) if earlier else None
+        run = Run(
+            results, context_of(self._suite, self._plan, Selection()), baseline, Pairing(comparisons=pairs)
+        )
+        if run.exit_code == 0 and self._baseline and not run.summary["gate"]:
+            pytest.skip(f"{variant_name(variant.key)} is not in the baseline")
+        if run.exit_code == 0:
+            return None
+        findings = [wording.headline(run.summary), *wording.findings(run.summary)]
+        return "\n".join(line for finding in findings for line in (finding.sentence, *finding.details))
+
+
+class Check(pytest.Item):
+    """`check` returns what is wrong, if anything is."""
+
+    def __init__(self, *, check: Callable[[], str | None], **node: Any) -> None:
+        super().__init__(**node)
+        self._check = check
+
+    def runtest(self) -> None:
+        try:
+            failure = self._check()
+        except HarnessError as error:
+            failure = str(error)
+        if failure:
+            pytest.fail(wording.printable(failure), pytrace=False)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name
+
+
+def _label(variant: Variant) -> str:
+    return "-".join(filter(None, (variant.model, variant.prompt, variant.effort)))

@@ -1,0 +1,139 @@
+"""Reading the suite file, with its faults reported by line."""
+
+import os
+import re
+import shlex
+import tomllib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from harness.errors import HarnessError
+from harness.files import read_text
+from harness.suite.settings import DEFAULT_PROMPT, DatasetTable, ModelTable, Settings, UnknownKey
+
+Place = Sequence[str | int]  # keys and list indexes, from the top of the file
+
+
+@dataclass(frozen=True, eq=False)
+class Variant:
+    """`model` is the name in results; `table.name` is the one sent to the API."""
+
+    prompt: str
+    model: str
+    effort: str | None
+    prompt_text: str
+    table: ModelTable
+    effort_place: str
+
+    @property
+    def key(self) -> tuple[str, str, str | None]:
+        return self.prompt, self.model, self.effort
+
+
+@dataclass(frozen=True)
+class Suite:
+    """`path` is as the user gave it, for messages. `folder` is absolute."""
+
+    path: Path
+    folder: Path
+    settings: Settings
+    datasets: dict[str, DatasetTable]
+    variants: list[Variant]
+
+    @property
+    def cassettes(self) -> Path:
+        return self.folder / self.settings.cassettes
+
+    def command(self, verb: str) -> str:
+        """The command line that does `verb` to this suite."""
+        return f"harness {verb}" + (
+            "" if self.path == Path("harness.toml") else f" {shlex.quote(str(self.path))}"
+        )
+
+
+def load_suite(path: str | os.PathLike[str]) -> Suite:
+    path = Path(path) / "harness.toml" if Path(path).is_dir() else Path(path)
+    if not path.exists():
+        raise HarnessError(f"{path}: there is no such suite. `harness init DIR` writes a starter project.")
+    text = read_text(path)
+
+    def fault(place: Place, message: str) -> HarnessError:
+        return HarnessError(f"{path}{_line(text, place)}: {message}")
+
+    try:
+        settings = Settings.model_validate(tomllib.loads(text))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        line = re.search(r"at line (\d+)", str(error))
+        hint = " Write straight quotes, not curly ones." if re.search("[=[,] *[“”‘’]", text) else ""
+        raise HarnessError(f"{path}{f':{line[1]}' if line else ''}: not valid TOML: {error}.{hint}") from None
+    except ValidationError as error:
+        raise fault(*_first_fault(error)) from None
+
+    names = [table.name or Path(table.path).stem for table in settings.datasets]
+    for name in _repeated(names):
+        raise fault(["datasets"], f"two datasets are named `{name}`. Give one a `name`.")
+    for name in _repeated(table.label or table.name for table in settings.models):
+        raise fault(
+            ["models", len(settings.models) - 1], f"two models are named `{name}`. Give one a `label`."
+        )
+    prompts = {
+        name: table.text if table.text is not None else read_text(path.parent / str(table.file)).strip()
+        for name, table in settings.prompts.items()
+    } or {"default": DEFAULT_PROMPT}
+
+    variants = []
+    for index, table in enumerate(settings.models):
+        inherited = table.efforts is None
+        place: Place = ["efforts"] if inherited else ["models", index, "efforts"]
+        efforts: Sequence[str | None] = (settings.efforts if inherited else table.efforts) or [None]
+        for effort in _repeated(efforts):
+            raise fault(place, f"the effort `{effort}` is listed twice")
+        variants += [
+            Variant(
+                name, table.label or table.name, effort, prompt, table, f"{path.name}{_line(text, place)}"
+            )
+            for name, prompt in prompts.items()
+            for effort in efforts
+        ]
+    return Suite(
+        path, path.parent.resolve(), settings, dict(zip(names, settings.datasets, strict=True)), variants
+    )
+
+
+def _repeated(names: Iterable[str | None]) -> list[str | None]:
+    return [name for name, count in Counter(names).items() if count > 1]
+
+
+def _first_fault(error: ValidationError) -> tuple[Place, str]:
+    first = error.errors()[0]
+    place, cause = list(first["loc"]), first.get("ctx", {}).get("error")
+    if isinstance(cause, UnknownKey):
+        return [*place, cause.key], str(cause)
+    key = ".".join(part for part in place if isinstance(part, str))
+    if first["type"] == "missing":
+        return place[:-1], f"`{key}` is required"
+    if first["type"] == "string_pattern_mismatch":
+        return place, f'`{key}` must name a module and something in it, as in "my_agent:solve"'
+    if first["type"] == "model_type":
+        return place, f"`{key}` should be a table, not {first['input']!r}"
+    plain = first["msg"].removeprefix("Input ").replace("a valid ", "a ")
+    return place, f"`{key}`: {cause}" if cause else f"`{key}`: {plain}, not {str(first['input'])[:60]!r}"
+
+
+def _line(text: str, place: Place) -> str:
+    """ ":12", for the line where a key stands. tomllib keeps no positions, so the keys are searched for in turn."""
+    position, found = 0, None
+    for index, key in enumerate(place):
+        if isinstance(key, int):
+            continue
+        pattern = re.compile(rf"^[^#\n]*?(?<![\w-])[\"']?{re.escape(key)}[\"']?[ \t]*(?:=|\]|\.)", re.M)
+        matches = list(pattern.finditer(text, position))
+        entry = place[index + 1] if index + 1 < len(place) else 0
+        if matches:
+            repeated_table = "[[" in matches[0][0] and isinstance(entry, int)
+            found = position = matches[min(int(entry), len(matches) - 1) if repeated_table else 0].start()
+    return "" if found is None else f":{text.count(chr(10), 0, found) + 1}"

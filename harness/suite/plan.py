@@ -1,0 +1,128 @@
+"""The episodes that a suite stands for, in the order in which they are played."""
+
+import re
+import zlib
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import NamedTuple
+
+from harness.errors import HarnessError, suggest
+from harness.problems.load import load_problems
+from harness.problems.problem import Problem
+from harness.problems.solution import parse_solution
+from harness.suite.load import Suite, Variant
+from harness.traffic.store import cassette_name
+
+_USUAL_TURN_LIMIT = 15
+
+
+class Episode(NamedTuple):
+    dataset: str
+    problem: Problem
+    variant: Variant
+    repeat: int
+
+    @property
+    def cassette(self) -> str:
+        variant = self.variant
+        return cassette_name(
+            variant.model, variant.prompt, variant.effort, self.dataset, self.problem.id, self.repeat
+        )
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Filters on a suite. An empty one lets everything through. `shard` is (I, N), counted from 1."""
+
+    models: Collection[str] = ()
+    efforts: Collection[str] = ()
+    prompts: Collection[str] = ()
+    datasets: Collection[str] = ()
+    tags: Collection[str] = ()
+    limit: int | None = None
+    shard: tuple[int, int] | None = None
+
+
+@dataclass
+class Plan:
+    variants: list[Variant]
+    episodes: list[Episode]
+    warnings: list[str] = field(default_factory=list)
+
+
+def plan(suite: Suite, selection: Selection | None = None) -> Plan:
+    """Every variant takes a problem before any takes the next, so a run cut short still pairs them."""
+    selection = selection or Selection()
+    _check_names(
+        "model", selection.models, (name for v in suite.variants for name in (v.model, v.table.name))
+    )
+    _check_names("effort", selection.efforts, (v.effort or "unset" for v in suite.variants))
+    _check_names("prompt", selection.prompts, (v.prompt for v in suite.variants))
+    _check_names("dataset", selection.datasets, suite.datasets)
+    variants = [
+        v
+        for v in suite.variants
+        if _passes(selection.models, [v.model, v.table.name])
+        and _passes(selection.efforts, [v.effort or "unset"])
+        and _passes(selection.prompts, [v.prompt])
+    ]
+    datasets = {
+        name: load_problems(suite.path.parent / table.path, table.columns)[: table.limit]
+        for name, table in suite.datasets.items()
+        if _passes(selection.datasets, [name])
+    }
+    _check_names(
+        "tag", selection.tags, (tag for problems in datasets.values() for p in problems for tag in p.tags)
+    )
+    chosen = [
+        [(name, problem) for problem in problems if _passes(selection.tags, problem.tags)][: selection.limit]
+        for name, problems in datasets.items()
+    ]
+    problems = [pair for pairs in zip_longest(*chosen) for pair in pairs if pair]
+    if not variants or not problems:
+        raise HarnessError("these filters together leave no episode")
+    warnings = _turn_limit_warnings(suite, [problem for _, problem in problems])
+    if selection.shard:
+        index, count = selection.shard
+        # By the problem's name alone, so that it stays in its shard whatever else the suite gains.
+        problems = [(d, p) for d, p in problems if zlib.crc32(ascii((d, p.id)).encode()) % count == index - 1]
+    repeats = range(1, suite.settings.repeats + 1)
+    return Plan(
+        variants, [Episode(d, p, v, r) for r in repeats for d, p in problems for v in variants], warnings
+    )
+
+
+def turn_limit(suite: Suite, problem: Problem) -> int:
+    """Where the suite sets none: enough to do every step in a turn of its own, and half as many again."""
+    if suite.settings.max_turns:
+        return suite.settings.max_turns
+    steps = (
+        len(parse_solution(problem.solution).steps) if problem.solution else len(problem.expected_tools or ())
+    )
+    return max(_USUAL_TURN_LIMIT, steps * 3 // 2)
+
+
+def _turn_limit_warnings(suite: Suite, problems: list[Problem]) -> list[str]:
+    if not (limit := suite.settings.max_turns):
+        return []
+    # Counting operators spares parsing the solutions that are too short to matter.
+    long = [p for p in problems if p.solution and len(re.findall(r"[-+*/^(√×÷−]", str(p.solution))) >= limit]
+    needs = [(parse_solution(p.solution or "").depth + 1, p.id) for p in long]
+    if not (short := [need for need in needs if need[0] > limit]):
+        return []
+    turns, example = max(short)
+    return [
+        f"max_turns = {limit} is too low to solve {len(short)} of the problems with tools: `{example}` needs {turns}."
+    ]
+
+
+def _passes(wanted: Collection[str], names: Iterable[str]) -> bool:
+    return not wanted or any(name in wanted for name in names)
+
+
+def _check_names(kind: str, wanted: Collection[str], known: Iterable[str]) -> None:
+    names = set(known) if wanted else set()
+    for name in wanted:
+        if name not in names:
+            raise HarnessError(f"the suite has no {kind} `{name}`. {suggest(name, names)}")
