@@ -25,7 +25,7 @@ def compare(expected: Answer, given: Answer, tolerance: float | None) -> Verdict
         none_counted = [reading.value for item in expected.items for reading in item.readings] == [0]
         return none_counted, "it says that there is no solution"
     if _squeezed(expected.formula) == _squeezed(given.formula):
-        return True, "it is written as the right answer is"
+        return True, "it matches the right answer"
     if any(item.too_large for item in given.items):
         return False, "it is too large to work out"
     if _is_numeric(expected) and not is_equation(expected.formula):

@@ -1,5 +1,6 @@
 """Grading one reply."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -9,6 +10,7 @@ from typing import Any
 from harness.grading.compare import compare
 from harness.grading.extract import Answer, extract, read_expected
 from harness.grading.items import Item
+from harness.grading.notation import normalise
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,8 +68,11 @@ def _as_text(value: Any) -> str:
 
 def _restates(given: Answer, question: str) -> bool:
     """`84/12` and `2^10` equal their values, but do not answer "What is 84/12?"."""
-    if len(given.items) != 1 or not any(operator in given.items[0].text for operator in ("/", "^", "sqrt")):
+    if len(given.items) != 1 or not re.search(r"[/^]|sqrt|frac", given.items[0].text):
         return False
-    item = given.items[0]
-    whole = any(getattr(reading.value, "denominator", 0) == 1 for reading in item.readings)
-    return whole and item.text.replace(" ", "") in question.replace(" ", "")
+    whole = any(getattr(reading.value, "denominator", 0) == 1 for reading in given.items[0].readings)
+    return whole and _bare(given.items[0].text) in _bare(normalise(question))
+
+
+def _bare(formula: str) -> str:
+    return re.sub(r"[\s\\(){}]|frac", "", formula.replace("}{", "/"))

@@ -23,6 +23,7 @@ Row = tuple[int, list[Any]]
 
 # Numbers stay as exact as they were written.
 _decoder = json.JSONDecoder(parse_float=Decimal, parse_int=Decimal)
+_END = "\uffff"  # put after the last line, where an unclosed quote swallows it
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff\x1a]*")
 
 
@@ -88,11 +89,13 @@ def read_delimited(path: Path) -> Iterator[tuple[str, list[Row]]]:
     csv.field_size_limit(MAX_BYTES)
     for delimiter in [d for d in delimiters if d in text] or ",":
         rows, line = [], 1
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        reader = csv.reader(io.StringIO(f"{text}\n{_END}"), delimiter=delimiter, skipinitialspace=True)
         for cells in reader:
+            if cells and cells[-1].endswith(_END) and len(cells[-1]) > len(_END):
+                raise HarnessError(f"{path}:{line}: a quote is opened and never closed")
             rows.append((line, cells))
             line = reader.line_num + 1
-        yield delimiter, rows
+        yield delimiter, rows[:-1]
 
 
 def read_sheets(path: Path) -> Iterator[tuple[str, list[Row]]]:

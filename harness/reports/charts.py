@@ -54,12 +54,11 @@ def _against_cost(variants: Sequence[Summary]) -> Chart | None:
         (lambda value: f"${value:.3g}") if measure == "cost_usd" else (lambda value: f"{value:,.0f}")
     )
     chart.print_labels, chart.max_scale = True, 6
-    names = sorted(families)[:MOST_SERIES]
+    names, classes = sorted(families)[:MOST_SERIES], []
     for index, name in enumerate(names):
         points = [
             {
                 "value": (variant[measure]["mean"], 100 * variant["accuracy"]),
-                "ci": {"low": 100 * variant["low"], "high": 100 * variant["high"]},
                 "label": printable(
                     " ".join(filter(None, [_letter(index) * (len(names) > 1), variant["effort"]]))[:14]
                 ),
@@ -67,6 +66,12 @@ def _against_cost(variants: Sequence[Summary]) -> Chart | None:
             for variant in families[name]
         ]
         chart.add("", points)
+        classes.append(f"series color-{index}")
+        # pygal cannot draw an interval on this kind of chart, so each is a short series of its own.
+        for variant in families[name]:
+            ends = [(variant[measure]["mean"], 100 * variant[end]) for end in ("low", "high")]
+            chart.add("", ends, show_dots=False)
+            classes.append(f"ci color-{index}")
     table = [
         [name_of(v), show(v[measure]["mean"]), wording.percent(v["accuracy"]), wording.interval(v)]
         for v in variants
@@ -74,7 +79,7 @@ def _against_cost(variants: Sequence[Summary]) -> Chart | None:
     header = ["variant", axis, "accuracy", "95% interval"]
     return Chart(
         f"Accuracy against {axis}",
-        _svg(chart),
+        _svg(chart, classes),
         names,
         [header, *table],
         len(families) - len(names),
@@ -103,17 +108,15 @@ def _turns(variants: Sequence[Summary]) -> Chart | None:
     seen = {int(turns) for variant in variants for turns in variant["turn_counts"] if turns.isdecimal()}
     if len(seen) < 2:
         return None
-    width = max(seen) // _MOST_LEVELS + 1
-    starts = range(1, max(seen) + 1, width)
+    step = max(seen) // _MOST_LEVELS + 1
+    marks = list(range(step, max(seen) + step, step))
     series: list[list[float | None]] = []
     for variant in variants:
-        counts = variant["turn_counts"]
+        counts = {float(turns): count for turns, count in variant["turn_counts"].items()}
         total = sum(counts.values()) or 1
-        series.append([100 * sum(counts.get(str(n), 0) for n in range(s, s + width)) / total for s in starts])
-    chart = _new(
-        pygal.Line, x_title="turns" if width == 1 else f"turns, in steps of {width}", y_title="episodes, %"
-    )
-    return _lines("Spread of turns", chart, variants, list(starts), series)
+        series.append([100 * sum(counts[n] for n in counts if n <= mark) / total for mark in marks])
+    chart = _new(pygal.Line, x_title="turns", y_title="episodes over by then, %", range=(0, 100))
+    return _lines("Spread of turns", chart, variants, marks, series)
 
 
 def _causes(variants: Sequence[Summary]) -> Chart | None:
@@ -121,6 +124,7 @@ def _causes(variants: Sequence[Summary]) -> Chart | None:
     if not totals:
         return None
     chart = _new(pygal.HorizontalBar, x_title="wrong episodes, all variants", order_min=0, max_scale=6)
+    chart.height = 80 + 30 * len(totals)
     chart.x_labels = [printable(f"{cause[:24]} ({count:,})") for cause, count in reversed(totals)]
     chart.add("", [count for _, count in reversed(totals)])
     rows = [
@@ -161,10 +165,12 @@ def _new(kind: Any, **options: Any) -> Any:
     return chart
 
 
-def _svg(chart: Any) -> str:
+def _svg(chart: Any, classes: Sequence[str] = ()) -> str:
     """The drawing alone, without the script, tooltips and ids that pygal adds."""
     root = chart.render_tree()
     for parent in list(root.iter()):
+        if classes and (series := re.search(r"serie-(\d+)", parent.get("class", ""))):
+            parent.set("class", classes[int(series[1])])
         for child in list(parent):
             if (
                 child.tag in ("defs", "desc", "title")

@@ -1,10 +1,10 @@
 """The summary in a terminal, within 80 columns."""
 
+import textwrap
 from collections.abc import Iterable, Sequence
 
 from rich import box
 from rich.console import Console
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -39,22 +39,29 @@ def print_summary(summary: wording.Summary) -> None:
     for variant in summary["variants"]:
         causes = ", ".join(f"{cause} {count:,}" for cause, count in list(variant["causes"].items())[:3])
         if causes:
-            terminal.print(_text(f"{wording.name_of(variant)} fails by: {causes}", "dim"))
+            print_wrapped(f"{wording.name_of(variant)} fails by: {causes}", "dim")
     for advice in summary["effort_advice"]:
         if advice["efforts"]:
-            terminal.print(_text(f"\nEfforts of {advice['model']} / {advice['prompt']}", "bold"))
+            terminal.print()
+            print_wrapped(f"Efforts of {advice['model']} / {advice['prompt']}", "bold")
             terminal.print(_table(*wording.effort_table(advice)))
     terminal.print()
     print_findings(wording.headline(summary), wording.findings(summary))
 
 
 def print_findings(headline: wording.Finding, findings: Iterable[wording.Finding]) -> None:
-    terminal = console()
-    terminal.print(_text(headline.sentence, f"bold {_STYLES[headline.tone]}"))
+    print_wrapped(headline.sentence, f"bold {_STYLES[headline.tone]}")
     for finding in findings:
-        terminal.print(_text(finding.sentence, _STYLES[finding.tone]))
+        print_wrapped(finding.sentence, _STYLES[finding.tone])
         for detail in finding.details:
-            terminal.print(Padding(_text(detail), (0, 0, 0, 2), expand=False))
+            print_wrapped(detail, indent="  ")
+
+
+def print_wrapped(text: str, style: str = "", indent: str = "") -> None:
+    terminal = console()
+    wrapper = textwrap.TextWrapper(terminal.width, indent, f"{indent}  ", break_on_hyphens=False)
+    lines = [part for line in wording.printable(text).split("\n") for part in wrapper.wrap(line)]
+    terminal.print(Text("\n".join(lines), style.strip()))
 
 
 def _table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
@@ -62,9 +69,5 @@ def _table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
     for index, header in enumerate(headers):
         table.add_column(header, justify="right" if index else "left", overflow="fold", no_wrap=index > 0)
     for row in rows:
-        table.add_row(*map(_text, row))
+        table.add_row(*(Text(wording.printable(cell)) for cell in row))
     return table
-
-
-def _text(text: str, style: str = "") -> Text:
-    return Text(wording.printable(text), style.strip())

@@ -128,6 +128,7 @@ def findings(summary: Summary) -> list[Finding]:
             f"Effort for {advice['model']} / {advice['prompt']}: {advice['sentence']}",
         )
         for advice in summary["effort_advice"]
+        if advice["efforts"] or summary["episodes"] > sum(group["episodes"] for group in summary["unscored"])
     ]
     warnings = summary["warnings"]
     found += [Finding("open", f"Warning: {warning}") for warning in warnings[:_FAULTS_SHOWN]]

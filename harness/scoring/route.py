@@ -49,7 +49,7 @@ class Route:
     def _pieces(self) -> tuple[set[Real], set[Real]]:
         terms: dict[Node, list[Exact]] = {}
         factors: dict[Node, list[Exact]] = {}
-        whole_factors: dict[Node, list[Exact]] = {}  # with sums left closed, which reaches further back
+        runs: dict[Node, list[Exact]] = {}  # the last few terms of a long sum, or factors of a product
 
         def nearest(table: dict[Node, list[Exact]], node: Node) -> list[Exact]:
             if node.operator == "neg":
@@ -66,12 +66,16 @@ class Route:
                     nearest(factors, left),
                     nearest(factors, right),
                 )
-                if step.operator == "*":
-                    wholes = _paired("*", nearest(whole_factors, left), nearest(whole_factors, right))
-                    whole_factors[step] = _distinct(step.exact, wholes)
+                if step.operator in "+-*":
+                    alike = (left.operator == "*") == (step.operator == "*")
+                    before = runs.get(left, [left.exact]) if alike else [left.exact]
+                    runs[step] = [apply(step.operator, run, right.exact) for run in before]
+                    runs[step].append(-right.exact if step.operator == "-" else right.exact)
             except ArithmeticError:  # a piece beyond a float's range, or a factor of zero
                 continue
-        return _sizes(terms), _sizes(factors) | _sizes(whole_factors)
+        products = {step: values for step, values in runs.items() if step.operator == "*"}
+        sums = {step: values for step, values in runs.items() if step not in products}
+        return _sizes(terms) | _sizes(sums), _sizes(factors) | _sizes(products)
 
 
 def _split(

@@ -1,0 +1,79 @@
+"""Recording through failing calls and kills must end as a clean recording does."""
+
+import json
+import random
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+from harness.problems.generators import generate
+from harness.problems.problem import Problem
+from tests.project import Project
+from tests.server import Raw, Server, Simulated, Turn, error
+
+FAULTS = [
+    error(429, "Slow down.", "rate_limit_exceeded", headers={"retry-after-ms": "50"}),
+    error(500, "Oops."),
+    error(503, "Busy."),
+    Raw(0),
+    Raw(200, "<html>Sign in</html>"),
+    Raw(200, {"status": "failed", "output": [], "error": {"code": "server_error", "message": "Oops."}}),
+    "timeout",
+]
+TIMEOUT_S = 3
+
+
+def scores(project):
+    return [{name: value for name, value in row.items() if name != "latency_s"} for row in project.rows()]
+
+
+def chaos(folder, episodes, concurrency, kills, seed, timeouts=False):
+    rng = random.Random(seed)
+    problems = [Problem(**line) for line in generate("chains", episodes, seed, range(2, 6))]
+    model, failures = Simulated(problems), Counter()
+
+    def flaky(chat) -> Raw | Turn:
+        if rng.random() >= 0.2:
+            return model(chat)
+        failures["calls"] += 1
+        fault = rng.choice(FAULTS if timeouts else FAULTS[:-1])
+        return time.sleep(TIMEOUT_S + 0.5) or Raw(0) if fault == "timeout" else fault
+
+    def project_in(name, server):
+        top = f'efforts = ["low"]\nconcurrency = {concurrency}\nrequest_timeout = {TIMEOUT_S if timeouts else 60}'
+        return Project(Path(folder, name)).write(problems, top, f'base_url = "{server.url}"')
+
+    def record(project):
+        with project.start("record") as process:
+            assert process.communicate() and process.returncode == 0
+
+    with Server(model) as server:
+        record(clean := project_in("clean", server))
+        needed = len(server.answered)
+    with Server(flaky, latency=0.01) as server:
+        rough = project_in("rough", server)
+        for moment in sorted(rng.sample(range(1, needed * 9 // 10), kills)):
+            with rough.start("record") as process:
+                while len(server.answered) < moment and process.poll() is None:
+                    time.sleep(0.002)
+                process.kill()
+            for path in [*rough.cassettes(), *rough.folder.glob("cassettes/.recording/*.partial")]:
+                json.loads(path.read_bytes())
+        record(rough)
+        return {
+            "same_scores": scores(rough) == scores(clean),
+            "calls_needed": needed,
+            "failed_calls": failures["calls"],
+            "repeated_calls": len(server.answered) - len(set(server.answered)),
+            "most_that_could_be_in_flight": kills * concurrency,
+        }
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        result = chaos(scratch, episodes=2000, concurrency=64, kills=5, seed=1, timeouts=True)
+    print(json.dumps(result, indent=1))
+    raise SystemExit(
+        not result["same_scores"] or result["repeated_calls"] > result["most_that_could_be_in_flight"]
+    )

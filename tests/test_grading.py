@@ -1,0 +1,227 @@
+import random
+from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
+
+import pytest
+
+from harness import grade
+from tests.benchmarks.grading import disagreements, ours
+from tests.shared import DATA, needs_data, read_lines
+
+ROOTS, SURDS, COMPLEX, POINT = ["3", "1/2"], ["1+√2", "1-√2"], ["-1+2i", "-1-2i"], ["x = 3", "y = -2"]
+RIGHT = [
+    (42, "The answer is 42!"),
+    (42, "The answer is (42)."),
+    (42, "Six sevens are forty-two."),
+    (73, "2*234 = 468 ... Final Answer: **73**"),
+    (29, "$29.00"),
+    (70000, "70,000"),
+    (70000, "Der Gewinn beträgt 70.000 Dollar."),
+    (18, "Answer: 12\nWait, that is a mistake.\nAnswer: 18"),
+    (18, "The answer is 12. Actually, I miscounted: she has 18."),
+    (18, "She makes $18 (9 eggs at $2 each)."),
+    (18, "She earns 18 dollars in 3 days."),
+    (18, "The total is 18.\n\nCheck: 18 - 9 = 9 ✓"),
+    (18, "The total is 18. Let me know if you need 1 more example."),
+    (6036, "The result of (125 + 378) × 12 is **6,036**."),
+    (6036, "125 + 378 = 503\n503 \\times 12 = 6036"),
+    (-846, "The result is -846."),
+    (-846, "Result: −846"),
+    (-5, "The loss is -$5."),
+    (12, "12 km/h"),
+    (12, r"\(12\,\text{cm}^2\)"),
+    (1500000, "About 1.5 million people."),
+    (1200, r"1.2 \times 10^{3}"),
+    ("0.00012", "1.2e-4"),
+    ("7/2", "3 1/2 cups"),
+    ("7/2", "3½"),
+    ("7/2", r"\boxed{3\tfrac12}"),
+    ("2.5", "2,5"),
+    ("0.2", "20%"),
+    ("20%", "20 percent"),
+    ("1/3", "0.333"),
+    ("1/3", r"0.\overline{3}"),
+    ("1/3", "x = 1/3 ≈ 0.33"),
+    ("2/3", "0.6666666666666666"),
+    ("3/8", "3/8, or 0.375"),
+    ("0.3", "0.30000000000000004"),
+    (10**30 + 1, f"It is {10**30 + 1:,}."),
+    ("2*sqrt(2)", "√8"),
+    (ROOTS, "x = 0.5 or x = 3"),
+    (ROOTS, "x₁ = 3, x₂ = ½"),
+    (ROOTS, "D = 49 - 24 = 25\nx = (7 ± 5)/4\nSolutions: x = 3 and x = 1/2."),
+    (ROOTS, "The solutions are:\n- x = 3\n- x = 1/2"),
+    (ROOTS, "The roots are:\n1. **3**\n2. **0.5**"),
+    (ROOTS, "x₁ = (7 + 5)/4 = 3\nx₂ = (7 - 5)/4 = 0.5"),
+    (ROOTS, r"\[ x = 3 \quad \text{or} \quad x = \frac{1}{2} \]"),
+    (ROOTS, r"$\boxed{3}$ and $\boxed{\frac12}$"),
+    (ROOTS, "x ∈ {1/2, 3}"),
+    (ROOTS, "One root is 3 and the other is 1/2."),
+    (ROOTS, "The roots of 2x² - 7x + 3 = 0 are **x = 3** and **x = 1/2** (the discriminant is 25)."),
+    (ROOTS, "x = 3 and x = 1/2.\nThe discriminant was 25."),
+    (SURDS, "x = 1 ± √2"),
+    (SURDS, "x ≈ 2.414 and x ≈ −0.414"),
+    (SURDS, "x ≈ 2.41 or x ≈ -0.41"),
+    (SURDS, r"x = \frac{2 \pm \sqrt{8}}{2}"),
+    (SURDS, "x = 1 ± √2 (about 2.414 and -0.414)"),
+    (SURDS, "x = 2.414213562373095 and x = -0.41421356237309515"),
+    (COMPLEX, "x = −1 ± 2i"),
+    (COMPLEX, "There are no real solutions; the roots are -1 + 2i and -1 - 2i."),
+    (["(-1 + sqrt(3)*i)/2", "(-1 - sqrt(3)*i)/2"], "x = -0.5 ± 0.866i"),
+    ("no real solutions", "The discriminant is -16, so there are no real solutions."),
+    (3, "x = 3 (a double root)"),
+    (3, "x = 3 and x = 3"),
+    (POINT, "y = -2 and x = 3"),
+    (POINT, "(x, y) = (3, -2)"),
+    (POINT, "The solution is (3, -2)."),
+    ({"x": 3, "y": -2}, "x = 3\ny = -2"),
+    ("(3, -2)", "x = 3, y = -2"),
+    (r"\text{Evelyn}", "The answer is Evelyn."),
+    ("(x+1)^2", r"\boxed{x^2 + 2x + 1}"),
+    ("[0, 1)", r"The domain is $[0,1)$."),
+]
+WRONG = [
+    (11, "ANSWER: 711"),
+    (-5, "5"),
+    (3.14, "33.14"),
+    (100, "Out of 100, the answer is 20%"),
+    (4, r"4\sqrt(2)"),
+    ("1/2^99", "1/2^98"),
+    (5, "5^(5^(5^(5^5)))"),
+    ("x + 1", "9^9^9^9"),
+    (5, "1e999999999"),
+    (3, "x = −3"),
+    (12, "It is 12 or 13."),
+    (13, "The answer is 12, or maybe 13."),
+    (13, "Either 12 apples or 13 apples."),
+    (6734, "The answer is 182 * 37."),
+    ("1/3", "0.3"),
+    ("1/3", "0.334"),
+    ("1/8", "0.13"),
+    (10**30 + 1, f"{10**30}"),
+    (10**20 + 1, "1e20"),
+    (ROOTS, "x = 3"),
+    (ROOTS, "3, 1/2, 7"),
+    (ROOTS, "x = 99 and x = 1/2"),
+    (ROOTS, "There are no real solutions."),
+    (SURDS, "x = 1 + √2"),
+    (3, "x = ±3"),
+    (POINT, "x = -2, y = 3"),
+    (POINT, "(-2, 3)"),
+    (POINT, "x = 3"),
+    ("no real solutions", "x = 4"),
+    ("(x+1)^2", r"\boxed{x^2 + 1}"),
+    (4, ""),
+]
+
+
+def test_right_replies():
+    assert [
+        (answer, reply, grade(reply, answer).reason)
+        for answer, reply in RIGHT
+        if not grade(reply, answer).correct
+    ] == []
+
+
+def test_wrong_replies():
+    assert [(answer, reply) for answer, reply in WRONG if grade(reply, answer).correct] == []
+
+
+def test_it_says_what_it_extracted_and_why():
+    verdict = grade("Out of 100, the answer is 20%", 100)
+    assert (verdict.extracted, verdict.reason) == (
+        "20%",
+        "20% is stated as the answer; it differs from the right answer",
+    )
+    assert grade("x = 3", ROOTS).reason.endswith("it lacks 1/2")
+    assert grade("I cannot tell, sorry to say.", 3).extracted is None
+
+
+def test_extraction_does_not_depend_on_the_right_answer():
+    for _, reply in RIGHT + WRONG:
+        assert len({grade(reply, answer).extracted for answer in (3, 18, "1/2", ROOTS)}) == 1
+
+
+def test_the_question_tells_a_result_from_a_given_number():
+    assert grade("Ann has 7 sweets to share between 2 bags.", 7, "How many sweets for 2 bags?").correct
+    assert not grade("84/12", 7, "What is 84/12?").correct
+    assert not grade(r"\boxed{\frac{84}{12}}", 7, "What is 84 / 12?").correct
+
+
+def test_a_problem_can_set_its_tolerance():
+    assert [grade(reply, "1745.3016", tolerance=0.005).correct for reply in ("$1,745.30", "$1,745.31")] == [
+        True,
+        False,
+    ]
+    assert not grade("$1,745.30", "1745.3016").correct
+
+
+def test_any_rational_is_read_in_any_usual_form():
+    rng = random.Random(1)
+    frames = (
+        "{}",
+        "The answer is {}.",
+        "So x = {}",
+        "**{}**",
+        r"$\boxed{{{}}}$",
+        "First 2 + 2 = 4.\nThat gives {} in the end.",
+    )
+    for _ in range(600):
+        value = Fraction(rng.randint(-(10 ** rng.randint(1, 25)), 10**6), rng.choice((1, 1, 3, 8, 97)))
+        top, bottom = value.numerator, value.denominator
+        forms = (
+            [str(top), f"{top:,}", f"{top}.00"]
+            if bottom == 1
+            else [f"{top}/{bottom}", rf"\frac{{{top}}}{{{bottom}}}"]
+        )
+        reply = rng.choice(frames).format(rng.choice(forms).replace("-", rng.choice("-−")))
+        assert grade(reply, str(value)).correct, reply
+        assert not grade(reply, str(value + Fraction(1, bottom))).correct, reply
+
+
+def test_no_reply_crashes_grading_in_any_thread():
+    rng = random.Random(2)
+    pieces = [
+        *"0123456789()[]{}^/*-+=.,;$%_ \n√±½²ix٣⁻",
+        r"\frac",
+        r"\sqrt",
+        r"\boxed{",
+        r"\text{",
+        "**",
+        " or ",
+        "Answer:",
+        "e",
+        "\ud83d",
+    ]
+    replies = ["".join(rng.choices(pieces, k=rng.randint(1, 25))) for _ in range(3000)]
+    replies += [
+        piece * 30_000
+        for piece in ("(", "9", "1+", "1, ", r"\boxed{", "$", "x=", " ", "**", "-", "answer: ", "\n", r"\[")
+    ]
+    with ThreadPoolExecutor(4) as pool:
+        verdicts = list(pool.map(lambda reply: grade(reply, "123456.789"), replies))
+    assert not any(verdict.correct for verdict in verdicts)
+
+
+def test_a_symbolic_comparison_that_would_never_end_is_stopped(monkeypatch):
+    monkeypatch.setattr("harness.grading.symbolic.TIME_LIMIT_S", 0.5)
+    with ThreadPoolExecutor(1) as pool:
+        verdict = pool.submit(grade, r"\boxed{x + (9^{9^{9}})!}", "x + 1").result()
+    assert not verdict.correct
+    assert "could not compare" in verdict.reason
+
+
+@needs_data
+@pytest.mark.parametrize(
+    ("name", "most_accepted", "most_in_all"),
+    [
+        ("zeroeval_gsm_prose", 3, 12),
+        ("zeroeval_math_l5_prose", 5, 44),
+        ("qwen_math_cot", 4, 4),
+        ("math_verify_tests", 18, 18),
+    ],
+)
+def test_agreement_with_public_labels(name, most_accepted, most_in_all):
+    accepted, rejected = disagreements(read_lines(DATA / "graded" / f"{name}.jsonl"), ours)
+    assert len(accepted) <= most_accepted
+    assert len(accepted) + len(rejected) <= most_in_all

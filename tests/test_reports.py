@@ -1,0 +1,125 @@
+import csv
+import io
+import json
+import re
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+
+from harness.cli import main
+from tests.project import sums
+from tests.server import call, say, script
+from tests.shared import ROOT
+
+HOSTILE = "=1+1 </script><img src=x onerror=alert(1)> [red]x[/red] | **b** [l](http://127.0.0.1) @you \x1b[2J\x07 \ud83d"
+
+
+@pytest.fixture
+def hostile(project, server):
+    server.model = script(call(HOSTILE, HOSTILE), HOSTILE)
+    problems = [
+        {
+            "id": HOSTILE + str(n),
+            "question": HOSTILE,
+            "answer": "1/2",
+            "tags": [HOSTILE],
+            "difficulty": HOSTILE + str(n),
+        }
+        for n in (1, 2)
+    ]
+    name = json.dumps(HOSTILE[:-2])
+    project.write(
+        problems, f"efforts = [{name}, 'low']", f"label = {name}", f"[prompts]\n{name} = {name}"
+    ).run("record", "--out", "base")
+    project.cassettes()[0].unlink()
+    return project
+
+
+def test_users_text_stays_text(hostile):
+    outputs = [
+        hostile.raw("replay", "--baseline", "base", code=3).output,
+        hostile.raw("show", "--run", "base").output,
+    ]
+    outputs += [
+        hostile.raw("problems", "data.jsonl").output,
+        hostile.raw("cassette", hostile.cassettes()[0]).output,
+    ]
+    assert not any(re.search("[\x00-\x08\x0b-\x1f]", output) for output in outputs)
+    assert "[red]x[/red]" in outputs[0]
+
+    rendered = (
+        MarkdownIt("commonmark")
+        .enable(["table", "strikethrough"])
+        .render(hostile.read("reports/latest/report.md"))
+    )
+    assert not re.search("<img|</script|<a |<strong>b|@you", rendered)
+    assert {row.count("<td") for row in rendered.split("<table>")[1].split("<tr>")[2:]} == {9}
+
+    page = hostile.read("reports/latest/report.html")
+    assert ("<img" in page, page.count("</script>")) == (False, 2)
+
+    rows = list(
+        csv.DictReader(io.StringIO(hostile.read("reports/latest/results.csv").removeprefix("\ufeff")))
+    )
+    assert not any(cell.startswith(("=", "+", "@")) for row in rows for cell in row.values())
+    assert (len(rows), rows[0]["expected"]) == (4, "'1/2")
+    assert len(ElementTree.parse(hostile.folder / "reports/latest/junit.xml").findall(".//error")) == 1
+
+
+def test_junit_shows_stale_episodes_and_gate_failures_but_not_wrong_answers(project):
+    project.write(sums(3)).run("record")
+    problems = sums(3)
+    problems[0]["question"] += " Now."
+    project.write(problems, tables="[gate]\nmin_accuracy = 0.5").run("replay", code=3)
+    suite = ElementTree.parse(project.folder / "reports/latest/junit.xml").find("testsuite")
+    assert [suite.get(name) for name in ("tests", "errors", "failures")] == ["4", "1", "1"]
+    assert [[child.tag for child in case] for case in suite] == [["error"], [], [], ["failure"]]
+    assert suite[0][0].get("message") == "stale: the question changed"
+
+
+def test_the_terminal_fits_80_columns_and_ends_with_a_command(project):
+    name = "an-organisation/a-model-with-a-very-long-name-indeed-2026-01-01"
+    output = project.write(sums(2), 'efforts = ["minimal", "medium"]', name=name).raw("record").output
+    assert max(map(len, output.splitlines())) <= 80
+    assert output.splitlines()[-1] == "Next: harness show"
+    assert project.read("reports/latest/report.md").startswith("## Scored 4 episodes.")
+
+
+def test_show_picks_a_wrong_episode_and_marks_the_fault(project, server):
+    server.model = lambda chat: [say(chat.results[0])] if chat.results else [call("sum_numbers", a=1, b=100)]
+    project.write([{**problem, "solution": problem["question"][8:-1]} for problem in sums(2)]).run("record")
+    output = project.run("show")
+    assert output.startswith("data/p2, repeat 1: m / default")
+    assert "sum_numbers(a=1, b=100) = 101 <-- first fault a: nowhere; b: question" in output
+    assert "Correct" in project.run("show", "p1")
+    assert "Did you mean `p1`?" in project.run("show", "p11", code=2)
+
+
+def test_a_run_from_a_later_release_is_refused(project):
+    project.imported("run", {("p", "m", None): [True]})
+    project.file("run/summary.json", '{"format_version": 99}')
+    assert "Upgrade to open it" in project.run("report", "run", code=2)
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, harness.cli, harness.pytest_plugin; print([m for m in sys.modules if m.split('.')[0] in ('pydantic', 'rich', 'openai', 'scipy')])"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.strip() == "[]"
+
+
+def test_the_docs_name_every_command_option_and_suite_key():
+    from harness.scoring.score import FIELDS
+    from harness.suite import settings
+
+    docs = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
+    names = [f"harness {name}" for name in main.commands]
+    names += [
+        param.opts[0]
+        for command in main.commands.values()
+        for param in command.params
+        if param.opts[0].startswith("--")
+    ]
+    names += [key for table in settings.Table.__subclasses__() for key in table.model_fields] + list(FIELDS)
+    assert [name for name in names if name not in docs] == []
