@@ -11,16 +11,7 @@ if TYPE_CHECKING:
     from harness.problems.load import load_problems
     from harness.running.evaluate import record, replay
 
-__all__ = [
-    "MATH_TOOLS",
-    "Agent",
-    "HarnessError",
-    "TurnLimitReached",
-    "grade",
-    "load_problems",
-    "record",
-    "replay",
-]
+__all__ = ["MATH_TOOLS", "Agent", "HarnessError", "TurnLimitReached", "grade", "load_problems", "record", "replay"]
 
 # Imported on first use: pytest loads this package at every start, in every project.
 _HOMES = {

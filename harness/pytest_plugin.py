@@ -8,16 +8,10 @@ import pytest
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("harness", "math agent suites")
     group.addoption(
-        "--harness",
-        action="append",
-        default=[],
-        metavar="SUITE",
-        help="run this suite's episodes and gate as tests",
+        "--harness", action="append", default=[], metavar="SUITE", help="run this suite's episodes and gate as tests"
     )
     group.addoption("--harness-baseline", metavar="RUN", help="the run that the gate compares with")
-    group.addoption(
-        "--harness-record", action="store_true", help="call the API for missing and stale cassettes"
-    )
+    group.addoption("--harness-record", action="store_true", help="call the API for missing and stale cassettes")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -30,13 +24,8 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     if file_path.suffix != ".toml":
         return None
-    named = [
-        (parent.config.invocation_params.dir / suite).resolve()
-        for suite in parent.config.getoption("harness")
-    ]
-    if file_path.resolve() in named or (
-        file_path.name != "pyproject.toml" and parent.session.isinitpath(file_path)
-    ):
+    named = [(parent.config.invocation_params.dir / suite).resolve() for suite in parent.config.getoption("harness")]
+    if file_path.resolve() in named or (file_path.name != "pyproject.toml" and parent.session.isinitpath(file_path)):
         from harness.running.pytest_items import SuiteFile
 
         return SuiteFile.from_parent(parent, path=file_path)

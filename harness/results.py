@@ -50,14 +50,7 @@ def variant_name(variant: VariantKey) -> str:
 def place_of(result: Result) -> tuple[Any, ...]:
     """The order of results.jsonl. It comes from names alone, so that shards merge into the same file."""
     row = result.row
-    return (
-        row["dataset"],
-        _natural(row["problem"]),
-        row["model"],
-        row["prompt"],
-        row["effort"] or "",
-        row["repeat"],
-    )
+    return (row["dataset"], _natural(row["problem"]), row["model"], row["prompt"], row["effort"] or "", row["repeat"])
 
 
 @lru_cache(maxsize=64)

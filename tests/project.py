@@ -16,9 +16,7 @@ PRICE = "price = { input = 10, cached_input = 1, output = 100 }"
 
 
 def sums(count):
-    return [
-        {"id": f"p{n}", "question": f"What is {n} + 100?", "answer": n + 100} for n in range(1, count + 1)
-    ]
+    return [{"id": f"p{n}", "question": f"What is {n} + 100?", "answer": n + 100} for n in range(1, count + 1)]
 
 
 class Project:
@@ -29,10 +27,7 @@ class Project:
         """`top` goes above the tables, `model` into the one [[models]] table, and `tables` after it."""
         lines = [problem if isinstance(problem, dict) else problem.to_dict() for problem in problems]
         self.file("data.jsonl", "".join(json.dumps(line) + "\n" for line in lines))
-        self.file(
-            "harness.toml",
-            f'datasets = ["data.jsonl"]\n{top}\n[[models]]\nname = "{name}"\n{model}\n{tables}\n',
-        )
+        self.file("harness.toml", f'datasets = ["data.jsonl"]\n{top}\n[[models]]\nname = "{name}"\n{model}\n{tables}\n')
         return self
 
     def file(self, name, text):

@@ -20,16 +20,7 @@ NAMES = {
     "sqrt": "square_root",
 }
 SIGNS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^"}
-CAUSES = (
-    "no_tools",
-    "looped",
-    "ran_past",
-    "miscopied",
-    "bad_call",
-    "wrong_operand",
-    "wrong_step",
-    "stopped_early",
-)
+CAUSES = ("no_tools", "looped", "ran_past", "miscopied", "bad_call", "wrong_operand", "wrong_step", "stopped_early")
 
 
 def problems(count, seed):
@@ -146,9 +137,7 @@ def planted(problem, cause, rng):
         extra = call_of(len(calls) + 1, "+", [values[-1], stray])
         return transcript_of([*calls, extra], reply_of(problem, [extra.result])), len(calls) + 1
     if cause == "miscopied":
-        return transcript_of(
-            calls, reply_of(problem, [*values[:-1], values[-1] + 90 + abs(values[-1])])
-        ), None
+        return transcript_of(calls, reply_of(problem, [*values[:-1], values[-1] + 90 + abs(values[-1])])), None
     if cause == "bad_call":
         name, arguments = rng.choice([("calculate", calls[at].arguments), (calls[at].name, '{"a": ')])
         bad = Call(at + 1, name, arguments, "Error: unusable")

@@ -50,9 +50,7 @@ class Chat:
 
 
 def error(status, message, code=None, kind="invalid_request_error", param=None, headers=None):
-    return Raw(
-        status, {"error": {"message": message, "type": kind, "param": param, "code": code}}, headers or {}
-    )
+    return Raw(status, {"error": {"message": message, "type": kind, "param": param, "code": code}}, headers or {})
 
 
 def call(name, arguments=None, **named):
@@ -103,10 +101,7 @@ class Simulated:
         else:
             items = [call(calls[chat.turn - 1].name, **calls[chat.turn - 1].arguments)]
         thought = {"minimal": 10, "low": 60, "medium": 240, "high": 900}.get(chat.effort, 0)
-        return Turn(
-            [think()] * bool(thought) + items,
-            {"usage": usage(300 + 40 * chat.turn, 25 + thought, 0, thought)},
-        )
+        return Turn([think()] * bool(thought) + items, {"usage": usage(300 + 40 * chat.turn, 25 + thought, 0, thought)})
 
 
 def usage(sent, received, cached, thought):
@@ -139,9 +134,7 @@ class Server(ThreadingHTTPServer):
 
     def respond(self, request):
         items = (
-            request["input"]
-            if isinstance(request["input"], list)
-            else [{"role": "user", "content": request["input"]}]
+            request["input"] if isinstance(request["input"], list) else [{"role": "user", "content": request["input"]}]
         )
         if previous := request.get("previous_response_id"):
             if previous not in self.stored:
@@ -160,13 +153,7 @@ class Server(ThreadingHTTPServer):
             if item["type"] == "function_call":
                 item.setdefault("call_id", f"call_{item['id']}")
             self.issued[item["id"]] = item
-        body = {
-            "id": f"resp_{number}",
-            "object": "response",
-            "created_at": 1,
-            "status": "completed",
-            "error": None,
-        }
+        body = {"id": f"resp_{number}", "object": "response", "created_at": 1, "status": "completed", "error": None}
         body |= {key: request.get(key) for key in ("model", "instructions", "reasoning")}
         body |= {
             "output": output,
@@ -204,11 +191,7 @@ class Server(ThreadingHTTPServer):
         for message in request["messages"]:
             if message["role"] == "tool":
                 items.append(
-                    {
-                        "type": "function_call_output",
-                        "call_id": message["tool_call_id"],
-                        "output": message["content"],
-                    }
+                    {"type": "function_call_output", "call_id": message["tool_call_id"], "output": message["content"]}
                 )
             elif message.get("tool_calls"):
                 items += [{"type": "function_call", "call_id": c["id"]} for c in message["tool_calls"]]
@@ -229,10 +212,7 @@ class Server(ThreadingHTTPServer):
         ]
         text = "".join(i["content"][0]["text"] for i in body["output"] if i["type"] == "message")
         message = {"role": "assistant", "content": text or None, **({"tool_calls": calls} if calls else {})}
-        counts = {
-            "prompt_tokens": body["usage"]["input_tokens"],
-            "completion_tokens": body["usage"]["output_tokens"],
-        }
+        counts = {"prompt_tokens": body["usage"]["input_tokens"], "completion_tokens": body["usage"]["output_tokens"]}
         choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if calls else "stop"}
         head = {"id": body["id"], "object": "chat.completion", "created": 1, "model": request["model"]}
         return {**head, "choices": [choice], "usage": {**counts, "total_tokens": sum(counts.values())}}
@@ -266,13 +246,11 @@ def stream_of(body):
     events = [{"type": "response.created", "response": {**body, "status": "in_progress", "output": []}}]
     for index, item in enumerate(body["output"]):
         events += [
-            {"type": f"response.output_item.{when}", "output_index": index, "item": item}
-            for when in ("added", "done")
+            {"type": f"response.output_item.{when}", "output_index": index, "item": item} for when in ("added", "done")
         ]
     events.append({"type": "response.completed", "response": body})
     return "".join(
-        f"event: {e['type']}\ndata: {json.dumps({**e, 'sequence_number': n})}\n\n"
-        for n, e in enumerate(events)
+        f"event: {e['type']}\ndata: {json.dumps({**e, 'sequence_number': n})}\n\n" for n, e in enumerate(events)
     )
 
 
@@ -302,9 +280,7 @@ class Handler(BaseHTTPRequestHandler):
             server.most_in_flight = max(server.most_in_flight, server.in_flight)
         try:
             time.sleep(server.latency)
-            path = (
-                "/" + self.path.removeprefix("http://").partition("/")[2]
-            )  # a proxy is sent the whole address
+            path = "/" + self.path.removeprefix("http://").partition("/")[2]  # a proxy is sent the whole address
             handlers = {"/v1/responses": server.respond, "/v1/chat/completions": server.respond_to_chat}
             reply = handlers[path](request) if path in handlers else Raw(404, "404 page not found")
         finally:
@@ -312,11 +288,7 @@ class Handler(BaseHTTPRequestHandler):
                 server.in_flight -= 1
         if not isinstance(reply, Raw):
             streamed = request.get("stream")
-            reply = (
-                Raw(200, stream_of(reply), {"content-type": "text/event-stream"})
-                if streamed
-                else Raw(200, reply)
-            )
+            reply = Raw(200, stream_of(reply), {"content-type": "text/event-stream"}) if streamed else Raw(200, reply)
         if reply.status == 0:
             self.close_connection = True
             return

@@ -84,9 +84,7 @@ def test_the_turn_limit_can_ask_for_a_final_answer(server):
 
 
 def test_a_failed_response_is_no_empty_answer(server):
-    server.model = script(
-        Turn([], {"status": "failed", "error": {"code": "invalid_prompt", "message": "Flagged."}})
-    )
+    server.model = script(Turn([], {"status": "failed", "error": {"code": "invalid_prompt", "message": "Flagged."}}))
     with pytest.raises(Exception, match="Flagged"):
         Agent("a", client=openai.OpenAI(base_url=server.url)).run(QUESTION)
 
@@ -152,7 +150,7 @@ def test_a_tools_own_faults_are_reported_as_its_own():
         ("power", (2, 0.5), "1.4142135623730951"),
         ("power", (2, -2), "0.25"),
         ("power", (-1, 10**100 + 1), "-1"),
-        ("power", (1.0001, 10**5), "22015.4560485522"),
+        ("power", (1.0001, 10**5), "22015.456048552198"),
         ("square_root", (0.25,), "0.5"),
         ("square_root", (2,), "1.4142135623730951"),
     ],

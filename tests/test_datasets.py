@@ -104,14 +104,12 @@ def test_numbers_keep_their_meaning(project):
         "51",
     ]
     assert [
-        p.answer
-        for p in load_problems(workbook(project, [["question", "answer"], ["a", 0.1 + 0.2], ["b", 42.0]]))
+        p.answer for p in load_problems(workbook(project, [["question", "answer"], ["a", 0.1 + 0.2], ["b", 42.0]]))
     ] == ["0.3", "42"]
 
 
 @pytest.mark.parametrize(
-    ("cell", "words"),
-    [(datetime.date(2026, 1, 2), "is the date"), (1.2345678901234567e20, "more digits than")],
+    ("cell", "words"), [(datetime.date(2026, 1, 2), "is the date"), (1.2345678901234567e20, "more digits than")]
 )
 def test_what_a_spreadsheet_has_mangled_is_refused(project, cell, words):
     with pytest.raises(HarnessError, match=rf"d\.xlsx:2: the answer .*{words}"):
@@ -135,11 +133,7 @@ GOOD = '{"id": "a", "question": "q", "answer": 1}\n'
         ("d.jsonl", GOOD + '{"answer": 1}', "d.jsonl:2: there is no question"),
         ("d.jsonl", GOOD + '{"question": "r"\n' + GOOD, "d.jsonl:2: not valid JSON"),
         ("d.jsonl", GOOD + "[1]", "d.jsonl:2: a problem must be a JSON object"),
-        (
-            "d.json",
-            f'[\n{GOOD},\n{{"question": "r", "answer": NaN}}]',
-            "d.json:4: the answer `nan` is not a value",
-        ),
+        ("d.json", f'[\n{GOOD},\n{{"question": "r", "answer": NaN}}]', "d.json:4: the answer `nan` is not a value"),
         ("d.json", f"[{GOOD}]\n[{GOOD}]", "d.json:3: not valid JSON"),
         ("d.json", "[" * 100_000, "nested too deeply"),
         ("d.jsonl", "", "holds no problems"),
@@ -153,11 +147,7 @@ GOOD = '{"id": "a", "question": "q", "answer": 1}\n'
         ("d.csv", "question,answer,solution\nq,1,2 +* 3", "d.csv:2: the solution `2 +* 3` is unreadable"),
         ("d.csv", "question,answer,solution\nq,1,__import__('os').mkdir('ran')", "is unreadable"),
         ("d.csv", "question,answer,solution\nq,1,9**9**9", "too large"),
-        (
-            "d.csv",
-            "question,answer,solution\nq,1," + "(" * 500 + "1" + ")" * 500,
-            "nested more than 200 deep",
-        ),
+        ("d.csv", "question,answer,solution\nq,1," + "(" * 500 + "1" + ")" * 500, "nested more than 200 deep"),
         ("d.csv", "question,answer\n" + "q" * 200_000 + ",1", "longer than 100,000 characters"),
         ("d.xlsx", "not a workbook", "not a readable xlsx"),
     ],
@@ -172,9 +162,7 @@ def test_a_fault_is_reported_with_its_place(project, name, text, words):
 def test_a_solution_that_misses_its_answer_is_warned_of(project):
     project.file("d.csv", "id,question,answer,solution\na,q,5,2 + 2\nb,r,4,2 + 2")
     assert (
-        project.raw("problems", "d.csv")
-        .stderr.strip()
-        .endswith("does not reach the answer, and will not be used: a")
+        project.raw("problems", "d.csv").stderr.strip().endswith("does not reach the answer, and will not be used: a")
     )
 
 
@@ -184,7 +172,9 @@ def test_solutions_have_the_value_that_arithmetic_gives(project):
     def expression(depth):
         if depth == 0:
             return str(rng.choice([rng.randint(1, 999), rng.randint(1, 999) / 8]))
-        return f"({rng.choice(['', '-'])}{expression(depth - 1)} {rng.choice('+-*/')} {expression(rng.randrange(depth))})"
+        return (
+            f"({rng.choice(['', '-'])}{expression(depth - 1)} {rng.choice('+-*/')} {expression(rng.randrange(depth))})"
+        )
 
     texts = [expression(rng.randint(1, 5)) for _ in range(200)]
     lines = [
@@ -199,11 +189,7 @@ def test_solutions_have_the_value_that_arithmetic_gives(project):
     ("name", "count", "first"),
     [
         ("gsm8k_test.jsonl", 1319, {"answer": "18", "solution": "(16-3-4)*2"}),
-        (
-            "SVAMP.json",
-            1000,
-            {"id": "chal-1", "answer": "51", "solution": "( 76.0 - 25.0 )", "tags": ["Subtraction"]},
-        ),
+        ("SVAMP.json", 1000, {"id": "chal-1", "answer": "51", "solution": "( 76.0 - 25.0 )", "tags": ["Subtraction"]}),
         (
             "math500_test.jsonl",
             500,
@@ -217,9 +203,7 @@ def test_public_datasets_load_as_published(project, name, count, first):
     assert len(problems) == count
     assert first.items() <= problems[0].to_dict().items()
     assert [
-        p.answer
-        for p in problems
-        if not grade(rf"So it is $\boxed{{{p.answer}}}$.", p.answer, p.question).correct
+        p.answer for p in problems if not grade(rf"So it is $\boxed{{{p.answer}}}$.", p.answer, p.question).correct
     ] == []
     project.file("again.jsonl", project.raw("problems", DATA / "datasets" / name).stdout)
     assert load_problems("again.jsonl") == problems
@@ -241,7 +225,7 @@ def listed(value):
 def equations(question):
     return [
         exact(left) - exact(right)
-        for left, right in re.findall(r"(-?\d*[xyz][-+ \dxyz²^]*) = ([-+ \dxyz²^]*[\dx²])", question)
+        for left, right in re.findall(r"(?<![a-z])(-?\d*[xyz][-+ \dxyz²^]*) = ([-+ \dxyz²^]*[\dx²])", question)
     ]
 
 
@@ -253,12 +237,7 @@ def worded_value(question):
     for clause in re.split(r"then ", question.lower()):
         numbers = [Fraction(number) for number in re.findall(r"\d+", clause)]
         a, b = (value, *numbers) if value is not None else numbers[::-1] if "from" in clause else numbers
-        words = {
-            "add|sum|increase": a + b,
-            "subtract|take|decrease": a - b,
-            "multiply|product": a * b,
-            "divide": a / b,
-        }
+        words = {"add|sum|increase": a + b, "subtract|take|decrease": a - b, "multiply|product": a * b, "divide": a / b}
         value = next(result for pattern, result in words.items() if re.search(pattern, clause))
     return value
 
@@ -278,20 +257,14 @@ def test_generated_answers_are_right_by_sympy(project, family):
             assert all(sympy.expand(polynomial.subs("x", value)) == 0 for value in values), problem
             assert len(set(values)) == (2 if sympy.discriminant(polynomial) else 1), problem
         elif family == "systems":
-            assert sympy.solve(equations(question)) == dict(
-                zip(sympy.symbols("x y z"), values, strict=False)
-            ), problem
+            assert sympy.solve(equations(question)) == dict(zip(sympy.symbols("x y z"), values, strict=False)), problem
         elif family == "chains":
             written = "expression" in problem["tags"]
-            assert values == [
-                exact(re.search(r"[(\d].*[\d)]", question)[0]) if written else worded_value(question)
-            ], problem
+            assert values == [exact(re.search(r"[(\d].*[\d)]", question)[0]) if written else worded_value(question)], (
+                problem
+            )
         else:
-            assert set(re.findall(r"\d+", problem["solution"])) <= {
-                "1",
-                "100",
-                *re.findall(r"\d+", question),
-            }, problem
+            assert set(re.findall(r"\d+", problem["solution"])) <= {"1", "100", *re.findall(r"\d+", question)}, problem
 
 
 def test_generators_cover_their_kinds(project):
@@ -309,7 +282,4 @@ def test_generators_cover_their_kinds(project):
 
 @pytest.mark.parametrize("name", COMMITTED)
 def test_committed_datasets_are_what_their_commands_make(project, name):
-    assert (
-        project.raw("generate", *COMMITTED[name]).stdout_bytes
-        == (ROOT / "datasets" / f"{name}.jsonl").read_bytes()
-    )
+    assert project.raw("generate", *COMMITTED[name]).stdout_bytes == (ROOT / "datasets" / f"{name}.jsonl").read_bytes()

@@ -35,9 +35,7 @@ def compared(project, base, new, *options, code=0):
 def test_accuracy_intervals_match_scipy_and_identical_repeats_add_nothing(project, right, count):
     expected = binomtest(right, count).proportion_ci(method="exact")
     for repeats in (1, 5):
-        (variant,) = summary_of(project, {V: [[mark] * repeats for mark in marks(right, count - right)]})[
-            "variants"
-        ]
+        (variant,) = summary_of(project, {V: [[mark] * repeats for mark in marks(right, count - right)]})["variants"]
         assert (variant["low"], variant["high"]) == pytest.approx(tuple(expected), abs=1e-7)
 
 
@@ -49,12 +47,9 @@ def test_repeats_give_pass_at_k_and_flaky_problems(project):
 
 
 def test_breakdowns_and_quantiles(project, server):
-    server.model = lambda chat: Turn(
-        [say("101")], {"usage": usage(10, int(chat.question.split()[2]) ** 2, 0, 0)}
-    )
+    server.model = lambda chat: Turn([say("101")], {"usage": usage(10, int(chat.question.split()[2]) ** 2, 0, 0)})
     problems = [
-        {**p, "tags": ["all", *["first"] * (n == 0)], "difficulty": 10 if n else 2}
-        for n, p in enumerate(sums(7))
+        {**p, "tags": ["all", *["first"] * (n == 0)], "difficulty": 10 if n else 2} for n, p in enumerate(sums(7))
     ]
     project.write(problems).run("record")
     (variant,) = project.summary()["variants"]
@@ -91,9 +86,9 @@ def test_the_interval_is_tangos_by_its_closed_form(project):
     for end, z in ((pair["low"], 1.959964), (pair["high"], -1.959964)):
         linear = -broke - fixed + (2 * count - fixed + broke) * end
         chance = (numpy.sqrt(linear**2 + 8 * count * broke * end * (1 - end)) - linear) / (4 * count)
-        assert (fixed - broke - count * end) / numpy.sqrt(
-            count * (2 * chance + end * (1 - end))
-        ) == pytest.approx(z, abs=1e-4)
+        assert (fixed - broke - count * end) / numpy.sqrt(count * (2 * chance + end * (1 - end))) == pytest.approx(
+            z, abs=1e-4
+        )
 
 
 def test_the_advised_number_of_problems_settles_it(project):
@@ -123,9 +118,7 @@ def test_one_model_can_be_set_against_another(project):
 
 def test_nothing_scored_in_common_is_an_error(project):
     project.imported("base", {V: [None, None]})
-    assert "nothing to compare" in project.run(
-        "compare", "base", project.imported("new", {V: marks(2)}), code=2
-    )
+    assert "nothing to compare" in project.run("compare", "base", project.imported("new", {V: marks(2)}), code=2)
 
 
 def test_a_strict_gate_fails_on_any_broken_problem(project):
@@ -187,9 +180,7 @@ def test_changes_to_the_dataset_are_counted_and_left_out(project, server):
 )
 def test_the_gates_limits(project, server, price, gate, words):
     server.model = lambda chat: [say("101")]
-    output = project.write(sums(2), model=price, tables=f"[gate]\n{gate}").run(
-        "record", code=int(bool(words))
-    )
+    output = project.write(sums(2), model=price, tables=f"[gate]\n{gate}").run("record", code=int(bool(words)))
     assert (words or "the gate passed") in output
 
 
@@ -204,9 +195,9 @@ def test_the_gates_limits(project, server, price, gate, words):
     ],
 )
 def test_effort_advice(project, low, medium, high, recommended, decided):
-    (advice,) = summary_of(
-        project, {("p", "m", "low"): low, ("p", "m", "medium"): medium, ("p", "m", "high"): high}
-    )["effort_advice"]
+    (advice,) = summary_of(project, {("p", "m", "low"): low, ("p", "m", "medium"): medium, ("p", "m", "high"): high})[
+        "effort_advice"
+    ]
     assert (advice["recommended"], advice["decided"], advice["more_problems"] is None) == (
         recommended,
         decided,
@@ -215,9 +206,7 @@ def test_effort_advice(project, low, medium, high, recommended, decided):
 
 
 def test_efforts_are_ranked_by_what_they_cost(project, server):
-    server.model = lambda chat: Turn(
-        solver(chat), {"usage": usage(0, {"low": 300, "high": 100}[chat.effort], 0, 0)}
-    )
+    server.model = lambda chat: Turn(solver(chat), {"usage": usage(0, {"low": 300, "high": 100}[chat.effort], 0, 0)})
     problems = [{**problem, "difficulty": n % 2} for n, problem in enumerate(sums(12))]
     project.write(problems, 'efforts = ["low", "high"]', PRICE, "[gate]\nmargin = 0.3").run("record")
     (advice,) = project.summary()["effort_advice"]
@@ -264,6 +253,4 @@ def test_published_figures_are_reproduced(project):
     for trial in read_lines(DATA / "stats/tau_airline_gpt4o.jsonl"):
         tasks.setdefault(trial["task_id"], []).append(trial["reward"] == 1)
     (variant,) = summary_of(project, {V: list(tasks.values())})["variants"]
-    assert [[round(rate, 3) for rate in variant["pass_all_k"]]] == list(
-        published["tau_airline_gpt4o"].values()
-    )
+    assert [[round(rate, 3) for rate in variant["pass_all_k"]]] == list(published["tau_airline_gpt4o"].values())

@@ -117,9 +117,7 @@ WRONG = [
 
 def test_right_replies():
     assert [
-        (answer, reply, grade(reply, answer).reason)
-        for answer, reply in RIGHT
-        if not grade(reply, answer).correct
+        (answer, reply, grade(reply, answer).reason) for answer, reply in RIGHT if not grade(reply, answer).correct
     ] == []
 
 
@@ -149,10 +147,7 @@ def test_the_question_tells_a_result_from_a_given_number():
 
 
 def test_a_problem_can_set_its_tolerance():
-    assert [grade(reply, "1745.3016", tolerance=0.005).correct for reply in ("$1,745.30", "$1,745.31")] == [
-        True,
-        False,
-    ]
+    assert [grade(reply, "1745.3016", tolerance=0.005).correct for reply in ("$1,745.30", "$1,745.31")] == [True, False]
     assert not grade("$1,745.30", "1745.3016").correct
 
 
@@ -170,9 +165,7 @@ def test_any_rational_is_read_in_any_usual_form():
         value = Fraction(rng.randint(-(10 ** rng.randint(1, 25)), 10**6), rng.choice((1, 1, 3, 8, 97)))
         top, bottom = value.numerator, value.denominator
         forms = (
-            [str(top), f"{top:,}", f"{top}.00"]
-            if bottom == 1
-            else [f"{top}/{bottom}", rf"\frac{{{top}}}{{{bottom}}}"]
+            [str(top), f"{top:,}", f"{top}.00"] if bottom == 1 else [f"{top}/{bottom}", rf"\frac{{{top}}}{{{bottom}}}"]
         )
         reply = rng.choice(frames).format(rng.choice(forms).replace("-", rng.choice("-−")))
         assert grade(reply, str(value)).correct, reply

@@ -29,11 +29,14 @@ from openai import OpenAI, AsyncOpenAI
 client, async_client = OpenAI(), AsyncOpenAI()
 assert "dummy" in os.environ["OPENAI_API_KEY"]
 
+def add(arguments):
+    return str(sum(json.loads(arguments).values()))
+
 def chained(question, model, effort, prompt):
     options = {"model": model, "instructions": prompt, "reasoning": {"effort": effort}}
     first = client.responses.create(input=question, **options)
     call = first.output[0]
-    output = {"type": "function_call_output", "call_id": call.call_id, "output": str(sum(json.loads(call.arguments).values()))}
+    output = {"type": "function_call_output", "call_id": call.call_id, "output": add(call.arguments)}
     print("noise on standard output")
     events = list(client.responses.create(input=[output], previous_response_id=first.id, stream=True, **options))
     return events[-1].response.output_text
@@ -43,7 +46,7 @@ async def chat(question, *, model, effort):
     options = {"model": model, "reasoning_effort": effort}
     message = (await async_client.chat.completions.create(messages=messages, **options)).choices[0].message
     call = message.tool_calls[0]
-    messages += [message.to_dict(), {"role": "tool", "tool_call_id": call.id, "content": str(sum(json.loads(call.function.arguments).values()))}]
+    messages += [message.to_dict(), {"role": "tool", "tool_call_id": call.id, "content": add(call.function.arguments)}]
     stream = await async_client.chat.completions.create(messages=messages, stream=True, **options)
     return "".join([chunk.choices[0].delta.content or "" async for chunk in stream if chunk.choices])
 """
@@ -52,11 +55,7 @@ async def chat(question, *, model, effort):
 def adder(chat):
     """Adds with the user's own tool, but for problem 2 with a wrong operand."""
     number = int(chat.question.split()[2])
-    return (
-        [say(f"It is {chat.results[0]}")]
-        if chat.results
-        else [call("add", x=number, y=100 + 7 * (number == 2))]
-    )
+    return [say(f"It is {chat.results[0]}")] if chat.results else [call("add", x=number, y=100 + 7 * (number == 2))]
 
 
 def solved(count):
@@ -64,9 +63,7 @@ def solved(count):
 
 
 def function(project, body, problems=None, top="", more=""):
-    project.file(
-        "mine.py", f"{CLIENT}\ndef solve(question):\n" + "".join(f"    {line}\n" for line in body.split("\n"))
-    )
+    project.file("mine.py", f"{CLIENT}\ndef solve(question):\n" + "".join(f"    {line}\n" for line in body.split("\n")))
     return project.write(problems or sums(1), top, PRICE, f'[agent]\nfunction = "mine:solve"\n{more}')
 
 
@@ -79,9 +76,7 @@ def is_running(pid):
     return True
 
 
-@pytest.mark.parametrize(
-    "agent", ['function = "mine:chained"', 'function = "mine:chat"', 'tools = "my_tools:TOOLS"']
-)
+@pytest.mark.parametrize("agent", ['function = "mine:chained"', 'function = "mine:chat"', 'tools = "my_tools:TOOLS"'])
 def test_a_users_agent_is_recorded_replayed_and_explained(project, server, agent):
     server.model, server.latency = adder, 0.01
     project.file("mine.py", SDK_AGENT)
@@ -93,10 +88,7 @@ def test_a_users_agent_is_recorded_replayed_and_explained(project, server, agent
     assert ("user sees only" in json.dumps(server.requests[0])) == ("tools" in agent)
     server.requests.clear()
     project.run("replay", "--concurrency", 1)
-    assert (project.read("live/results.jsonl"), server.requests) == (
-        project.read("reports/latest/results.jsonl"),
-        [],
-    )
+    assert (project.read("live/results.jsonl"), server.requests) == (project.read("reports/latest/results.jsonl"), [])
     assert project.column("cause") == [None, "wrong_operand", None, None, None, None]
     row = project.rows()[2]
     assert row["tool_calls"] == [{"turn": 1, "name": "add", "arguments": {"x": 3, "y": 100}, "result": 103}]
@@ -129,16 +121,13 @@ def test_a_command_gets_its_variant_and_an_address_for_one_episode(project, serv
     tables = f'[prompts]\np = "As written."\n[agent]\ncommand = {json.dumps([sys.executable, "agent.py"])}'
     project.write(sums(2), model="params = { seed = 1 }", tables=tables).run("record", "--concurrency", 1)
     assert server.requests == [
-        {"model": "m", "input": f"What is {n} + 100?", "instructions": "As written.", "seed": 1}
-        for n in (1, 2)
+        {"model": "m", "input": f"What is {n} + 100?", "instructions": "As written.", "seed": 1} for n in (1, 2)
     ]
     assert project.column("reply") == ["The answer is 4."] * 2
 
 
 def test_a_module_that_reads_its_variant_on_import_is_never_scored_under_another(project, server):
-    function(
-        project, "return ask(question, instructions=PROMPT)", sums(3), more='[prompts]\na = "A."\nb = "B."'
-    )
+    function(project, "return ask(question, instructions=PROMPT)", sums(3), more='[prompts]\na = "A."\nb = "B."')
     project.file("mine.py", project.read("mine.py") + "PROMPT = os.environ['HARNESS_PROMPT']\n")
     project.run("record", "--concurrency", 1)
     assert [request["instructions"] for request in server.requests] == ["A.", "B."] * 3
@@ -180,9 +169,9 @@ def test_a_prompt_that_the_agent_ignores_is_warned_of(project):
 
 def test_stale_stays_stale_when_the_agent_swallows_the_error(project):
     function(project, "return ask(question)").run("record")
-    function(
-        project, "try: ask(question + ' Now.')\nexcept Exception: pass\nask(question)\nreturn '101'"
-    ).run("replay", code=3)
+    function(project, "try: ask(question + ' Now.')\nexcept Exception: pass\nask(question)\nreturn '101'").run(
+        "replay", code=3
+    )
     assert project.column("outcome") == ["stale"]
 
 
@@ -204,9 +193,7 @@ return reply"""
 
 
 def test_killing_the_harness_kills_the_agent(project):
-    function(
-        project, "open('pid.tmp', 'w').write(str(os.getpid())); os.rename('pid.tmp', 'pid'); time.sleep(600)"
-    )
+    function(project, "open('pid.tmp', 'w').write(str(os.getpid())); os.rename('pid.tmp', 'pid'); time.sleep(600)")
     with project.start("record") as process:
         while not (project.folder / "pid").exists() and process.poll() is None:
             time.sleep(0.02)
@@ -224,9 +211,7 @@ def test_an_agent_that_cannot_be_loaded_is_a_bad_suite(project):
     assert "No module named 'absent'" in project.write(tables='[agent]\nfunction = "absent:solve"').run(
         "record", code=2
     )
-    assert "no program `absent`" in project.write(tables='[agent]\ncommand = ["absent"]').run(
-        "record", code=2
-    )
+    assert "no program `absent`" in project.write(tables='[agent]\ncommand = ["absent"]').run("record", code=2)
 
 
 def test_the_turn_limit_holds_for_a_users_agent(project, server):
@@ -237,30 +222,26 @@ def test_the_turn_limit_holds_for_a_users_agent(project, server):
 
 
 def test_a_clients_own_retry_is_not_paid_for_or_recorded_twice(project, server):
-    function(project, "ask(question)\nreturn ask(question, headers={'x-stainless-retry-count': '1'})").run(
-        "record"
-    )
+    function(project, "ask(question)\nreturn ask(question, headers={'x-stainless-retry-count': '1'})").run("record")
     assert (project.column("turns"), len(server.requests)) == ([1], 1)
 
 
 def test_concurrent_calls_replay_in_any_order(project):
-    body = "from concurrent.futures import ThreadPoolExecutor\nimport random\nwith ThreadPoolExecutor(4) as pool: return max(pool.map(ask, random.sample('abcd', 4)))"
+    body = """import concurrent.futures, random
+with concurrent.futures.ThreadPoolExecutor(4) as pool:
+    return max(pool.map(ask, random.sample("abcd", 4)))"""
     function(project, body, sums(3)).run("record", "--out", "live")
     project.run("replay")
     assert project.read("live/results.jsonl") == project.read("reports/latest/results.jsonl")
 
 
 def test_fields_and_patterns_can_be_ignored(project):
-    body = (
-        "return ask(f'At {time.time_ns()}: {question}', metadata={'run': os.urandom(4).hex(), 'team': 'a'})"
-    )
+    body = "return ask(f'At {time.time_ns()}: {question}', metadata={'run': os.urandom(4).hex(), 'team': 'a'})"
     ignore = "ignore_fields = ['metadata.run']\nignore_patterns = ['At \\d+']"
     function(project, body).run("record")
     project.run("replay", code=3)
     function(project, body, more=ignore).run("replay")
-    assert "`metadata.team` changed" in function(project, body.replace("'a'", "'b'"), more=ignore).run(
-        "replay", code=3
-    )
+    assert "`metadata.team` changed" in function(project, body.replace("'a'", "'b'"), more=ignore).run("replay", code=3)
 
 
 @needs_data
@@ -270,12 +251,14 @@ def test_real_streams_and_chat_exchanges(project, server):
     from openai.lib.streaming.chat import ChatCompletionStreamState
     from openai.types.chat import ChatCompletionChunk
 
-    real = [("/chat/completions", *e) for e in real_exchanges("chat") if e[1] == 200]
+    real = [("/chat/completions", *e) for e in real_exchanges("completions") if e[1] == 200]
     real += [("/responses", *e) for e in real_exchanges("responses") if e[2].startswith("event:")]
     assert len(real) > 25
     server.model = lambda chat: Raw(200, real[int(chat.question.split()[0])][3])
     problems = [{"id": n, "question": f"{n} {entry[0]}", "answer": 1} for n, entry in enumerate(real)]
-    body = "post(question.split()[1], model='m', input=question, messages=[{'role': 'user', 'content': question}])\nreturn '1'"
+    body = """messages = [{"role": "user", "content": question}]
+post(question.split()[1], model="m", input=question, messages=messages)
+return 1"""
     function(project, body, problems).run("record", "--concurrency", 2)
     project.run("replay")
     for row, (path, name, _, text) in zip(project.rows(), real, strict=True):

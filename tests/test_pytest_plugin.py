@@ -8,9 +8,7 @@ from tests.test_decisions import solver
 
 
 def run_pytest(*arguments):
-    return subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", *arguments], capture_output=True, text=True
-    ).stdout
+    return subprocess.run([sys.executable, "-m", "pytest", "-q", *arguments], capture_output=True, text=True).stdout
 
 
 @pytest.fixture
@@ -38,6 +36,7 @@ def test_it_records_when_asked_and_gates_under_xdist(regressed, server):
 def test_a_project_that_does_not_ask_gets_no_tests_and_no_imports(project):
     project.write().file(
         "test_it.py",
-        "import sys\ndef test_it():\n    assert sorted(m for m in sys.modules if m.startswith('harness')) == ['harness', 'harness.pytest_plugin']",
+        "import sys\ndef test_it():\n"
+        "    assert sorted(m for m in sys.modules if m.startswith('harness')) == ['harness', 'harness.pytest_plugin']",
     )
     assert "1 passed in" in run_pytest()

@@ -63,9 +63,7 @@ def test_a_timeout_is_retried(project, server):
 @pytest.mark.parametrize("header", [{"retry-after": "7"}, {"retry-after-ms": "7000"}])
 def test_retry_after_is_respected_and_left_out_of_latency(project, server, monkeypatch, header):
     waits, sleep, clock = [], time.sleep, time.perf_counter
-    monkeypatch.setattr(
-        time, "sleep", lambda seconds: waits.append(seconds) if seconds > 1 else sleep(seconds)
-    )
+    monkeypatch.setattr(time, "sleep", lambda seconds: waits.append(seconds) if seconds > 1 else sleep(seconds))
     monkeypatch.setattr(time, "perf_counter", lambda: clock() + 1000 * sum(waits))
     server.model = failing_first(error(429, "Slow.", headers=header))
     project.write().run("record")
@@ -109,9 +107,7 @@ def test_concurrency_backs_off_and_recovers(project, server):
 )
 def test_a_fault_of_the_account_stops_everything_at_once(project, server, fault, words):
     server.model = script(fault)
-    output = project.write(sums(10), tables='[[models]]\nname = "other"').run(
-        "record", "--concurrency", 1, code=3
-    )
+    output = project.write(sums(10), tables='[[models]]\nname = "other"').run("record", "--concurrency", 1, code=3)
     assert words in output
     assert (len(server.requests), set(project.column("correct"))) == (1, {None})
     assert KEY not in project.read("reports/latest/results.jsonl")
@@ -120,9 +116,7 @@ def test_a_fault_of_the_account_stops_everything_at_once(project, server, fault,
 def test_an_unknown_model_stops_only_itself(project, server):
     gone = error(400, "The requested model 'old' does not exist.", "model_not_found")
     server.model = lambda chat: gone if chat.request["model"] == "old" else [say("101")]
-    output = project.write(sums(5), tables='[[models]]\nname = "old"').run(
-        "record", "--concurrency", 1, code=3
-    )
+    output = project.write(sums(5), tables='[[models]]\nname = "old"').run("record", "--concurrency", 1, code=3)
     assert "'old' does not exist. Correct the model's name" in output
     assert [(v["model"], v["accuracy"], v["unscored"]) for v in project.summary()["variants"]] == [
         ("m", 0.2, 0),
@@ -182,10 +176,7 @@ def test_a_400_on_turn_two_keeps_turn_one_and_does_not_pay_for_it_again(project,
 @pytest.mark.parametrize(
     ("turn", "outcome"),
     [
-        (
-            Turn([think()], {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}),
-            "truncated",
-        ),
+        (Turn([think()], {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}), "truncated"),
         (Turn([say("4")], {"usage": usage(10, 50, 0, 0)}), "truncated"),
         ([], "no_answer"),
         ([say("It is 4, I think.", "commentary")], "no_answer"),
@@ -200,11 +191,7 @@ def test_endings_that_count_as_wrong(project, server, turn, outcome):
 
 def test_bad_calls_get_errors_and_the_loop_goes_on(project, server):
     server.model = script(
-        [
-            call("power<|channel|>commentary", "{}"),
-            call("power", '{"base'),
-            call("power", base=9, exponent=387420489),
-        ],
+        [call("power<|channel|>commentary", "{}"), call("power", '{"base'), call("power", base=9, exponent=387420489)],
         "4",
     )
     project.write().run("record")
@@ -227,9 +214,7 @@ def test_absent_usage_is_unknown(project, server, counts, known):
     server.model = script(Turn([say("4")], {"usage": counts}))
     project.write(model=PRICE).run("record")
     assert [
-        name
-        for name, value in project.rows()[0].items()
-        if name.endswith(("_tokens", "_usd")) and value is not None
+        name for name, value in project.rows()[0].items() if name.endswith(("_tokens", "_usd")) and value is not None
     ] == known
 
 
@@ -270,10 +255,7 @@ def test_a_dry_run_says_why_and_how_much(project, server):
     problems = sums(6)
     problems[0]["question"] += " Please."
     output = project.write(problems, model=PRICE).run("record", "--dry-run")
-    assert (
-        "Would record 3 of 6 episodes. 2 missing: there is no cassette 1 stale: the question changed"
-        in output
-    )
+    assert "Would record 3 of 6 episodes. 2 missing: there is no cassette 1 stale: the question changed" in output
     assert f"${3 * CALL_COST:.4f}" in output
     assert "Would record 6 of 6" in project.run("record", "--dry-run", "--fresh")
     assert len(server.requests) == 4
@@ -348,8 +330,8 @@ def test_faults_and_kills_change_no_score(tmp_path):
     assert outcome["repeated_calls"] <= 2 * 8
 
 
-def real_exchanges(folder):
-    for path in sorted((DATA / "traffic" / folder).glob("*.yaml")):
+def real_exchanges(api):
+    for path in sorted((DATA / "traffic").glob("*/*.yaml")):
         for interaction in yaml.load(path.read_text(), yaml.CSafeLoader)["interactions"]:
             request, response = interaction["request"], interaction["response"]
             body = (
@@ -358,21 +340,15 @@ def real_exchanges(folder):
                 else response.get("content") or response["body"]["string"]
             )
             text = (
-                body
-                if isinstance(body, str)
-                else (gzip.decompress(body) if body[:2] == b"\x1f\x8b" else body).decode()
+                body if isinstance(body, str) else (gzip.decompress(body) if body[:2] == b"\x1f\x8b" else body).decode()
             )
-            if request["uri"].endswith(("/responses", "/completions")):
+            if request["uri"].endswith(api):
                 yield path.stem, response.get("status_code") or response["status"]["code"], text
 
 
 @needs_data
 def test_every_real_response_gets_the_right_outcome_calls_and_tokens(project, server):
-    real = [
-        (name, status, text)
-        for name, status, text in real_exchanges("responses")
-        if text.lstrip().startswith("{")
-    ]
+    real = [(name, status, text) for name, status, text in real_exchanges("responses") if text.lstrip().startswith("{")]
     assert len(real) > 55
 
     def model(chat):
@@ -383,8 +359,7 @@ def test_every_real_response_gets_the_right_outcome_calls_and_tokens(project, se
     server.model = model
     # A key of its own for each, so that a real 401 stops no other.
     models = "\n".join(
-        f'[[models]]\nname = "{n}"\nbase_url = "{server.url}{"/" * (real[n][1] == 401)}"'
-        for n in range(1, len(real))
+        f'[[models]]\nname = "{n}"\nbase_url = "{server.url}{"/" * (real[n][1] == 401)}"' for n in range(1, len(real))
     )
     project.write(name="0", tables=models).run("record", code=3)
     for row in project.rows():
@@ -395,9 +370,7 @@ def test_every_real_response_gets_the_right_outcome_calls_and_tokens(project, se
             assert (body["error"] or {"message": "queued"})["message"] in row["error"], name
             continue
         calls = [
-            (item["name"], json.loads(item["arguments"]))
-            for item in body["output"]
-            if item["type"] == "function_call"
+            (item["name"], json.loads(item["arguments"])) for item in body["output"] if item["type"] == "function_call"
         ]
         assert [(made["name"], made["arguments"]) for made in row["tool_calls"]] == calls, name
         counts, last = body["usage"], usage(100, 20, 40, 5) if calls else usage(0, 0, 0, 0)

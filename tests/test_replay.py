@@ -51,25 +51,17 @@ def test_replay_needs_no_key_calls_nothing_and_gives_the_same_bytes(project, ser
 
 
 def test_replay_imports_neither_the_sdk_nor_vcrpy(recorded):
-    code = "import harness, sys; assert harness.replay().exit_code == 0; print({'openai', 'vcr', 'pandas', 'sympy'} & set(sys.modules))"
-    assert (
-        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.strip() == "set()"
-    )
+    code = "import harness, sys; assert harness.replay().exit_code == 0;"
+    code += "print({'openai', 'vcr', 'pandas', 'sympy'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.strip() == "set()"
 
 
 def test_plain_vcrpy_and_a_plain_client_replay_a_cassette(recorded, server):
     (path,) = recorded.cassettes()
     assert path.relative_to(recorded.folder).as_posix() == "cassettes/m/default/_/data/p1.1.json"
-    with vcr.use_cassette(
-        path, serializer="json", record_mode="none", match_on=["method", "uri", "body"]
-    ) as cassette:
+    with vcr.use_cassette(path, serializer="json", record_mode="none", match_on=["method", "uri", "body"]) as cassette:
         agent = harness.Agent(
-            "a",
-            "You are a helpful solver.",
-            "m",
-            harness.MATH_TOOLS,
-            reasoning_effort=None,
-            client=openai.OpenAI(),
+            "a", "You are a helpful solver.", "m", harness.MATH_TOOLS, reasoning_effort=None, client=openai.OpenAI()
         )
         assert agent.run(TWO_PLUS_TWO["question"])[1] == "The answer is 4."
         assert cassette.all_played
@@ -79,17 +71,11 @@ def test_plain_vcrpy_and_a_plain_client_replay_a_cassette(recorded, server):
 def test_a_changed_prompt_is_said_once_with_its_mend(project, server):
     project.write(sums(5), tables='[prompts]\ndefault = "You are a helpful solver."').run("record")
     server.requests.clear()
-    output = project.write(sums(5), tables='[prompts]\ndefault = "You are a terse solver."').run(
-        "replay", code=3
-    )
+    output = project.write(sums(5), tables='[prompts]\ndefault = "You are a terse solver."').run("replay", code=3)
     assert output.count("5 episodes are stale: the prompt changed, `helpful` -> `terse`") == 1
     assert "turn 1 of cassettes/m/default/_/data/p1.1.json, field `instructions`" in output
     assert output.endswith("Next: harness record")
-    assert (set(project.column("outcome")), set(project.column("correct")), server.requests) == (
-        {"stale"},
-        {None},
-        [],
-    )
+    assert (set(project.column("outcome")), set(project.column("correct")), server.requests) == ({"stale"}, {None}, [])
 
 
 @pytest.mark.parametrize(
@@ -129,9 +115,7 @@ def test_key_order_and_address_do_not_matter(recorded):
     [(lambda turns: turns.pop(), 2, 1), (lambda turns: turns.append(turns[-1]), 3, 0)],
     ids=["last turn lacking", "a turn unplayed"],
 )
-def test_a_cassette_of_the_wrong_length_is_stale_and_cheaply_mended(
-    recorded, server, change, turn, calls_to_mend
-):
+def test_a_cassette_of_the_wrong_length_is_stale_and_cheaply_mended(recorded, server, change, turn, calls_to_mend):
     edit_cassette(recorded, lambda cassette: change(cassette["interactions"]))
     recorded.run("replay", code=3)
     (row,) = recorded.rows()
@@ -187,20 +171,7 @@ def test_no_secret_reaches_any_file(project, server):
 
 
 def test_any_name_gets_a_distinct_and_portable_path(project):
-    ids = [
-        "x" * 300,
-        "x" * 301,
-        "../../up",
-        "a/b",
-        "a_b",
-        "A_b",
-        "CON",
-        "nul.txt",
-        "dot.",
-        "é",
-        "e\u0301",
-        "a:b*",
-    ]
+    ids = ["x" * 300, "x" * 301, "../../up", "a/b", "a_b", "A_b", "CON", "nul.txt", "dot.", "é", "e\u0301", "a:b*"]
     problems = [{**TWO_PLUS_TWO, "id": name} for name in ids]
     project.write(problems, name="org/m:20b", tables='[[models]]\nname = "org_m_20b"').run("record")
     paths = [path.relative_to(project.folder / "cassettes") for path in project.cassettes()]
@@ -227,19 +198,7 @@ def test_filters_choose_episodes_and_a_wrong_name_is_an_error(project):
     problems = [{**problem, "tags": ["odd" if n % 2 else "even"]} for n, problem in enumerate(sums(6), 1)]
     project.write(problems, 'efforts = ["low", "high"]', tables='[prompts]\na = "A"\nb = "B"')
     project.run(
-        "record",
-        "--effort",
-        "low",
-        "--prompt",
-        "b",
-        "--tag",
-        "even",
-        "--limit",
-        2,
-        "--model",
-        "m",
-        "--dataset",
-        "data",
+        "record", "--effort", "low", "--prompt", "b", "--tag", "even", "--limit", 2, "--model", "m", "--dataset", "data"
     )
     assert [(r["problem"], r["prompt"], r["effort"]) for r in project.rows()] == [
         ("p2", "b", "low"),
@@ -303,6 +262,4 @@ def test_the_starter_project_replays_at_once(project):
 
 def test_the_committed_cassettes_give_the_committed_baseline(project):
     project.run("replay", ROOT / "harness.toml", "--baseline", ROOT / "reports/baseline")
-    assert (
-        project.read("reports/latest/results.jsonl") == (ROOT / "reports/baseline/results.jsonl").read_text()
-    )
+    assert project.read("reports/latest/results.jsonl") == (ROOT / "reports/baseline/results.jsonl").read_text()

@@ -14,7 +14,9 @@ from tests.project import sums
 from tests.server import call, say, script
 from tests.shared import ROOT
 
-HOSTILE = "=1+1 </script><img src=x onerror=alert(1)> [red]x[/red] | **b** [l](http://127.0.0.1) @you \x1b[2J\x07 \ud83d"
+HOSTILE = (
+    "=1+1 </script><img src=x onerror=alert(1)> [red]x[/red] | **b** [l](http://127.0.0.1) @you \x1b[2J\x07 \ud83d"
+)
 
 
 @pytest.fixture
@@ -31,29 +33,21 @@ def hostile(project, server):
         for n in (1, 2)
     ]
     name = json.dumps(HOSTILE[:-2])
-    project.write(
-        problems, f"efforts = [{name}, 'low']", f"label = {name}", f"[prompts]\n{name} = {name}"
-    ).run("record", "--out", "base")
+    project.write(problems, f"efforts = [{name}, 'low']", f"label = {name}", f"[prompts]\n{name} = {name}").run(
+        "record", "--out", "base"
+    )
     project.cassettes()[0].unlink()
     return project
 
 
 def test_users_text_stays_text(hostile):
-    outputs = [
-        hostile.raw("replay", "--baseline", "base", code=3).output,
-        hostile.raw("show", "--run", "base").output,
-    ]
-    outputs += [
-        hostile.raw("problems", "data.jsonl").output,
-        hostile.raw("cassette", hostile.cassettes()[0]).output,
-    ]
+    outputs = [hostile.raw("replay", "--baseline", "base", code=3).output, hostile.raw("show", "--run", "base").output]
+    outputs += [hostile.raw("problems", "data.jsonl").output, hostile.raw("cassette", hostile.cassettes()[0]).output]
     assert not any(re.search("[\x00-\x08\x0b-\x1f]", output) for output in outputs)
     assert "[red]x[/red]" in outputs[0]
 
     rendered = (
-        MarkdownIt("commonmark")
-        .enable(["table", "strikethrough"])
-        .render(hostile.read("reports/latest/report.md"))
+        MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(hostile.read("reports/latest/report.md"))
     )
     assert not re.search("<img|</script|<a |<strong>b|@you", rendered)
     assert {row.count("<td") for row in rendered.split("<table>")[1].split("<tr>")[2:]} == {9}
@@ -61,9 +55,7 @@ def test_users_text_stays_text(hostile):
     page = hostile.read("reports/latest/report.html")
     assert ("<img" in page, page.count("</script>")) == (False, 2)
 
-    rows = list(
-        csv.DictReader(io.StringIO(hostile.read("reports/latest/results.csv").removeprefix("\ufeff")))
-    )
+    rows = list(csv.DictReader(io.StringIO(hostile.read("reports/latest/results.csv").removeprefix("\ufeff"))))
     assert not any(cell.startswith(("=", "+", "@")) for row in rows for cell in row.values())
     assert (len(rows), rows[0]["expected"]) == (4, "'1/2")
     assert len(ElementTree.parse(hostile.folder / "reports/latest/junit.xml").findall(".//error")) == 1
@@ -105,7 +97,8 @@ def test_a_run_from_a_later_release_is_refused(project):
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, harness.cli, harness.pytest_plugin; print([m for m in sys.modules if m.split('.')[0] in ('pydantic', 'rich', 'openai', 'scipy')])"
+    code = "import sys, harness.cli, harness.pytest_plugin;"
+    code += "print([m for m in sys.modules if m.split('.')[0] in ('pydantic', 'rich', 'openai', 'scipy')])"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.strip() == "[]"
 
 

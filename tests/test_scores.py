@@ -5,11 +5,7 @@ from tests.benchmarks.causes import misjudged_faults, misjudged_routes
 from tests.project import PRICE, sums
 from tests.server import call, error, say, script
 
-CHAIN = {
-    "question": "Add 125 and 71, then multiply the result by 12.",
-    "answer": 2352,
-    "solution": "(125 + 71) * 12",
-}
+CHAIN = {"question": "Add 125 and 71, then multiply the result by 12.", "answer": 2352, "solution": "(125 + 71) * 12"}
 QUADRATIC = {
     "question": "Solve 2x² - 7x + 3 = 0.",
     "answer": ["3", "1/2"],
@@ -52,16 +48,9 @@ def play(project, server):
 
 
 def test_the_known_quadratic_run_is_correct_with_its_last_steps_done_without_tools(play):
-    row = play(
-        QUADRATIC, *DISCRIMINANT, "The discriminant is 25, so x = (7 ± 5)/4.\n\nSolutions: x = 3 and x = 1/2"
-    )
+    row = play(QUADRATIC, *DISCRIMINANT, "The discriminant is 25, so x = (7 ± 5)/4.\n\nSolutions: x = 3 and x = 1/2")
     assert (row["correct"], row["cause"], row["turns"], row["min_turns"]) == (True, None, 6, 7)
-    assert row["tool_calls"][0] == {
-        "turn": 1,
-        "name": "power",
-        "arguments": {"base": -7, "exponent": 2},
-        "result": 49,
-    }
+    assert row["tool_calls"][0] == {"turn": 1, "name": "power", "arguments": {"base": -7, "exponent": 2}, "result": 49}
     assert [step["status"] for step in row["trace"]] == ["step", "other_route", "step", "step", "step"]
     assert row["trace"][2]["sources"] == {"a": "constant", "b": "call 2"}
     assert row["steps_without_tools"] == ["7 + 5 = 12", "2 * 2 = 4", "12 / 4 = 3", "7 - 5 = 2", "2 / 4 = 0.5"]
@@ -73,13 +62,7 @@ def test_the_known_quadratic_run_is_correct_with_its_last_steps_done_without_too
     [
         (CHAIN, ["It is 2000."], "no_tools", None, "answered 2000 without"),
         (CHAIN, [add(125, 71)], "looped", 2, "repeated sum_numbers(125, 71)"),
-        (
-            CHAIN,
-            [add(125, 71), mul(196, 12), add(2352, 12), "2364"],
-            "ran_past",
-            3,
-            "call 2 returned the right answer",
-        ),
+        (CHAIN, [add(125, 71), mul(196, 12), add(2352, 12), "2364"], "ran_past", 3, "call 2 returned the right answer"),
         (CHAIN, [add(125, 71), mul(196, 12), "2532"], "miscopied", None, "the reply states 2532"),
         (CHAIN, [add("125", 71), "I got 5."], "bad_call", 1, "must be a number"),
         (
@@ -102,13 +85,7 @@ def test_the_known_quadratic_run_is_correct_with_its_last_steps_done_without_too
             1,
             "wrong sign",
         ),
-        (
-            {**CHAIN, "solution": None},
-            [add(125, 71), mul(186, 12), "2232"],
-            "other",
-            None,
-            "cannot be checked",
-        ),
+        ({**CHAIN, "solution": None}, [add(125, 71), mul(186, 12), "2232"], "other", None, "cannot be checked"),
         ({**CHAIN, "solution": None}, [add(125, 71), mul(196, 12), "2532"], "miscopied", None, "2532"),
     ],
 )
@@ -132,11 +109,7 @@ def test_other_routes_are_no_fault(play):
 
 
 def test_rounded_negated_and_unaided_operands_are_traced(play):
-    problem = {
-        "question": "Solve x² - 2x - 1 = 0.",
-        "answer": "1 - sqrt(2)",
-        "solution": "(2 - sqrt(2**2 + 4*1)) / 2",
-    }
+    problem = {"question": "Solve x² - 2x - 1 = 0.", "answer": "1 - sqrt(2)", "solution": "(2 - sqrt(2**2 + 4*1)) / 2"}
     row = play(problem, root(8), add(2, -2.828), div(-0.828, 2), "x ≈ -0.414")
     assert [step["sources"] for step in row["trace"][:2]] == [
         {"number": "without a tool"},
@@ -172,12 +145,7 @@ A, B = "sum_numbers", "multiply_numbers"
             "any_order subset superset",
             "call 2: expected multiply_numbers, got sum_numbers(1, 2)",
         ),
-        (
-            [B],
-            [add(1, 1), mul(2, 2)],
-            "in_order superset",
-            "call 1: expected multiply_numbers, got sum_numbers(1, 1)",
-        ),
+        ([B], [add(1, 1), mul(2, 2)], "in_order superset", "call 1: expected multiply_numbers, got sum_numbers(1, 1)"),
         (
             [A, {"name": A, "arguments": {"a": 2, "b": 1}}],
             [[add(1, 2), add(5, 5)]],
@@ -201,12 +169,7 @@ def test_expected_tools(play, expected, turns, matches, difference):
 
 def test_the_turn_limit_keeps_what_was_spent(play):
     row = play(CHAIN, add(1, 1))
-    assert (row["outcome"], row["turns"], len(row["tool_calls"]), row["input_tokens"]) == (
-        "turn_limit",
-        12,
-        12,
-        1200,
-    )
+    assert (row["outcome"], row["turns"], len(row["tool_calls"]), row["input_tokens"]) == ("turn_limit", 12, 12, 1200)
     assert row["cost_usd"] == pytest.approx(12 * (60 * 10 + 40 * 1 + 20 * 100) / 1e6)
 
 
@@ -220,9 +183,7 @@ def test_an_unscored_episode_stands_beside_the_figure(project, server):
     assert [line.split()[3:] for line in output.splitlines() if "88.9%" in line] == [
         ["88.9%", "51.8-99.7", "1.0", "0.0", "120", "1"]
     ]
-    assert "1 of 10" in next(
-        line for line in project.read("reports/latest/report.md").splitlines() if "88.9%" in line
-    )
+    assert "1 of 10" in next(line for line in project.read("reports/latest/report.md").splitlines() if "88.9%" in line)
     assert "never called a tool" in output
 
 
@@ -230,7 +191,9 @@ def test_users_scorers_become_columns(project, server):
     server.model = script(add(2, 2), "4")
     project.file(
         "own_scorers.py",
-        "def brief(e):\n    return len(e['reply']) < 5\ndef two(e):\n    return {'first': e['tool_calls'][0]['name']}\ndef clash(e):\n    return {'correct': 1}",
+        "def brief(e):\n    return len(e['reply']) < 5\n"
+        "def two(e):\n    return {'first': e['tool_calls'][0]['name']}\n"
+        "def clash(e):\n    return {'correct': 1}",
     )
     project.write(top='scorers = ["own_scorers:brief", "own_scorers:two"]').run("record")
     assert (project.column("brief"), project.column("first")) == ([True], ["sum_numbers"])

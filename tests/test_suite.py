@@ -12,10 +12,7 @@ DATA = 'datasets = ["data.jsonl"]\n'
     [
         (f"{DATA}repeat = 3\n{MODEL}", "harness.toml:2: unknown key `repeat`. Did you mean `repeats`?"),
         (f'{DATA}{MODEL}{MODEL}lable = "x"', "harness.toml:6: unknown key `lable`. Did you mean `label`?"),
-        (
-            f"{DATA}{MODEL}repeats = 3",
-            "harness.toml:4: unknown key `repeats`. It belongs above the first [table].",
-        ),
+        (f"{DATA}{MODEL}repeats = 3", "harness.toml:4: unknown key `repeats`. It belongs above the first [table]."),
         (f"{DATA}repeats = 0\n{MODEL}", "harness.toml:2: `repeats`: should be greater than or equal to 1"),
         (f'{DATA}efforts = "low"\n{MODEL}', "harness.toml:2: `efforts`: should be a list"),
         (f'{DATA}efforts = ["low", "low"]\n{MODEL}', "harness.toml:2: the effort `low` is listed twice"),
@@ -26,10 +23,7 @@ DATA = 'datasets = ["data.jsonl"]\n'
         (f'datasets = ["data.jsonl", "b/data.csv"]\n{MODEL}', "two datasets are named `data`"),
         (f'{DATA}{MODEL}[prompts]\np = {{ file = "no.md" }}', "no.md: No such file"),
         (f'{DATA}{MODEL}params = {{ reasoning = {{ effort = "low" }} }}', "set the effort with `efforts`"),
-        (
-            f'{DATA}{MODEL}base_url = "localhost:11434"',
-            "harness.toml:4: `models.base_url`: must be an address",
-        ),
+        (f'{DATA}{MODEL}base_url = "localhost:11434"', "harness.toml:4: `models.base_url`: must be an address"),
         (f"{DATA}{MODEL}[gate]\nmargin = 2", "harness.toml:5: `gate.margin`: should be less than 1"),
         (f'{DATA}{MODEL}[agent]\nfunction = "a:b"\ncommand = ["c"]', "give only one of"),
         (f'{DATA}{MODEL}[agent]\nfunction = "agent.py"', 'as in "my_agent:solve"'),
@@ -65,7 +59,8 @@ def test_a_model_with_its_own_address_gets_no_key_unasked(project, server, monke
     monkeypatch.setenv("OPENAI_ORG_ID", "org-mine")
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Token: token-mine")
     monkeypatch.setenv("MY_KEY", "my-key")
-    second = f'[[models]]\nname = "m"\nlabel = "cool"\nbase_url = "{server.url}"\napi_key_env = "MY_KEY"\nefforts = []\nparams = {{ temperature = 0.2 }}'
+    second = f'[[models]]\nname = "m"\nlabel = "cool"\nbase_url = "{server.url}"\n'
+    second += 'api_key_env = "MY_KEY"\nefforts = []\nparams = { temperature = 0.2 }'
     project.write(top='efforts = ["low"]', model=f'base_url = "{server.url}"', tables=second).run(
         "record", "--concurrency", 1
     )

@@ -73,10 +73,10 @@ class Visit:
         sent = {"model": request.get("model"), "effort": requested_effort(request)}
         for what, wanted in (("model", self.model), ("effort", self.effort)):
             if sent[what] != wanted and not self.session.error:
-                got, expected = (
-                    f"the {what} `{value}`" if value else f"no {what}" for value in (sent[what], wanted)
+                got, expected = (f"the {what} `{value}`" if value else f"no {what}" for value in (sent[what], wanted))
+                advice = (
+                    f"Make the agent use the `{what}` or HARNESS_{what.upper()} that it is given, or change the suite."
                 )
-                advice = f"Make the agent use the `{what}` or HARNESS_{what.upper()} that it is given, or change the suite."
                 self.session.error = EpisodeError(
                     "agent_error", f"the agent sent {got}, and its variant has {expected}", advice
                 )
@@ -123,25 +123,17 @@ class _Handler(BaseHTTPRequestHandler):
         visit, prefix = self.server.visit, self.server.prefix
         try:
             data = self._read_body()
-            if visit is None or not secrets.compare_digest(
-                self.path[: len(prefix)].encode(), prefix.encode()
-            ):
+            if visit is None or not secrets.compare_digest(self.path[: len(prefix)].encode(), prefix.encode()):
                 raise Refusal("this address belongs to no running episode")
             path = self.path[len(prefix) :].partition("?")[0]
             request = json.loads(data) if self.command == "POST" and path in (RESPONSES, CHAT) else None
             if not isinstance(request, dict) or request.get("background"):
-                visit.refused.append(
-                    f"{self.command} {path}{' in the background' * isinstance(request, dict)}"
-                )
+                visit.refused.append(f"{self.command} {path}{' in the background' * isinstance(request, dict)}")
                 raise Refusal(f"{visit.refused[-1]} is not supported: only POST {RESPONSES} and {CHAT} are")
             exchange = visit.answer(path, request, self.headers.get("x-stainless-retry-count", "0") != "0")
         except (Refusal, EpisodeError, ValueError) as error:
             body = {
-                "error": {
-                    "message": f"harness: {error}",
-                    "type": "invalid_request_error",
-                    "code": "harness_refused",
-                }
+                "error": {"message": f"harness: {error}", "type": "invalid_request_error", "code": "harness_refused"}
             }
             self._send(400, "application/json", json.dumps(body))
         else:

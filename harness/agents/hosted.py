@@ -102,10 +102,7 @@ class HostedAgent:
         try:
             loaded = host.child.receive(_LOAD_LIMIT_S)
         except (TimeoutError, ChildDied) as error:
-            loaded = {
-                "fault": str(error) or f"it took more than {_LOAD_LIMIT_S} s",
-                "traceback": host.child.output(),
-            }
+            loaded = {"fault": str(error) or f"it took more than {_LOAD_LIMIT_S} s", "traceback": host.child.output()}
         if "fault" in loaded:
             self._retire(host)
             name = self._agent["function"] or self._agent["tools"] or " ".join(self._agent["command"])

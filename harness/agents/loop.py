@@ -101,9 +101,7 @@ class Agent:
         try:
             output = _encode({"result": result})
         except (TypeError, ValueError, RecursionError):
-            output = _encode(
-                {"result": f"Error: JSON cannot hold the tool's result ({type(result).__name__})"}
-            )
+            output = _encode({"result": f"Error: JSON cannot hold the tool's result ({type(result).__name__})"})
         return {"type": "function_call_output", "call_id": call.get("call_id"), "output": output}
 
     def _result(self, name: Any, arguments_text: Any) -> Any:

@@ -54,7 +54,7 @@ def power(base: float, exponent: float) -> float:
     if x in (0, 1, -1):
         return 1 if n == 0 or (x == -1 and n % 2 == 0) else int(x)
     digits = math.log10(max(abs(x.numerator), x.denominator))
-    if n.denominator == 1 and abs(n) <= (MAX_DIGITS + 1) / digits:
+    if n.denominator == 1 and abs(n.numerator) <= (MAX_DIGITS + 1) / digits:
         return _plain(Fraction(x) ** int(n))
     if x.denominator == 1 and n.denominator == 1 and n > 0:
         raise ToolError(_TOO_LARGE_TEXT)
@@ -89,10 +89,10 @@ def _exact(value: object, name: str) -> int | Fraction:
 def _plain(value: int | Fraction) -> float:
     if abs(value) >= _TOO_LARGE:
         raise ToolError(_TOO_LARGE_TEXT)
-    return int(value) if value.denominator == 1 else _rounded(value)
+    return int(value) if value.denominator == 1 else _rounded(Fraction(value))
 
 
-def _rounded(value: Fraction | Decimal) -> float:
+def _rounded(value: Fraction) -> float:
     if not 1e-300 < abs(value) < 1e300:
         raise ToolError(_OUT_OF_RANGE_TEXT)
     return float(value)

@@ -51,10 +51,7 @@ class Worker:
             # The first frames are the harness's own.
             frames = [f for f in traceback.extract_tb(error.__traceback__) if not _is_plumbing(f.filename)]
             lines = [*traceback.format_list(frames[-12:]), *traceback.format_exception_only(error)]
-            reply = {
-                "fault": f"raised {type(error).__name__}",
-                "traceback": "Traceback:\n" + "".join(lines).rstrip(),
-            }
+            reply = {"fault": f"raised {type(error).__name__}", "traceback": "Traceback:\n" + "".join(lines).rstrip()}
         # A thread that outlives its episode could call the API in the next one.
         strays = [t for t in set(threading.enumerate()) - threads if not t.name.startswith(_POOL_THREADS)]
         return reply | {"reusable": not strays}
@@ -97,9 +94,7 @@ def _command(command: list[str]) -> Callable[[Task], str]:
     def solve(task: Task) -> str:
         # A file, not a pipe: a process that the agent leaves running would hold a pipe open.
         with tempfile.TemporaryFile() as output:
-            status = subprocess.run(
-                command, input=task["question"].encode(errors="replace"), stdout=output
-            ).returncode
+            status = subprocess.run(command, input=task["question"].encode(errors="replace"), stdout=output).returncode
             if status:
                 raise AgentFailed(f"ended with status {status}")
             output.seek(0)
@@ -111,12 +106,8 @@ def _command(command: list[str]) -> Callable[[Task], str]:
 def _function(function: Callable[..., Any]) -> Callable[[Task], str]:
     parameters = list(inspect.signature(function).parameters.values())
     takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
-    accepted = [
-        n for n in ("model", "effort", "prompt") if takes_any or n in [p.name for p in parameters[1:]]
-    ]
-    runner = (
-        asyncio.Runner()
-    )  # one loop for good: a client built at import is tied to the first that it meets
+    accepted = [n for n in ("model", "effort", "prompt") if takes_any or n in [p.name for p in parameters[1:]]]
+    runner = asyncio.Runner()  # one loop for good: a client built at import is tied to the first that it meets
 
     async def finish(reply: Any) -> Any:
         try:

@@ -35,7 +35,7 @@ class _Commands(click.Group):
         from harness.reports.wording import printable
 
         click.echo(printable(message), err=True)
-        ctx.exit(code)
+        raise click.exceptions.Exit(code)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 80})

@@ -22,9 +22,7 @@ def init(folder: Path) -> None:
     sources = {path.relative_to(_STARTER): path for path in sorted(_STARTER.rglob("*")) if path.is_file()}
     for name in sources:
         if (folder / name).exists():
-            raise HarnessError(
-                f"{folder / name} exists already, so nothing was written. Choose another folder."
-            )
+            raise HarnessError(f"{folder / name} exists already, so nothing was written. Choose another folder.")
     for name, source in sources.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(source.read_bytes())
@@ -56,7 +54,9 @@ def problems(file: Path, columns: tuple[str, ...]) -> None:
     loaded = load_problems(file, mapped)
     _print_lines(problem.to_dict() for problem in loaded)
     if astray := [problem.id for problem in loaded if problem.solution and not route_of(problem)]:
-        warning = f"Warning: in {count(len(astray), 'problem')} the solution does not reach the answer, and will not be used"
+        warning = (
+            f"Warning: in {count(len(astray), 'problem')} the solution does not reach the answer, and will not be used"
+        )
         click.echo(printable(f"{warning}: {listed(astray)}"), err=True)
 
 
@@ -69,24 +69,12 @@ def _levels(ctx: click.Context, param: click.Parameter, text: str) -> range:
 
 @click.command()
 @click.argument("family", type=click.Choice(["quadratics", "chains", "systems", "word-problems"]))
+@click.option("--count", type=click.IntRange(1), default=100, show_default=True, metavar="N", help="How many problems.")
 @click.option(
-    "--count", type=click.IntRange(1), default=100, show_default=True, metavar="N", help="How many problems."
+    "--seed", type=int, default=1, show_default=True, metavar="S", help="The same seed gives the same problems."
 )
 @click.option(
-    "--seed",
-    type=int,
-    default=1,
-    show_default=True,
-    metavar="S",
-    help="The same seed gives the same problems.",
-)
-@click.option(
-    "--difficulty",
-    default="1-10",
-    show_default=True,
-    metavar="LEVELS",
-    callback=_levels,
-    help="A level, or a range.",
+    "--difficulty", default="1-10", show_default=True, metavar="LEVELS", callback=_levels, help="A level, or a range."
 )
 def generate(family: str, count: int, seed: int, difficulty: range) -> None:
     """Print a new dataset, with answers and solutions."""

@@ -17,10 +17,7 @@ from harness.errors import HarnessError, suggest
 @click.argument("new", type=options.PATH, required=False)
 @options.pairing
 @click.option(
-    "--margin",
-    type=click.FloatRange(0, 1, max_open=True),
-    metavar="FRACTION",
-    help="By default NEW's, else 0.02.",
+    "--margin", type=click.FloatRange(0, 1, max_open=True), metavar="FRACTION", help="By default NEW's, else 0.02."
 )
 @click.option("--strict", is_flag=True, help="Fail if any problem broke.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -42,26 +39,12 @@ def compare(
     from harness.stats.compare import Pairing
 
     baseline = read_run(base)
-    run = (
-        baseline
-        if new is None or (new.resolve() == base.resolve() and (base_parts or new_parts))
-        else read_run(new)
-    )
-    gate = (
-        run.context.gate
-        | ({} if margin is None else {"margin": margin})
-        | ({"strict": True} if strict else {})
-    )
-    run.context, run.baseline, run.pairing = (
-        replace(run.context, gate=gate),
-        baseline,
-        Pairing(base_parts, new_parts),
-    )
+    run = baseline if new is None or (new.resolve() == base.resolve() and (base_parts or new_parts)) else read_run(new)
+    gate = run.context.gate | ({} if margin is None else {"margin": margin}) | ({"strict": True} if strict else {})
+    run.context, run.baseline, run.pairing = (replace(run.context, gate=gate), baseline, Pairing(base_parts, new_parts))
     summary = run.summary
     if not (summary["comparison"] and summary["comparison"]["comparisons"]):
-        raise HarnessError(
-            "nothing to compare: the runs have no problem in common that is scored and unedited in both"
-        )
+        raise HarnessError("nothing to compare: the runs have no problem in common that is scored and unedited in both")
     if as_json:
         click.echo(json.dumps(summary["comparison"] | {"gate": summary["gate"]}, indent=1))
     else:
@@ -74,10 +57,7 @@ def compare(
 @click.command()
 @click.argument("runs", nargs=-1, required=True, type=options.PATH, metavar="RUN...")
 @click.option(
-    "--out",
-    type=options.PATH,
-    metavar="DIR",
-    help="By default the run itself, or reports/latest for several.",
+    "--out", type=options.PATH, metavar="DIR", help="By default the run itself, or reports/latest for several."
 )
 @options.baseline
 @options.pairing
@@ -96,9 +76,7 @@ def report(
     run = read_run(runs[0], with_baseline=True) if in_place else merge(runs)
     folder = out or ((runs[0].parent if runs[0].is_file() else runs[0]) if in_place else options.LATEST)
     if baseline and baseline.resolve() == folder.resolve() and not in_place:
-        raise HarnessError(
-            "--out would overwrite the baseline. To accept a new baseline, leave out --baseline."
-        )
+        raise HarnessError("--out would overwrite the baseline. To accept a new baseline, leave out --baseline.")
     if baseline or base_parts or new_parts:
         run.baseline, run.pairing = read_run(baseline) if baseline else run, Pairing(base_parts, new_parts)
     write_run(run, folder, with_results=not (in_place and (folder / "results.jsonl").exists()))
@@ -108,12 +86,7 @@ def report(
 @click.command()
 @click.argument("problem", required=False)
 @click.option(
-    "--run",
-    type=options.PATH,
-    default=options.LATEST,
-    show_default=True,
-    metavar="RUN",
-    help="The run to read.",
+    "--run", type=options.PATH, default=options.LATEST, show_default=True, metavar="RUN", help="The run to read."
 )
 @options.together(
     *(
@@ -137,12 +110,9 @@ def show(run: Path, **wanted: Any) -> None:
             continue
         values = [str(result.row.get(name) or "unset") for result in matches]
         in_full = [
-            f"{result.row['dataset']}/{result.row['problem']}" if name == "problem" else ""
-            for result in matches
+            f"{result.row['dataset']}/{result.row['problem']}" if name == "problem" else "" for result in matches
         ]
-        matches = [
-            result for result, *names in zip(matches, values, in_full, strict=True) if str(value) in names
-        ]
+        matches = [result for result, *names in zip(matches, values, in_full, strict=True) if str(value) in names]
         if not matches:
             raise HarnessError(f"no episode in {run} has the {name} `{value}`. {suggest(str(value), values)}")
     if not matches:

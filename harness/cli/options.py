@@ -31,11 +31,7 @@ def _shard(ctx: click.Context, param: click.Parameter, text: str | None) -> tupl
 
 def _variant_parts(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
     parts = dict(text.partition("=")[::2] for text in texts)
-    if (
-        not parts.keys() <= {"prompt", "model", "effort"}
-        or not all(parts.values())
-        or len(parts) < len(texts)
-    ):
+    if not parts.keys() <= {"prompt", "model", "effort"} or not all(parts.values()) or len(parts) < len(texts):
         raise click.BadParameter("write prompt=NAME, model=NAME or effort=NAME, each at most once")
     return parts
 
@@ -62,20 +58,14 @@ pairing = together(
 )
 playing = together(
     suite,
-    click.option(
-        "--out", type=PATH, default=LATEST, show_default=True, metavar="DIR", help="Where to write the run."
-    ),
+    click.option("--out", type=PATH, default=LATEST, show_default=True, metavar="DIR", help="Where to write the run."),
     baseline,
     pairing,
     *(
-        click.option(
-            f"--{kind}", f"{kind}s", multiple=True, metavar="NAME", help=f"Only this {kind}. May be repeated."
-        )
+        click.option(f"--{kind}", f"{kind}s", multiple=True, metavar="NAME", help=f"Only this {kind}. May be repeated.")
         for kind in ("model", "effort", "prompt", "dataset", "tag")
     ),
-    click.option(
-        "--limit", type=click.IntRange(1), metavar="N", help="Only the first N problems of each dataset."
-    ),
+    click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first N problems of each dataset."),
     click.option("--shard", metavar="I/N", callback=_shard, help="Only the I-th of N stable parts."),
     click.option("--concurrency", type=click.IntRange(1), metavar="N", help="Episodes at once."),
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),

@@ -34,15 +34,8 @@ def _with_bar(player: Player, total: int, results: Iterator[Result]) -> Iterator
         def render(self, task: progress.Task) -> str:
             return f"left, {count(errors, 'error')}" + (f", {_spending(player)}" if player.spender else "")
 
-    columns = (
-        progress.BarColumn(20),
-        progress.MofNCompleteColumn(),
-        progress.TimeRemainingColumn(),
-        Status(),
-    )
-    with progress.Progress(
-        *columns, console=console(stderr=True), transient=True, speed_estimate_period=600
-    ) as bar:
+    columns = (progress.BarColumn(20), progress.MofNCompleteColumn(), progress.TimeRemainingColumn(), Status())
+    with progress.Progress(*columns, console=console(stderr=True), transient=True, speed_estimate_period=600) as bar:
         task = bar.add_task("", total=total)
         for result in results:
             errors += result.row["correct"] is None

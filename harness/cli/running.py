@@ -22,9 +22,7 @@ def replay(**given: Any) -> None:
 
 @click.command()
 @options.playing
-@click.option(
-    "--budget", type=click.FloatRange(0), metavar="USD", help="Make no new call once this much is spent."
-)
+@click.option("--budget", type=click.FloatRange(0), metavar="USD", help="Make no new call once this much is spent.")
 @click.option("--dry-run", is_flag=True, help="Say what would be recorded, why, and at what cost.")
 @click.option("--fresh", is_flag=True, help="Record anew even where a cassette matches.")
 def record(dry_run: bool, **given: Any) -> None:
@@ -32,9 +30,7 @@ def record(dry_run: bool, **given: Any) -> None:
     _play("rehearse" if dry_run else "record", **given)
 
 
-def _play(
-    mode: Any, suite: Path, base_parts: dict[str, str], new_parts: dict[str, str], **given: Any
-) -> None:
+def _play(mode: Any, suite: Path, base_parts: dict[str, str], new_parts: dict[str, str], **given: Any) -> None:
     from harness.cli.progress import watch
     from harness.reports.wording import count, dollars, printable
     from harness.running.evaluate import Options, evaluate, rehearse
@@ -43,9 +39,7 @@ def _play(
     from harness.suite.plan import Selection
 
     selection = Selection(**{name: given.pop(name) for name in Selection.__dataclass_fields__})
-    chosen = Options(
-        mode, selection=selection, pairing=Pairing(base_parts, new_parts), may_spawn=True, **given
-    )
+    chosen = Options(mode, selection=selection, pairing=Pairing(base_parts, new_parts), may_spawn=True, **given)
     loaded = load_suite(suite)
     if mode != "rehearse":
         finish(evaluate(loaded, chosen, watch), given["out"], loaded.command("record"))
@@ -58,9 +52,7 @@ def _play(
     if total > estimate.unpriced:
         click.echo(f"Estimated cost, from existing cassettes: {dollars(estimate.cost_usd)}.")
     if estimate.unpriced:
-        click.echo(
-            f"The cost of {count(estimate.unpriced, 'episode')} is unknown: no priced cassette is like them."
-        )
+        click.echo(f"The cost of {count(estimate.unpriced, 'episode')} is unknown: no priced cassette is like them.")
 
 
 def finish(run: "Run", out: Path, record_command: str = "harness record") -> None:
@@ -89,21 +81,12 @@ def finish(run: "Run", out: Path, record_command: str = "harness record") -> Non
 @click.command()
 @click.argument("question")
 @click.option("--model", metavar="NAME", help="By default, the agent's default model.")
-@click.option(
-    "--effort", default="low", show_default=True, metavar="NAME", help="`unset` sends no reasoning field."
-)
+@click.option("--effort", default="low", show_default=True, metavar="NAME", help="`unset` sends no reasoning field.")
 @click.option("--prompt", metavar="TEXT", help="The system prompt.")
-@click.option(
-    "--base-url", metavar="URL", help="Another server. It is sent no key unless --api-key-env names one."
-)
+@click.option("--base-url", metavar="URL", help="Another server. It is sent no key unless --api-key-env names one.")
 @click.option("--api-key-env", metavar="NAME", help="The variable that holds the key.")
 @click.option(
-    "--max-turns",
-    type=click.IntRange(1),
-    default=15,
-    show_default=True,
-    metavar="N",
-    help="The most model calls.",
+    "--max-turns", type=click.IntRange(1), default=15, show_default=True, metavar="N", help="The most model calls."
 )
 def ask(
     question: str,
@@ -129,31 +112,17 @@ def ask(
             click.echo(printable(f"{function_call.get('name')}({function_call.get('arguments')}) = {result}"))
             return output
 
-    client, sent_effort = (
-        Api(Server.of(base_url, api_key_env)).respond,
-        None if effort in ("unset", "") else effort,
-    )
+    client, sent_effort = (Api(Server.of(base_url, api_key_env)).respond, None if effort in ("unset", "") else effort)
     agent = Narrator(
-        "ask",
-        prompt or DEFAULT_PROMPT,
-        model or DEFAULT_MODEL,
-        MATH_TOOLS,
-        None,
-        max_turns,
-        sent_effort,
-        client,
+        "ask", prompt or DEFAULT_PROMPT, model or DEFAULT_MODEL, MATH_TOOLS, None, max_turns, sent_effort, client
     )
     try:
         click.echo(printable(agent.run(question)[1] or "(The model's reply is empty.)"))
     except TurnLimitReached as limit:
         raise click.ClickException(f"{limit}. Raise --max-turns to let it go on.") from None
     except EpisodeError as error:
-        hint = (
-            "Choose another --effort, or --effort unset." if error.outcome == "unsupported" else error.detail
-        )
-        raise EpisodeError(
-            error.outcome, error.fault, hint.replace("`harness record`", "the command")
-        ) from None
+        hint = "Choose another --effort, or --effort unset." if error.outcome == "unsupported" else error.detail
+        raise EpisodeError(error.outcome, error.fault, hint.replace("`harness record`", "the command")) from None
 
 
 @click.command()
@@ -173,9 +142,7 @@ def prune(suites: tuple[Path, ...], delete: bool) -> None:
 
     used: dict[Path, set[str]] = {}
     for suite in map(load_suite, suites or [Path("harness.toml")]):
-        used.setdefault(suite.cassettes.resolve(), set()).update(
-            episode.cassette for episode in plan(suite).episodes
-        )
+        used.setdefault(suite.cassettes.resolve(), set()).update(episode.cassette for episode in plan(suite).episodes)
     total = 0
     for folder, names in used.items():
         unused = Store(folder).unused(names)

@@ -51,15 +51,13 @@ def _squeezed(formula: str) -> str:
 
 def _compare_symbols(expected: Answer, given: Answer) -> Verdict:
     def latex(formula: str) -> str:
-        return re.sub(
-            r"(?<!\\)\b(sqrt|pi)\b", r"\\\1", re.sub(r"sqrt ?\(([^()]*)\)", r"sqrt{\1}", formula)
-        ).replace("≈", "\\approx ")
+        return re.sub(r"(?<!\\)\b(sqrt|pi)\b", r"\\\1", re.sub(r"sqrt ?\(([^()]*)\)", r"sqrt{\1}", formula)).replace(
+            "≈", "\\approx "
+        )
 
     same = symbolic.equivalent(latex(expected.formula), latex(given.formula))
     if same is False and len(given.items) == 1 and given.items[0].text != given.formula:
-        same = symbolic.equivalent(
-            latex(expected.formula), latex(given.items[0].text)
-        )  # the end of a chain of `=`
+        same = symbolic.equivalent(latex(expected.formula), latex(given.items[0].text))  # the end of a chain of `=`
     if same is None:
         return False, f"math-verify could not compare it within {symbolic.TIME_LIMIT_S} seconds"
     return same, f"math-verify finds it {'equal to' if same else 'different from'} the right answer"
@@ -72,17 +70,10 @@ def _compare_numbers(expected: list[Item], given: list[Item], tolerance: float |
     # `x = 3, y = 2` and `(3, 2)` are the same point.
     for wanted, got in ((expected, given), (given, expected)):
         names = [item.name for item in wanted]
-        if (
-            len(got) == 1
-            and got[0].parts
-            and len(set(names)) == len(got[0].parts) == len(names)
-            and all(names)
-        ):
+        if len(got) == 1 and got[0].parts and len(set(names)) == len(got[0].parts) == len(names) and all(names):
             parts = got[0].parts if got[0].parts[0].name else None
             ordered = sorted(wanted, key=lambda item: item.name or "")
-            point = parts or [
-                Item(p.text, o.name, p.readings) for p, o in zip(got[0].parts, ordered, strict=True)
-            ]
+            point = parts or [Item(p.text, o.name, p.readings) for p, o in zip(got[0].parts, ordered, strict=True)]
             return _compare_sets(*((wanted, point) if wanted is expected else (point, wanted)), tolerance)
     # `1,2` is a list where the other side is one.
     if max(len(expected), len(given)) > 1 or any(item.parts and not item.readings for item in expected):
@@ -99,9 +90,9 @@ def _compare_sets(expected: list[Item], given: list[Item], tolerance: float | No
     """Every right value must be given, and nothing else. A value given twice counts once."""
     if len({item.name for item in expected}) > 1 and not any(item.name for item in given):
         # Values with no names answer named unknowns in order.
-        given = [
-            Item(g.text, e.name, g.readings, g.parts) for g, e in zip(given, expected, strict=False)
-        ] + given[len(expected) :]
+        given = [Item(g.text, e.name, g.readings, g.parts) for g, e in zip(given, expected, strict=False)] + given[
+            len(expected) :
+        ]
     by_name = len({item.name for item in expected if item.name}) > 1
     # In a list, the decimal places that are enough for one value are enough for all.
     precise = [r.places for item in given for r in item.readings if r.places and _has_enough_digits(r)]
@@ -138,9 +129,7 @@ def _readings(got: Item, wanted: Item) -> list[Number]:
 
 def _restates(item: Item, other: Item) -> bool:
     return any(
-        r.places and _rounds_to(o.value, r.value, r.places)
-        for r in _readings(item, other)
-        for o in other.readings
+        r.places and _rounds_to(o.value, r.value, r.places) for r in _readings(item, other) for o in other.readings
     )
 
 
@@ -150,19 +139,15 @@ def _same(wanted: Number, got: Number, tolerance: float | None, enough_places: i
     if wanted.value == got.value:
         return True
     try:
-        distance = abs(wanted.value - got.value)
+        distance = _size(wanted.value - got.value)
         if tolerance is not None:
             return distance <= Fraction(str(tolerance))
         rational = isinstance(wanted.value, Fraction) and isinstance(got.value, Fraction)
         # Irrational values are held as floats, and a decimal of many places was one.
-        floating = not rational or any(
-            (n.places or 0) >= 8 and _significant_digits(n) >= 14 for n in (wanted, got)
-        )
+        floating = not rational or any((n.places or 0) >= 8 and _significant_digits(n) >= 14 for n in (wanted, got))
         # A root such as -b + √(b² - 4ac) loses digits to cancellation, in the tools and here alike.
-        surd = isinstance(wanted.value, complex) and (
-            isinstance(got.value, complex) or (got.places or 0) >= 8
-        )
-        if floating and distance <= (_SURD_PRECISION if surd else _FLOAT_PRECISION) * abs(wanted.value):
+        surd = isinstance(wanted.value, complex) and (isinstance(got.value, complex) or (got.places or 0) >= 8)
+        if floating and distance <= (_SURD_PRECISION if surd else _FLOAT_PRECISION) * _size(wanted.value):
             return True
         if got.places is None or _terminates(wanted.value):
             return False
@@ -172,23 +157,25 @@ def _same(wanted: Number, got: Number, tolerance: float | None, enough_places: i
         return False
 
 
+def _size(value: Value) -> Fraction | float:
+    return value.__abs__()
+
+
 def _terminates(value: Value) -> bool:
     return isinstance(value, Fraction) and pow(10, value.denominator.bit_length(), value.denominator) == 0
 
 
 def _rounds_to(exact: Value, rounded: Value, places: int) -> bool:
     error = exact - rounded
-    return max(abs(error.real), abs(error.imag)) <= Fraction(1, 2) / Fraction(10) ** places
+    return max(_size(error.real), _size(error.imag)) <= Fraction(1, 2) / Fraction(10) ** places
 
 
 def _significant_digits(number: Number) -> float:
-    size = abs(number.value)
+    size = _size(number.value)
     if not size:
         return 0
     magnitude = (
-        math.log10(size.numerator) - math.log10(size.denominator)
-        if isinstance(size, Fraction)
-        else math.log10(size)
+        math.log10(size.numerator) - math.log10(size.denominator) if isinstance(size, Fraction) else math.log10(size)
     )
     return math.floor(magnitude + 1e-12) + 1 + (number.places or 0)
 

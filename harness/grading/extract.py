@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from harness.grading import cues
 from harness.grading.items import NO_SOLUTION, Item, is_complex, read_items
 from harness.grading.mentions import DELIMITED, Mention, boxes, find_mentions
 from harness.grading.notation import normalise
@@ -14,45 +15,9 @@ MAX_REPLY = 20_000  # characters read, from the end
 _MAX_SENTENCE = 2_000
 _MAX_SENTENCES = 60
 
-_MARKER = re.compile(
-    r"(?:answer|antwort)(?:[ *_\"]*(?::|=|\n|(?:to [^.:\n]{0,60} )?(?:is|ist|lautet|would be|should be)\b:?))|####(?= *-?[\d$])"
-)
-_FILLER = re.compile(
-    r"(?:[\s*_:#>`\"'(~≈=$]|\\[\[(]|\\text\{|\b(?:about|approximately|exactly|therefore|indeed|thus|either)\b,?)*",
-    re.I,
-)
-_CORRECTION = re.compile(r"\b(?:actually|wait|correction|mistake|sorry|oops|I meant?)\b", re.I)
 _SENTENCE_END = re.compile(r"[.!?。]\**(?:\s+|$|(?=[A-Z][a-z]))|\n+|(?<=\$\$|\\\]) (?=[A-Z][a-z])")
 _BULLET = re.compile(r"^[ \t]*(?:[-*•] +|\d{1,2}[.)] +(?=\S)|#+ +|\**Step \d+\**[:.]?)", re.M)
 _EMPHASIS = re.compile(r"(?<![\w)])\*\*(?=\S)([^\n]{1,200}?)\*\*(?![\d(])")
-_ASIDE = re.compile(
-    r"\W*(?:note\b|check|verif|to (?:check|verify|confirm)|let'?s (?:check|verify)|(?:you|we) can (?:check|verify|confirm)"
-    r"|let me know|if you|feel free|i hope|both\b|indeed|this (?:matches|satisfies|confirms|checks|works|can be verified|is .{0,30}because))|.*[✓✔]",
-    re.I,
-)
-_CHECK_HEADING = re.compile(
-    r"^[\W\d]*(?:(?:quick |sanity |we can |let's |to )?(?:check|verification|verify)\b[^\n]{0,50}:|(?:check|verification)\W*$)",
-    re.I | re.M,
-)
-_CONCLUDES = re.compile(r"\b(?:therefore|thus|hence|so|solutions?|roots?)\b", re.I)
-_CLAUSE = re.compile(
-    r",? \b(?:because|since|when|if|as|where|given|assuming|not|instead of|rather than|such that|that (?:satisf\w+|are|have|is)|which occurs|to satisfy|in order to)\b|, (?:with|for|corresponding)\b"
-)
-_CUE = re.compile(
-    r"(?:\b(?:is|are|be|was|were|equals?|equal to|gives?|get|yields?|total of|resulting in|total+ing|ist|sind|beträgt)\b|[:=≈])"
-    r"(?:[\s*$~]|\b(?:about|approximately|exactly|therefore|thus|then|just|only|simply)\b)*$",
-    re.I,
-)
-_THERE_ARE = re.compile(r"\b[Tt]here (?:are|is)(?: exactly| only)? $")
-_QUALIFIER = re.compile(
-    r"\b(?:for|in|on|at|after|over|from|per|by|within|during|than|out of|across|among|all|every|each of)"
-    r"(?: (?:the|all|a|day|those|these|his|her|their))* \$?$"
-)
-_SOLVE = re.compile(r"\b(?:solve\b|(?:all|the) (?:solutions|roots) (?:of|to)|which values of|find x\b)", re.I)
-_DERIVED = re.compile(
-    r"\b(?:sum|product|how many|number of|largest|smallest|greatest|least|positive|what is)\b", re.I
-)
-_BOX_JOINER = re.compile(r"[^.]{0,40}\b(?:and|or)\b[^.]{0,20}|[\s,;$\\()\[\]]*(?:[a-z](?:_\{?\d\}?)? ?=\s*)?")
 
 
 @dataclass(slots=True)
@@ -72,7 +37,7 @@ def extract(reply: str, question: str | None = None) -> Answer | None:
     found = boxes(text) if "\\boxed" in text else []
     after_boxes = found[-1][1] if found else 0
     lowered = text.lower() if text.isascii() else "".join(c.lower()[0] for c in text)
-    for marker in reversed(list(_MARKER.finditer(lowered, after_boxes))[-5:]):
+    for marker in reversed(list(cues.MARKER.finditer(lowered, after_boxes))[-5:]):
         is_final = lowered.endswith("final ", 0, marker.start())
         if answer := reader.after_marker(text[marker.end() :], is_final and not found):
             return answer
@@ -86,7 +51,7 @@ class _Reader:
     def boxed(self, text: str, found: list[tuple[int, int, str]]) -> Answer:
         """The last box, with those listed just before it."""
         first = len(found) - 1
-        while first and _BOX_JOINER.fullmatch(text, found[first - 1][1], found[first][0]):
+        while first and cues.BOX_JOINER.fullmatch(text, found[first - 1][1], found[first][0]):
             first -= 1
         items, formulas = [], []
         for start, _, content in found[first:]:
@@ -101,7 +66,7 @@ class _Reader:
 
     def after_marker(self, text: str, is_final: bool) -> Answer | None:
         """What follows "Answer:", if that is an answer and not the start of the working."""
-        if correction := _CORRECTION.search(text):
+        if correction := cues.CORRECTION.search(text):
             corrected = self.closing(text[correction.end() :])
             if corrected and corrected.items:
                 return corrected
@@ -109,7 +74,7 @@ class _Reader:
         if not sentences:
             return None
         sentence, mentions = self._listed(sentences, 0, step=1)
-        if mentions and _FILLER.fullmatch(sentence, 0, mentions[0].start):
+        if mentions and cues.FILLER.fullmatch(sentence, 0, mentions[0].start):
             working = "=" in mentions[0].sources[0] and not mentions[0].items[0].name
             if is_final or not (working and "=" in text[len(sentence) :]):
                 # "3 boxes * 4 = 12" goes on to its result.
@@ -125,8 +90,8 @@ class _Reader:
     def closing(self, text: str) -> Answer | None:
         """The value that the last statement gives, passing over checks and pleasantries."""
         text = text.rstrip()
-        check = _CHECK_HEADING.search(text, max(1, len(text) - 400)) if "\n" in text else None
-        if check and not _CONCLUDES.search(text, check.start()):
+        check = cues.CHECK_HEADING.search(text, max(1, len(text) - 400)) if "\n" in text else None
+        if check and not cues.CONCLUDES.search(text, check.start()):
             return self.closing(text[: check.start()]) or self._last_statement(_sentences(text))
         return self._last_statement(_sentences(text))
 
@@ -138,10 +103,8 @@ class _Reader:
             answer = self._conclusion(sentence, mentions)
             if answer is None:
                 continue
-            about_roots = (
-                answer.no_solution or any(i.name for i in answer.items) or _CONCLUDES.search(sentence)
-            )
-            if _ASIDE.match(sentence) or (not about_roots and (solving or "discriminant" in sentence)):
+            about_roots = answer.no_solution or any(i.name for i in answer.items) or cues.CONCLUDES.search(sentence)
+            if cues.ASIDE.match(sentence) or (not about_roots and (solving or "discriminant" in sentence)):
                 fallback = fallback or answer
             elif fallback is None or about_roots or not solving:
                 return answer
@@ -149,20 +112,14 @@ class _Reader:
 
     def _conclusion(self, sentence: str, mentions: list[Mention]) -> Answer | None:
         if (none := NO_SOLUTION.search(sentence)) and not any(
-            is_complex(item) or (item.name == "x" and m.start > none.end())
-            for m in mentions
-            for item in m.items
+            is_complex(item) or (item.name == "x" and m.start > none.end()) for m in mentions for item in m.items
         ):
             return Answer(none[0], "in the closing statement", no_solution=True)
         # "Two" counts where the sentence has no other number, or only those that the question gave.
         spelled = spell_in_digits(sentence) if not any("=" in m.sources[-1] for m in mentions) else sentence
         if spelled != sentence and all(map(self._is_given, mentions)):
             sentence, mentions = spelled, self._mentions(spelled)
-        return (
-            _answer(sentence, self._choose(sentence, mentions), "in the closing statement")
-            if mentions
-            else None
-        )
+        return _answer(sentence, self._choose(sentence, mentions), "in the closing statement") if mentions else None
 
     def _choose(self, sentence: str, mentions: list[Mention]) -> Mention:
         """Narrow the sentence's values by each preference in turn, then take the last one left."""
@@ -170,7 +127,7 @@ class _Reader:
             return mentions[0]
         bold = [match.span(1) for match in _EMPHASIS.finditer(sentence)]
         clause = next(
-            (m.start() for m in _CLAUSE.finditer(sentence) if m.start() >= mentions[0].end), len(sentence)
+            (m.start() for m in cues.CLAUSE.finditer(sentence) if m.start() >= mentions[0].end), len(sentence)
         )
 
         counting = "ow many" in self._question and "=" not in sentence[-40:] and "ince there" not in sentence
@@ -179,24 +136,19 @@ class _Reader:
             return ("=" in m.sources[-1] or "≈" in m.sources[-1]) and not m.items[-1].name
 
         def announced(m: Mention) -> bool:
-            return "=" in m.sources[-1] or bool(_CUE.search(sentence, max(0, m.start - 40), m.start))
+            return "=" in m.sources[-1] or bool(cues.ANNOUNCES.search(sentence, max(0, m.start - 40), m.start))
 
         def qualifies(m: Mention) -> bool:  # the "3" of "18 eggs in 3 days"
-            return not announced(m) and bool(_QUALIFIER.search(sentence, max(0, m.start - 30), m.start))
+            return not announced(m) and bool(cues.QUALIFIES.search(sentence, max(0, m.start - 30), m.start))
 
         preferences: list[Callable[[Mention], bool]] = [
             lambda m: any(start < m.end and m.start < end for start, end in bold),
             lambda m: (
-                sentence.count("(", 0, m.start) <= sentence.count(")", 0, m.start)
-                and not _is_bracketed_working(m)
+                sentence.count("(", 0, m.start) <= sentence.count(")", 0, m.start) and not _is_bracketed_working(m)
             ),
-            lambda m: counting and bool(_THERE_ARE.search(sentence, 0, m.start)),
-            lambda m: not self._is_given(m) or bool(_CUE.search(sentence, max(0, m.start - 40), m.start)),
-            lambda m: (
-                m.start < clause
-                or computed(m)
-                or bool(re.search(r", (?!\d)", sentence[clause + 2 : m.start]))
-            ),
+            lambda m: counting and bool(cues.THERE_ARE.search(sentence, 0, m.start)),
+            lambda m: not self._is_given(m) or bool(cues.ANNOUNCES.search(sentence, max(0, m.start - 40), m.start)),
+            lambda m: m.start < clause or computed(m) or bool(re.search(r", (?!\d)", sentence[clause + 2 : m.start])),
             lambda m: not qualifies(m),
             lambda m: m.is_numeric or announced(m),
         ]
@@ -224,9 +176,7 @@ class _Reader:
                 break
             sentence, shift = f"{earlier}, {later}", len(earlier) + 2
             head, tail = before[-1], after[0]
-            joined = Mention(
-                head.start, tail.end + shift, head.sources + tail.sources, head.items + tail.items
-            )
+            joined = Mention(head.start, tail.end + shift, head.sources + tail.sources, head.items + tail.items)
             rest = [Mention(m.start + shift, m.end + shift, m.sources, m.items) for m in after[1:]]
             mentions = [*before[:-1], joined, *rest]
         return sentence, mentions
@@ -250,14 +200,13 @@ class _Reader:
     def _asks_to_solve(self) -> bool:
         return (
             "=" in self._question
-            and bool(_SOLVE.search(self._question))
-            and not _DERIVED.search(self._question)
+            and bool(cues.SOLVE.search(self._question))
+            and not cues.DERIVED.search(self._question)
         )
 
 
 _CONTINUES = re.compile(
-    r"[\s*$\\(\[•]*(?:(?:and|or)\b|(?:the )?(?:other|second|root|solution)\b|[a-z](?:_?\{?\d\}?)? ?[=≈]|[-\d\\])",
-    re.I,
+    r"[\s*$\\(\[•]*(?:(?:and|or)\b|(?:the )?(?:other|second|root|solution)\b|[a-z](?:_?\{?\d\}?)? ?[=≈]|[-\d\\])", re.I
 )
 
 
@@ -266,9 +215,7 @@ def _continues_list(earlier: str, head: Mention, later: str, tail: Mention) -> b
     if not (head.is_numeric and tail.is_numeric) or any(r.unfinished for i in head.items for r in i.readings):
         return False
     if re.match(
-        r"\W*(?:(?:and )?the )?(?:other|second) (?:root|solution|one|is)|\W*(?:root|solution) \d|\W*or\b",
-        later,
-        re.I,
+        r"\W*(?:(?:and )?the )?(?:other|second) (?:root|solution|one|is)|\W*(?:root|solution) \d|\W*or\b", later, re.I
     ):
         return True
     ends_line = len(earlier[head.end :].strip(" *$.,\\)]")) <= 3
@@ -303,11 +250,7 @@ def _sentences(text: str) -> list[str]:
 def _answer(sentence: str, mention: Mention, where: str) -> Answer:
     single = len(mention.items) == 1 and mention.is_numeric
     shown = mention.items[0].text if single else ", ".join(mention.sources)
-    if (
-        single
-        and (suffix := re.search(r"(?:%|[a-z]{3,})$", sentence[: mention.end]))
-        and suffix[0] not in shown
-    ):
+    if single and (suffix := re.search(r"(?:%|[a-z]{3,})$", sentence[: mention.end])) and suffix[0] not in shown:
         shown += suffix[0] if suffix[0] == "%" else f" {suffix[0]}"
     return Answer(shown, where, mention.items, ", ".join(mention.sources))
 

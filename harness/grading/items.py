@@ -19,9 +19,7 @@ _COMMA_NUMBER = re.compile(r"[-+]?\d+(?:\.\d{3})*,\d+")
 _DOTTED_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:\.\d{3})+")
 _NAME = re.compile(r"([a-zA-Z])(?:_?\{?[\d,+-]+\}?|_\{?\w+\}?)?")
 _LABEL = re.compile(r"[|\w\s\\:']*(?:\([\w\s,]*\))?[|\w\s{}:]*")
-_UNIT = re.compile(
-    r"(?<=\d)(?: ?(?:[cmkd]?m|[mk]?g|m?[lL]|ft|in|mph|min)| ?[hs])(?:/[hs])?(?:\^\{?[23]\}?)?$"
-)
+_UNIT = re.compile(r"(?<=\d)(?: ?(?:[cmkd]?m|[mk]?g|m?[lL]|ft|in|mph|min)| ?[hs])(?:/[hs])?(?:\^\{?[23]\}?)?$")
 _PERCENT = re.compile(r" ?(?:%|percent(?:age)?|pct)$")
 _PLUS_MINUS = re.compile(r"\\(pm|mp)(?![a-z]) ?")
 
@@ -68,9 +66,7 @@ def _statement(text: str, decimal_comma: bool) -> list[Item]:
             item.readings += [number for number in exact if not number.unfinished]
     if len(items) == 1 and items[0].parts and re.fullmatch(r"\( ?[a-z](?: ?, ?[a-z])+ ?\)", sides[0]):
         names = re.findall("[a-z]", sides[0])
-        items[0].parts = [
-            replace(part, name=n) for part, n in zip(items[0].parts, [*names, *[None] * 9], strict=False)
-        ]
+        items[0].parts = [replace(part, name=n) for part, n in zip(items[0].parts, [*names, *[None] * 9], strict=False)]
     return items
 
 

@@ -34,7 +34,8 @@ _JOINER = re.compile(
 )
 _CONDITION = re.compile(r"\b(?:when|if|for|at|with) $", re.I)
 _HEDGE = re.compile(
-    r"[\s*]*(?:[a-z]+ ?){0,2}[,(]? ?\b(?:or|(?:or |but )?(?:maybe|perhaps|possibly|it (?:could|might) (?:also )?be))\b[\s*]*",
+    r"[\s*]*(?:[a-z]+ ?){0,2}[,(]? ?\b"
+    r"(?:or|(?:or |but )?(?:maybe|perhaps|possibly|it (?:could|might) (?:also )?be))\b[\s*]*",
     re.I,
 )
 
@@ -109,11 +110,7 @@ def _latex_spans(match: re.Match[str]) -> Iterator[tuple[int, int, str]]:
             formula = re.sub(r"\\\\\s*(?=&?\s*=)", "", formula).replace("\\\\", ";")
         formula = re.split(r"\\(?:implies|Rightarrow|Longrightarrow|iff)", formula)[-1]
         if re.search(r"\w", formula):
-            yield (
-                offset + position if position else match.start(),
-                offset + end if cut else match.end(),
-                formula,
-            )
+            yield (offset + position if position else match.start(), offset + end if cut else match.end(), formula)
         position = cut.end() if cut else end
 
 
@@ -131,11 +128,7 @@ def _plain_spans(text: str, start: int, end: int) -> Iterator[tuple[int, int, st
     depth = 0
     for token in _TOKEN.finditer(text, start, end):
         kind = token.lastgroup
-        if (
-            kind in ("word", "other", "ordinal")
-            or (kind in ("comma", "close") and depth <= 0)
-            or token[0] == "\\text"
-        ):
+        if kind in ("word", "other", "ordinal") or (kind in ("comma", "close") and depth <= 0) or token[0] == "\\text":
             if run:
                 yield from _trimmed(run)
                 run, depth = [], 0

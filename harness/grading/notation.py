@@ -33,9 +33,7 @@ _CHARACTERS = str.maketrans(
 _RAISED = re.compile("[⁰¹²³⁴-⁹⁻]+|[₀-₉]+|[¼-¾⅐-⅞]")
 _COMMAND = re.compile(r"\\(?:[a-zA-Z]+|.)|\{,\}", re.S)
 _COMMANDS = {
-    **dict.fromkeys(
-        (r"\left", r"\right", r"\!", r"\displaystyle", r"\$", r"\big", r"\Big", r"\bigl", r"\bigr"), ""
-    ),
+    **dict.fromkeys((r"\left", r"\right", r"\!", r"\displaystyle", r"\$", r"\big", r"\Big", r"\bigl", r"\bigr"), ""),
     **dict.fromkeys((r"\,", r"\;", r"\:", "\\ ", r"\quad", r"\qquad"), " "),
     **dict.fromkeys((r"\dfrac", r"\tfrac", r"\cfrac"), r"\frac"),
     **dict.fromkeys((r"\textbf", r"\textit", r"\textrm", r"\textnormal", r"\mbox"), r"\text"),

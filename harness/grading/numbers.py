@@ -12,9 +12,7 @@ _THOUSANDS = r"[1-9]\d{0,2}(?:(?:,\d{3})+|(?: \d{3})+|(?:'\d{3})+|(?:,\d\d)+,\d{
 NUMBER = rf"(?:(?:{_THOUSANDS}|\d+)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
 _PLAIN = re.compile(rf"[-+]?{NUMBER}")
 _TOKEN = re.compile(rf"{NUMBER}|\\[a-zA-Z]+|sqrt|pi|\*\*|\S")
-_MIXED = re.compile(
-    r"(?<![\d.^_/])(\d+)(?: ?\\frac ?\{(\d+)\}\{(\d+)\}| ?\\frac ?(\d)(\d)| (\d+)/(\d+))(?![\d.])"
-)
+_MIXED = re.compile(r"(?<![\d.^_/])(\d+)(?: ?\\frac ?\{(\d+)\}\{(\d+)\}| ?\\frac ?(\d)(\d)| (\d+)/(\d+))(?![\d.])")
 _SHORT_FRACTION = re.compile(r"\\frac ?(?:(\d)|\{(\d+)\}) ?(\d)|\\frac ?(\d)(?= ?\{)")
 _SCIENTIFIC = re.compile(r"([-+]?\d+(?:\.\d+)?) ?[*x] ?10 ?\^ ?[{(]?([-+]?\d+)[})]?")
 _REPEATING = re.compile(r"(\d*)\.(\d*)\\(?:overline|bar)\{(\d+)\}")
@@ -68,9 +66,7 @@ def _literal(text: str) -> tuple[Fraction, int | None]:
     if abs(places) > MAX_DIGITS:
         raise TooLarge
     top = int(whole + decimals)
-    return Fraction(top, 10**places) if places > 0 else Fraction(
-        top * 10**-places
-    ), places if decimals else None
+    return Fraction(top, 10**places) if places > 0 else Fraction(top * 10**-places), places if decimals else None
 
 
 def _mixed_number(match: re.Match[str]) -> str:

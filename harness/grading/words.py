@@ -7,13 +7,9 @@ _SMALL = (
     "sixteen seventeen eighteen nineteen"
 )
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_VALUES = {word: n for n, word in enumerate(_SMALL.split())} | {
-    w: 10 * n for n, w in enumerate(_TENS.split(), 2)
-}
+_VALUES = {word: n for n, word in enumerate(_SMALL.split())} | {w: 10 * n for n, w in enumerate(_TENS.split(), 2)}
 _WORD = "|".join(sorted(_VALUES, key=len, reverse=True))
-_SPELLED = re.compile(
-    rf"\b(?:{_WORD})(?:(?:[- ]|(?<=hundred) and )(?:{_WORD}|hundred|thousand))*\b(?!-[a-z])", re.I
-)
+_SPELLED = re.compile(rf"\b(?:{_WORD})(?:(?:[- ]|(?<=hundred) and )(?:{_WORD}|hundred|thousand))*\b(?!-[a-z])", re.I)
 _PRONOUN = re.compile(r"\b(?:the|this|that|each|which|no|any|other|last|first|second|another) $", re.I)
 # Frequent words of languages that write 1.234,5, and that English does not use.
 _COMMA_LANGUAGES = re.compile(

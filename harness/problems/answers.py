@@ -18,7 +18,8 @@ _DOT_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:\.\d{3})+")
 _PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 _SHORTENED = re.compile(r"-?\d[.,]\d+E\+(\d\d)")
 _DATE = re.compile(
-    r"\d{1,2}[-. ]+(?:jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])|\d{4}-\d\d-\d\d(?: 00:00:00)?|\d\d?/\d\d?/\d{4}",
+    r"\d{1,2}[-. ]+(?:jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])"
+    r"|\d{4}-\d\d-\d\d(?: 00:00:00)?|\d\d?/\d\d?/\d{4}",
     re.I,
 )
 _NO_VALUE = re.compile(r"#(?:N/A|VALUE!|REF!|DIV/0!|NAME\?|NUM!)|#+|n/a|nan|null|-|\?", re.I)
@@ -55,12 +56,8 @@ def read_answer(value: Any, decimal_commas: bool) -> str | list[str]:
 
 
 def read_value(value: Any, decimal_commas: bool = False) -> str:
-    if isinstance(value, datetime.date | datetime.time) or (
-        isinstance(value, str) and _DATE.fullmatch(value)
-    ):
-        raise BadValue(
-            f"is the date {value}: a spreadsheet may have changed a fraction. Type it again as text"
-        )
+    if isinstance(value, datetime.date | datetime.time) or (isinstance(value, str) and _DATE.fullmatch(value)):
+        raise BadValue(f"is the date {value}: a spreadsheet may have changed a fraction. Type it again as text")
     if isinstance(value, float) and value - value == 0:
         raise BadValue(f"{value:.15g} has more digits than a spreadsheet keeps. Type it again as text")
     if isinstance(value, list):

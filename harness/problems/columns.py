@@ -49,14 +49,10 @@ def check_columns(path: Path, records: list[Record], mapped: Mapping[str, str]) 
             raise HarnessError(f"{path}: there is no column `{name}` for the {field}. {suggest(name, names)}")
 
 
-def records_of(
-    path: Path, readings: Iterable[tuple[str, list[Row]]], mapped: Mapping[str, str]
-) -> list[Record]:
+def records_of(path: Path, readings: Iterable[tuple[str, list[Row]]], mapped: Mapping[str, str]) -> list[Record]:
     """The rows under the header. A reading is a sheet of a workbook, or a text file under one delimiter."""
     tables = [(name, [row for row in rows if any(map(_text, row[1]))]) for name, rows in readings]
-    with_header = [
-        (name, rows, at) for name, rows in tables if (at := _header_index(rows, mapped)) is not None
-    ]
+    with_header = [(name, rows, at) for name, rows in tables if (at := _header_index(rows, mapped)) is not None]
     if len(with_header) > 1 and path.suffix.lower() == ".xlsx":
         sheets = " and ".join(f"`{name}`" for name, _, _ in with_header)
         raise HarnessError(f"{path}: sheets {sheets} each hold problems. Keep one, or hide the others.")

@@ -80,16 +80,11 @@ def _problem(row: dict[str, Any], decimal_commas: bool, worked: bool) -> Problem
         if isinstance(value, str) and len(value) > MAX_TEXT:
             raise BadValue(f"the {field} is longer than {MAX_TEXT:,} characters")
     if not isinstance(row.get("question"), str):
-        raise BadValue(
-            'there is no question as text. A suite can name its column: columns = { question = "..." }'
-        )
+        raise BadValue('there is no question as text. A suite can name its column: columns = { question = "..." }')
     question = f"{row['context']} {row['question']}" if "context" in row else row["question"]
     answer, solution = row.get("answer"), _listed(row.get("solution"))
     if isinstance(solution, str) and (worked or "\\boxed" in solution):
-        answer, solution = (
-            solution if answer is None and re.search(r"\\boxed|####", solution) else answer,
-            None,
-        )
+        answer, solution = (solution if answer is None and re.search(r"\\boxed|####", solution) else answer, None)
     if isinstance(answer, str) and "####" in answer.strip("#"):
         working, _, answer = answer.rpartition("####")
         solution = solution or solution_from_notes(working, question)
@@ -104,9 +99,7 @@ def _problem(row: dict[str, Any], decimal_commas: bool, worked: bool) -> Problem
     try:
         answer = read_answer(answer, decimal_commas)
     except (BadValue, RecursionError) as error:
-        raise BadValue(
-            f"the answer {error if isinstance(error, BadValue) else 'is nested too deeply'}"
-        ) from None
+        raise BadValue(f"the answer {error if isinstance(error, BadValue) else 'is nested too deeply'}") from None
     tags = _listed(row.get("tags", []))
     return Problem(
         id=_id(row.get("id"), question),
@@ -148,9 +141,7 @@ def _expected_tools(value: Any) -> list[str | dict[str, Any]] | None:
     value = _listed(value)
     tools = re.split(r"\s*[,;|]\s*|\s+", value) if isinstance(value, str) else value
     if not isinstance(tools, list) or not all(map(_is_expectation, tools)):
-        raise BadValue(
-            'expected_tools must list names, or objects such as {"name": "power", "arguments": {"base": 2}}'
-        )
+        raise BadValue('expected_tools must list names, or objects such as {"name": "power", "arguments": {"base": 2}}')
     plain: list[str | dict[str, Any]] = json.loads(
         json.dumps(tools, default=lambda n: int(n) if n == int(n) else float(n))
     )

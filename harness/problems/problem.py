@@ -24,6 +24,4 @@ class Problem:
     def to_dict(self) -> dict[str, Any]:
         """The problem as a line of a JSON Lines dataset."""
         values = {f.name: getattr(self, f.name) for f in fields(self)}
-        return {
-            name: value for name, value in values.items() if value is not None and (value or name != "tags")
-        }
+        return {name: value for name, value in values.items() if value is not None and (value or name != "tags")}

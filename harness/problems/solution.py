@@ -88,7 +88,7 @@ def apply(operator: str, a: Exact, b: Exact = 0) -> Exact:
         return root if root * root == a else math.sqrt(a)
     if isinstance(a, float) or b != int(b):
         return math.pow(a, b)
-    if max(abs(a.numerator), a.denominator).bit_length() * abs(b) > 2 * _MAX_BITS and abs(a) not in (0, 1):
+    if max(abs(a.numerator), a.denominator).bit_length() * abs(int(b)) > 2 * _MAX_BITS and abs(a) not in (0, 1):
         raise OverflowError
     return a ** int(b) if b >= 0 else Fraction(a) ** int(b)
 
@@ -119,9 +119,7 @@ def _parse(expressions: tuple[str, ...]) -> Solution:
             raise UnreadableSolution("a number in it is too large") from None
         except (SyntaxError, ValueError) as error:
             nested = "too many nested" in str(error)
-            cause = (
-                f"it is nested more than {MAX_DEPTH} deep" if nested else "it is not an arithmetic expression"
-            )
+            cause = f"it is nested more than {MAX_DEPTH} deep" if nested else "it is not an arithmetic expression"
             raise UnreadableSolution(cause) from None
     nodes = builder.nodes.values()
     steps = [node for node in nodes if node.operator not in ("", "neg")]
@@ -144,20 +142,12 @@ class _Builder:
             if left[0] and right[0] and not (left[1] or right[1]):
                 return self._step(operator, left[0], right[0]), None
             return self._complex_step(operator, left, right)
-        if (
-            isinstance(tree, ast.Constant)
-            and isinstance(tree.value, int | float)
-            and not isinstance(tree.value, bool)
-        ):
-            return self._number(
-                tree.value if isinstance(tree.value, int) else Fraction(repr(tree.value))
-            ), None
+        if isinstance(tree, ast.Constant) and isinstance(tree.value, int | float) and not isinstance(tree.value, bool):
+            return self._number(tree.value if isinstance(tree.value, int) else Fraction(repr(tree.value))), None
         if isinstance(tree, ast.UnaryOp) and isinstance(tree.op, ast.USub | ast.UAdd):
             real, imaginary = self.build(tree.operand, depth + 1)
             return (
-                (self._negated(real), self._negated(imaginary))
-                if isinstance(tree.op, ast.USub)
-                else (real, imaginary)
+                (self._negated(real), self._negated(imaginary)) if isinstance(tree.op, ast.USub) else (real, imaginary)
             )
         if isinstance(tree, ast.Name) and tree.id in ("i", "I", "pi"):
             return (self._number(math.pi), None) if tree.id == "pi" else (None, self._number(1))
@@ -166,9 +156,7 @@ class _Builder:
             if real and not imaginary and not tree.keywords:
                 opposite = self._negated(real) if real.value < 0 else None
                 return (None, self._step("sqrt", opposite)) if opposite else (self._step("sqrt", real), None)
-        raise UnreadableSolution(
-            f"`{ast.unparse(tree)[:40]}` is none of: a number, + - * / **, sqrt(...), pi, i"
-        )
+        raise UnreadableSolution(f"`{ast.unparse(tree)[:40]}` is none of: a number, + - * / **, sqrt(...), pi, i")
 
     def _complex_step(self, operator: str, left: Pair, right: Pair) -> Pair:
         (a, b), (c, d) = left, right
@@ -191,27 +179,20 @@ class _Builder:
 
     def _number(self, exact: Exact) -> Node:
         value = to_real(exact)
-        return self.nodes.setdefault(
-            ("", value), Node("", (), value if isinstance(value, int) else exact, value, 0)
-        )
+        return self.nodes.setdefault(("", value), Node("", (), value if isinstance(value, int) else exact, value, 0))
 
     def _negated(self, node: Node | None) -> Node | None:
         if node is None:
             return None
         if not node.operator:
             return self._number(-node.exact)
-        return self.nodes.setdefault(
-            ("neg", node), Node("neg", (node,), -node.exact, -node.value, node.depth)
-        )
+        return self.nodes.setdefault(("neg", node), Node("neg", (node,), -node.exact, -node.value, node.depth))
 
     def _step(self, operator: str, *operands: Node) -> Node:
         key = (operator, *operands)
         if key not in self.nodes:
             exact = apply(operator, *[node.exact for node in operands])
-            if (
-                not isinstance(exact, float)
-                and max(abs(exact.numerator), exact.denominator).bit_length() > _MAX_BITS
-            ):
+            if not isinstance(exact, float) and max(abs(exact.numerator), exact.denominator).bit_length() > _MAX_BITS:
                 raise OverflowError
             depth = 1 + max(operands[0].depth, operands[-1].depth)
             self.nodes[key] = Node(operator, operands, exact, to_real(exact), depth)

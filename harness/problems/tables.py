@@ -41,9 +41,7 @@ def read_json(path: Path) -> Iterator[Record]:
                 raise HarnessError(f"{path}:{line}: a problem must be a JSON object")
             yield line, value
     except json.JSONDecodeError as error:
-        raise HarnessError(
-            f"{path}:{error.lineno}: not valid JSON: {error.msg} (column {error.colno})"
-        ) from None
+        raise HarnessError(f"{path}:{error.lineno}: not valid JSON: {error.msg} (column {error.colno})") from None
     except RecursionError:
         raise HarnessError(f"{path}: the JSON is nested too deeply") from None
 
@@ -61,9 +59,7 @@ def _json_values(text: str) -> Iterator[tuple[int, Any]]:
     line, counted = 1, 0
     while (position := _skip(text, position)) < len(text) or in_list:
         if in_list and text.startswith("]", position):
-            json.loads(
-                re.sub(r",\s*\]\s*$", "]", text.strip("\x1a\ufeff")), parse_int=str
-            )  # nothing may trail unread
+            json.loads(re.sub(r",\s*\]\s*$", "]", text.strip("\x1a\ufeff")), parse_int=str)  # nothing may trail unread
             return
         line, counted = line + text.count("\n", counted, position), position
         try:
@@ -110,9 +106,7 @@ def read_sheets(path: Path) -> Iterator[tuple[str, list[Row]]]:
         sheets = []
         for sheet in (sheet for sheet in book.worksheets if sheet.sheet_state == "visible"):
             sheet.reset_dimensions()  # some writers state a wrong size
-            rows = [
-                (line, [_cell(cell) for cell in cells]) for line, cells in enumerate(sheet.iter_rows(), 1)
-            ]
+            rows = [(line, [_cell(cell) for cell in cells]) for line, cells in enumerate(sheet.iter_rows(), 1)]
             sheets.append((sheet.title, rows))
     except HarnessError:
         raise

@@ -11,9 +11,7 @@ _WORDS_IN_PROSE = 6
 
 
 def is_prose(solution: object) -> bool:
-    return isinstance(solution, str) and (
-        "\\boxed" in solution or len(_WORD.findall(solution)) >= _WORDS_IN_PROSE
-    )
+    return isinstance(solution, str) and ("\\boxed" in solution or len(_WORD.findall(solution)) >= _WORDS_IN_PROSE)
 
 
 def solution_from_notes(working: str, question: str) -> str | list[str] | None:

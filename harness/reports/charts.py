@@ -44,11 +44,7 @@ def _against_cost(variants: Sequence[Summary]) -> Chart | None:
         families[f"{variant['model']} / {variant['prompt']}"].append(variant)
     dearest = max(variant[measure]["mean"] for variant in variants)
     chart = _new(
-        pygal.XY,
-        x_title=f"{axis} of an episode",
-        y_title="accuracy, %",
-        range=(0, 100),
-        xrange=(0, dearest * 1.2),
+        pygal.XY, x_title=f"{axis} of an episode", y_title="accuracy, %", range=(0, 100), xrange=(0, dearest * 1.2)
     )
     chart.x_value_formatter = (
         (lambda value: f"${value:.3g}") if measure == "cost_usd" else (lambda value: f"{value:,.0f}")
@@ -59,9 +55,7 @@ def _against_cost(variants: Sequence[Summary]) -> Chart | None:
         points = [
             {
                 "value": (variant[measure]["mean"], 100 * variant["accuracy"]),
-                "label": printable(
-                    " ".join(filter(None, [_letter(index) * (len(names) > 1), variant["effort"]]))[:14]
-                ),
+                "label": printable(" ".join(filter(None, [_letter(index) * (len(names) > 1), variant["effort"]]))[:14]),
             }
             for variant in families[name]
         ]
@@ -73,8 +67,7 @@ def _against_cost(variants: Sequence[Summary]) -> Chart | None:
             chart.add("", ends, show_dots=False)
             classes.append(f"ci color-{index}")
     table = [
-        [name_of(v), show(v[measure]["mean"]), wording.percent(v["accuracy"]), wording.interval(v)]
-        for v in variants
+        [name_of(v), show(v[measure]["mean"]), wording.percent(v["accuracy"]), wording.interval(v)] for v in variants
     ]
     header = ["variant", axis, "accuracy", "95% interval"]
     return Chart(
@@ -88,19 +81,13 @@ def _against_cost(variants: Sequence[Summary]) -> Chart | None:
 
 
 def _by_difficulty(variants: Sequence[Summary]) -> Chart | None:
-    scores = [
-        {entry["name"]: 100 * entry["accuracy"] for entry in variant["by_difficulty"]} for variant in variants
-    ]
+    scores = [{entry["name"]: 100 * entry["accuracy"] for entry in variant["by_difficulty"]} for variant in variants]
     levels = sorted({level for by_level in scores for level in by_level}, key=level_order)
     if not 1 < len(levels) <= _MOST_LEVELS:
         return None
     chart = _new(pygal.Line, x_title="difficulty", y_title="accuracy, %", range=(0, 100))
     return _lines(
-        "Accuracy by difficulty",
-        chart,
-        variants,
-        levels,
-        [[s.get(level) for level in levels] for s in scores],
+        "Accuracy by difficulty", chart, variants, levels, [[s.get(level) for level in levels] for s in scores]
     )
 
 
@@ -128,8 +115,7 @@ def _causes(variants: Sequence[Summary]) -> Chart | None:
     chart.x_labels = [printable(f"{cause[:24]} ({count:,})") for cause, count in reversed(totals)]
     chart.add("", [count for _, count in reversed(totals)])
     rows = [
-        [name_of(variant), *(f"{variant['causes'].get(cause, 0):,}" for cause, _ in totals)]
-        for variant in variants
+        [name_of(variant), *(f"{variant['causes'].get(cause, 0):,}" for cause, _ in totals)] for variant in variants
     ]
     return Chart("Causes of failure", _svg(chart), [], [["variant", *(cause for cause, _ in totals)], *rows])
 
@@ -142,8 +128,7 @@ def _lines(
         chart.add("", values)
     names = list(map(name_of, variants))
     rows = [
-        [name, *("-" if v is None else f"{v:.0f}%" for v in values)]
-        for name, values in zip(names, series, strict=True)
+        [name, *("-" if v is None else f"{v:.0f}%" for v in values)] for name, values in zip(names, series, strict=True)
     ]
     table = [["variant", *map(str, labels)], *rows]
     return Chart(title, _svg(chart), names[:MOST_SERIES], table, max(0, len(names) - MOST_SERIES))
@@ -158,9 +143,7 @@ def _new(kind: Any, **options: Any) -> Any:
         label_font_size=12, major_label_font_size=12, title_font_size=12, value_label_font_size=12
     )
     plain = {"css": [], "js": [], "show_legend": False, "disable_xml_declaration": True, "truncate_label": -1}
-    chart = kind(
-        width=500, height=290, margin=12, dots_size=3.5, style=style, **plain, **({"max_scale": 6} | options)
-    )
+    chart = kind(width=500, height=290, margin=12, dots_size=3.5, style=style, **plain, **({"max_scale": 6} | options))
     chart.uuid = "static"
     return chart
 
@@ -179,6 +162,4 @@ def _svg(chart: Any, classes: Sequence[str] = ()) -> str:
             ):
                 parent.remove(child)
     root.attrib.pop("id")
-    return re.sub(
-        r' xmlns(?::xlink)?="[^"]*"', "", pygal.etree.etree.tostring(root, encoding="unicode"), count=2
-    )
+    return re.sub(r' xmlns(?::xlink)?="[^"]*"', "", pygal.etree.etree.tostring(root, encoding="unicode"), count=2)

@@ -21,7 +21,7 @@ def call_text(name: str, arguments: Any) -> str:
 
 
 def _episode_lines(row: Row) -> Iterator[str]:
-    yield f"{row['dataset']}/{row['problem']}, repeat {row['repeat']}: {variant_name(variant_of({'effort': None, **row}))}"
+    yield f"{row['dataset']}/{row['problem']}, repeat {row['repeat']}: {variant_name(variant_of(row))}"
     yield f"\nQuestion: {row.get('question') or '(not in this run)'}"
     calls, trace = row.get("tool_calls") or [], row.get("trace") or []
     for turn in range(1, (row.get("turns") or 0) + 1):
@@ -69,18 +69,8 @@ def cassette_text(exchanges: list[Exchange]) -> str:
         conversation = "input" if exchange.path == RESPONSES else "messages"
         for key, value in request.items():
             if key not in (conversation, "previous_response_id") and value != before.get(key):
-                parts = (
-                    value
-                    if isinstance(value, list)
-                    else value.split("\n")
-                    if isinstance(value, str)
-                    else [value]
-                )
-                lines += [
-                    f"  {key}: {part if isinstance(part, str) else _json(part)}"
-                    for part in parts
-                    if part != ""
-                ]
+                parts = value if isinstance(value, list) else value.split("\n") if isinstance(value, str) else [value]
+                lines += [f"  {key}: {part if isinstance(part, str) else _json(part)}" for part in parts if part != ""]
         items = request.get(conversation)
         for item in items if isinstance(items, list) else [{"role": "user", "content": items}]:
             speaker = "result" if item.get("type") == "function_call_output" else item.get("role")

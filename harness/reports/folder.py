@@ -15,12 +15,9 @@ from harness.stats.compare import Pairing
 from harness.stats.run import FORMAT_VERSION, Context, Run
 
 _TYPES: dict[str, Any] = {
+    **dict.fromkeys(("prompt", "model", "effort", "outcome", "cause", "sequence", "question", "error", "fault"), str),
     **dict.fromkeys(
-        ("prompt", "model", "effort", "outcome", "cause", "sequence", "question", "error", "fault"), str
-    ),
-    **dict.fromkeys(
-        ("turns", "calls", "input_tokens", "output_tokens", "reasoning_tokens", "latency_s", "cost_usd"),
-        int | float,
+        ("turns", "calls", "input_tokens", "output_tokens", "reasoning_tokens", "latency_s", "cost_usd"), int | float
     ),
     "repeat": int,
     "tags": list,
@@ -36,11 +33,7 @@ def read_run(path: str | os.PathLike[str], with_baseline: bool = False) -> Run:
         raise HarnessError(f"{path}: this is no run, since it has no results.jsonl")
     summary = _read_summary(file.with_name("summary.json")) if file.name == "results.jsonl" else {}
     context = Context(
-        **{
-            f.name: summary["context"][f.name]
-            for f in fields(Context)
-            if f.name in summary.get("context", {})
-        }
+        **{f.name: summary["context"][f.name] for f in fields(Context) if f.name in summary.get("context", {})}
     )
     results = _read_results(file)
     if not results and not context.shard:
@@ -74,16 +67,12 @@ def _read_results(file: Path) -> list[Result]:
                 continue
             try:
                 # Rows share their keys, which halves the memory of a large run.
-                row = _checked(
-                    {names.setdefault(name, name): value for name, value in json.loads(line).items()}
-                )
+                row = _checked({names.setdefault(name, name): value for name, value in json.loads(line).items()})
             except (ValueError, AttributeError, RecursionError) as error:
                 cause = error if type(error) is ValueError else "this line is not a JSON object"
                 raise HarnessError(f"{file}:{number}: {cause}") from None
             if (first := lines.setdefault(tuple(row[name] for name in IDENTITY), number)) != number:
-                raise HarnessError(
-                    f"{file}:{number}: the same episode is on line {first}. Give each its own `repeat`."
-                )
+                raise HarnessError(f"{file}:{number}: the same episode is on line {first}. Give each its own `repeat`.")
             results.append(Result(line, without_transcript(row)))
     return results
 
@@ -122,9 +111,7 @@ def merge(paths: Sequence[Path]) -> Run:
         for row in run.rows:
             if (first := origins.setdefault(tuple(row[name] for name in IDENTITY), index)) != index:
                 episode = f"`{row['problem']}` under {variant_name(variant_of(row))}"
-                raise HarnessError(
-                    f"{paths[first]} and {paths[index]} both hold {episode}. Use `harness compare`."
-                )
+                raise HarnessError(f"{paths[first]} and {paths[index]} both hold {episode}. Use `harness compare`.")
     warnings = list(dict.fromkeys(warning for run in runs for warning in run.context.warnings))
     context = replace(runs[0].context, prompts=prompts, shard=None, warnings=warnings)
     return Run([result for run in runs for result in run.entries], context, runs[0].baseline, runs[0].pairing)
@@ -133,18 +120,13 @@ def merge(paths: Sequence[Path]) -> Run:
 def _check_shards(paths: Sequence[Path], runs: Sequence[Run]) -> None:
     shards = Counter(tuple(run.context.shard) for run in runs if run.context.shard)
     if len(totals := {total for _, total in shards}) > 1:
-        raise HarnessError(
-            f"these shards are of different splits: {', '.join(f'{i}/{n}' for i, n in sorted(shards))}"
-        )
+        raise HarnessError(f"these shards are of different splits: {', '.join(f'{i}/{n}' for i, n in sorted(shards))}")
     faults = []
     for shard in ((index, total) for total in totals for index in range(1, total + 1)):
-        holders = [
-            str(path) for path, run in zip(paths, runs, strict=True) if run.context.shard == list(shard)
-        ]
+        holders = [str(path) for path, run in zip(paths, runs, strict=True) if run.context.shard == list(shard)]
         if len(holders) != 1:
             faults.append(
-                f"shard {shard[0]}/{shard[1]} is "
-                + (f"doubled: {' and '.join(holders)}" if holders else "missing")
+                f"shard {shard[0]}/{shard[1]} is " + (f"doubled: {' and '.join(holders)}" if holders else "missing")
             )
     if faults:
         raise HarnessError("\n".join(faults))

@@ -42,18 +42,12 @@ def render(run: Run) -> Iterator[str]:
         charts=list(charts(summary)),
         own_columns=run.own_columns,
         prompts=run.context.prompts,
-        diffs=[
-            (index, diff)
-            for index, key in enumerate(run.groups)
-            if (diff := _prompt_diff(run, pair_of.get(key)))
-        ],
+        diffs=[(index, diff) for index, key in enumerate(run.groups) if (diff := _prompt_diff(run, pair_of.get(key)))],
         left_out=left_out,
         limit_mb=TRANSCRIPT_BYTES // 10**6,
         style=(_PAGE / "report.css").read_text(encoding="utf-8"),
         script=(_PAGE / "report.js").read_text(encoding="utf-8"),
-        data=json.dumps(data, separators=(",", ":")).replace(
-            "<", "\\u003c"
-        ),  # no text can end the script element
+        data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),  # no text can end the script element
     )
 
 
@@ -64,9 +58,7 @@ def _pack(run: Run, pair_of: dict[Any, Any]) -> tuple[list[str], dict[str, int],
     failures = [result for result in run.entries if not result.row["correct"]]
     failed = {problem_of(result.row) for result in failures}
     beside_failures = [result for result in earlier if problem_of(result.row) in failed]
-    lines = list(
-        dict.fromkeys(result.line for result in (*failures, *beside_failures, *run.entries, *earlier))
-    )
+    lines = list(dict.fromkeys(result.line for result in (*failures, *beside_failures, *run.entries, *earlier)))
     chunks: list[str] = []
     size = 0
     for start in range(0, len(lines), _CHUNK):
@@ -104,14 +96,12 @@ def _grid(run: Run, pair_of: dict[Any, Any], places: dict[str, int]) -> dict[str
 
     for result in run.entries:
         key = problem_of(result.row)
-        (rows.get(key) or rows.setdefault(key, new_row(result.row)))[4][
-            columns[variant_of(result.row)]
-        ].append(episode(result))
+        (rows.get(key) or rows.setdefault(key, new_row(result.row)))[4][columns[variant_of(result.row)]].append(
+            episode(result)
+        )
     for variant, pair in pair_of.items():
         for result in run.baseline.entries if run.baseline else []:
-            if variant_of(result.row) == variant_of(pair["base"]) and (
-                found := rows.get(problem_of(result.row))
-            ):
+            if variant_of(result.row) == variant_of(pair["base"]) and (found := rows.get(problem_of(result.row))):
                 found[5][columns[variant]].append(episode(result))
     variants = [
         {"prompt": key[0], "model": key[1], "effort": key[2]}
@@ -125,17 +115,12 @@ def _prompt_diff(run: Run, pair: dict[str, Any] | None) -> list[tuple[str, str]]
     """Words marked `del`, `ins` or `span`. Empty where the prompt is the same, or unknown."""
     if not (pair and run.baseline):
         return []
-    texts = (
-        run.baseline.context.prompts.get(pair["base"]["prompt"]),
-        run.context.prompts.get(pair["new"]["prompt"]),
-    )
+    texts = (run.baseline.context.prompts.get(pair["base"]["prompt"]), run.context.prompts.get(pair["new"]["prompt"]))
     if texts[0] is None or texts[1] is None or texts[0] == texts[1]:
         return []
     old, new = (re.findall(r"\S+\s*|\s+", text or "") for text in texts)
     pieces = []
-    for change, old_start, old_end, new_start, new_end in difflib.SequenceMatcher(
-        None, old, new
-    ).get_opcodes():
+    for change, old_start, old_end, new_start, new_end in difflib.SequenceMatcher(None, old, new).get_opcodes():
         removed, added = "".join(old[old_start:old_end]), "".join(new[new_start:new_end])
         pieces += [("span", added)] if change == "equal" else [("del", removed), ("ins", added)]
     return [piece for piece in pieces if piece[1]]

@@ -17,11 +17,11 @@ def render(run: Run) -> Iterator[str]:
     }
     errors = sum(variant["unscored"] for variant in summary["variants"])
     yield '<?xml version="1.0" encoding="utf-8"?>\n'
-    yield f'<testsuites name="harness" tests="{len(run.rows) + len(gates)}" errors="{errors}" failures="{sum(map(bool, gates.values()))}">\n'
+    yield _opening("testsuites", "harness", len(run.rows) + len(gates), errors, sum(map(bool, gates.values())))
     for (key, problems), variant in zip(run.groups.items(), summary["variants"], strict=True):
         failures, name = gates.get(variant_name(key)), _text(variant_name(key))
         tests = variant["episodes"] + (failures is not None)
-        yield f'<testsuite name="{name}" tests="{tests}" errors="{variant["unscored"]}" failures="{int(bool(failures))}">\n'
+        yield _opening("testsuite", name, tests, variant["unscored"], int(bool(failures)))
         for (dataset, problem), rows in problems.items():
             for row in rows:
                 case = f'<testcase classname="{name}" name="{_text(f"{dataset}/{problem}")} #{row["repeat"]}"'
@@ -36,6 +36,10 @@ def render(run: Run) -> Iterator[str]:
             yield f'<testcase classname="{name}" name="gate">{failure}</testcase>\n'
         yield "</testsuite>\n"
     yield "</testsuites>\n"
+
+
+def _opening(tag: str, name: str, tests: int, errors: int, failures: int) -> str:
+    return f'<{tag} name="{name}" tests="{tests}" errors="{errors}" failures="{failures}">\n'
 
 
 def _text(text: str) -> str:

@@ -32,17 +32,7 @@ def render(run: Run) -> str:
         ]
         for variant in summary["variants"]
     ]
-    headers = [
-        "variant",
-        "accuracy",
-        "95% interval",
-        "unscored",
-        "turns",
-        "calls",
-        "tokens",
-        "cost",
-        "top cause",
-    ]
+    headers = ["variant", "accuracy", "95% interval", "unscored", "turns", "calls", "tokens", "cost", "top cause"]
     lines += ["", _table(headers, rows[:_MOST_ROWS])]
     for advice in summary["effort_advice"][:3]:
         if advice["efforts"]:
@@ -53,17 +43,12 @@ def render(run: Run) -> str:
                 _table(*wording.effort_table(advice)),
             ]
     more = f" {len(rows) - _MOST_ROWS} more variants are there too." if len(rows) > _MOST_ROWS else ""
-    lines += [
-        "",
-        f"Turns, calls, tokens and cost are means for an episode. `report.html` has each episode.{more}",
-    ]
+    lines += ["", f"Turns, calls, tokens and cost are means for an episode. `report.html` has each episode.{more}"]
     return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)) + "\n"
 
 
 def _table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    return str(
-        tabulate([[_text(cell) for cell in row] for row in rows], headers, "github", disable_numparse=True)
-    )
+    return str(tabulate([[_text(cell) for cell in row] for row in rows], headers, "github", disable_numparse=True))
 
 
 def _text(text: str) -> str:

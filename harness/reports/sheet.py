@@ -21,19 +21,14 @@ _WOULD_CHANGE = re.compile(
 
 def render(run: Run) -> Iterator[str]:
     columns = list(
-        dict.fromkeys(
-            [*IDENTITY, *(name for layout in dict.fromkeys(map(tuple, run.rows)) for name in layout)]
-        )
+        dict.fromkeys([*IDENTITY, *(name for layout in dict.fromkeys(map(tuple, run.rows)) for name in layout)])
     )
     yield "\ufeff"  # without this mark, Excel does not read UTF-8
     yield _lines([list(map(_cell, columns))])
     for start in range(0, len(run.rows), _ROWS_AT_ONCE):
         rows = run.rows[start : start + _ROWS_AT_ONCE]
         yield _lines(
-            [
-                [_cell(v) if isinstance(v, str | list | dict) else v for v in map(row.get, columns)]
-                for row in rows
-            ]
+            [[_cell(v) if isinstance(v, str | list | dict) else v for v in map(row.get, columns)] for row in rows]
         )
 
 

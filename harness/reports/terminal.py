@@ -33,9 +33,7 @@ def print_summary(summary: wording.Summary) -> None:
         ]
         for variant in summary["variants"]
     ]
-    terminal.print(
-        _table(["variant", "accuracy", "95% interval", "turns", "calls", "tokens", "unscored"], rows)
-    )
+    terminal.print(_table(["variant", "accuracy", "95% interval", "turns", "calls", "tokens", "unscored"], rows))
     for variant in summary["variants"]:
         causes = ", ".join(f"{cause} {count:,}" for cause, count in list(variant["causes"].items())[:3])
         if causes:

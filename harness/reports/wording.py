@@ -75,11 +75,7 @@ def headline(summary: Summary) -> Finding:
     verdicts = [pair["verdict"] for pair in comparison["comparisons"]] if comparison else []
     failed = any(entry["failures"] for entry in summary["gate"])
     if "regressed" in verdicts:
-        rest = (
-            f" {unscored:,} of {count(summary['episodes'], 'episode')} could not be scored."
-            if unscored
-            else ""
-        )
+        rest = f" {unscored:,} of {count(summary['episodes'], 'episode')} could not be scored." if unscored else ""
         return Finding(
             "bad",
             f"Regressed: accuracy fell in {verdicts.count('regressed')} of {count(len(verdicts), 'comparison')}.{rest}",
@@ -97,15 +93,9 @@ def headline(summary: Summary) -> Finding:
     if verdicts and set(verdicts) == {"unchanged"}:
         return Finding("good", "Unchanged: the same episodes as the baseline, with the same scores.")
     if verdicts:
-        return Finding(
-            "good", "Improved, with no regression." if "improved" in verdicts else "No regression."
-        )
+        return Finding("good", "Improved, with no regression." if "improved" in verdicts else "No regression.")
     scored = f"Scored {count(summary['episodes'], 'episode')}"
-    return (
-        Finding("good", f"{scored}, and the gate passed.")
-        if summary["gate"]
-        else Finding("plain", f"{scored}.")
-    )
+    return Finding("good", f"{scored}, and the gate passed.") if summary["gate"] else Finding("plain", f"{scored}.")
 
 
 def findings(summary: Summary) -> list[Finding]:
@@ -133,24 +123,18 @@ def findings(summary: Summary) -> list[Finding]:
     warnings = summary["warnings"]
     found += [Finding("open", f"Warning: {warning}") for warning in warnings[:_FAULTS_SHOWN]]
     if len(warnings) > _FAULTS_SHOWN:
-        found.append(
-            Finding("open", f"{count(len(warnings) - _FAULTS_SHOWN, 'more warning')}: see summary.json.")
-        )
+        found.append(Finding("open", f"{count(len(warnings) - _FAULTS_SHOWN, 'more warning')}: see summary.json."))
     return found
 
 
 def comparison_findings(comparison: Summary) -> list[Finding]:
     pairs = sorted(
-        comparison["comparisons"],
-        key=lambda pair: (pair["verdict"] not in _TONES, pair["verdict"] != "regressed"),
+        comparison["comparisons"], key=lambda pair: (pair["verdict"] not in _TONES, pair["verdict"] != "regressed")
     )
     found = [
-        Finding("bad", f"{name} has no scored problem in common with the baseline.")
-        for name in comparison["empty"]
+        Finding("bad", f"{name} has no scored problem in common with the baseline.") for name in comparison["empty"]
     ]
-    found += [
-        Finding(_TONES.get(pair["verdict"], "good"), pair["sentence"], _details(pair)) for pair in pairs
-    ]
+    found += [Finding(_TONES.get(pair["verdict"], "good"), pair["sentence"], _details(pair)) for pair in pairs]
     for key, words in (
         ("variants_added", "Not in the baseline, so not compared"),
         ("variants_removed", "Only in the baseline"),
@@ -165,9 +149,7 @@ def _unscored(group: Summary) -> Finding:
     detail = group["example"].removeprefix(group["fault"]).strip()
     example = "For example, " * (group["episodes"] > 1 and group["outcome"] in ("stale", "missing"))
     return Finding(
-        "bad",
-        f"{count(group['episodes'], 'episode')} {state}: {group['fault']}",
-        (example + detail,) if detail else (),
+        "bad", f"{count(group['episodes'], 'episode')} {state}: {group['fault']}", (example + detail,) if detail else ()
     )
 
 
@@ -179,16 +161,13 @@ def _details(pair: Summary) -> tuple[str, ...]:
         if pair[key]
     ]
     if any(pair["unscored_episodes"].values()):
-        lines.append(
-            "Unscored episodes: {base:,} in the baseline, {new:,} now".format(**pair["unscored_episodes"])
-        )
+        lines.append("Unscored episodes: {base:,} in the baseline, {new:,} now".format(**pair["unscored_episodes"]))
     before, after = pair["causes"].values()
     moved = [cause for cause in {**before, **after} if before.get(cause) != after.get(cause)]
     if moved:
         moved.sort(key=lambda cause: before.get(cause, 0) - after.get(cause, 0))
         lines.append(
-            "Causes: "
-            + ", ".join(f"{cause} {before.get(cause, 0)} -> {after.get(cause, 0)}" for cause in moved)
+            "Causes: " + ", ".join(f"{cause} {before.get(cause, 0)} -> {after.get(cause, 0)}" for cause in moved)
         )
     shifts = [
         f"{label} {show(pair[key]['base'])} -> {show(pair[key]['new'])}"
@@ -238,10 +217,7 @@ def variant_tables(variant: Summary, own_columns: list[str]) -> list[tuple[list[
     }
     means = {name: value for name, value in variant["means"].items() if value is not None}
     tables = [
-        (
-            ["repeats", "pass@k", "pass^k"],
-            [[f"k = {k}", *map(percent, pair)] for k, pair in enumerate(repeats, 1)],
-        ),
+        (["repeats", "pass@k", "pass^k"], [[f"k = {k}", *map(percent, pair)] for k, pair in enumerate(repeats, 1)]),
         (
             ["each episode", "median", "p95"],
             [[n, show(variant[n]["median"]), show(variant[n]["p95"])] for n, show in spreads.items()],

@@ -22,9 +22,7 @@ class Estimate:
     unpriced: int = 0
 
 
-def estimate(
-    suite: Suite, episodes: list[Episode], results: list[Result], prices: dict[str, Pricer]
-) -> Estimate:
+def estimate(suite: Suite, episodes: list[Episode], results: list[Result], prices: dict[str, Pricer]) -> Estimate:
     """An episode is taken to cost what its old cassette did, or else the mean of its variant's, or its model's."""
     store = Store(suite.cassettes)
     rows = {tuple(result.row[name] for name in IDENTITY): result.row for result in results}

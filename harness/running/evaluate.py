@@ -25,9 +25,7 @@ Watcher = Callable[[Player, Plan, Iterator[Result]], Iterable[Result]]
 _OPENAI_URL = "https://api.openai.com/v1"
 
 
-def replay(
-    suite: PathLike = "harness.toml", *, out: PathLike | None = None, baseline: PathLike | None = None
-) -> Run:
+def replay(suite: PathLike = "harness.toml", *, out: PathLike | None = None, baseline: PathLike | None = None) -> Run:
     """Run the agent against its cassettes. It never calls the API, and writes reports only to `out`."""
     return evaluate(load_suite(suite), Options("replay", out=out, baseline=baseline))
 
@@ -89,9 +87,7 @@ def context_of(suite: Suite, planned: Plan, selection: Selection) -> Context:
     return Context(prompts, suite.settings.gate.model_dump(exclude_defaults=True), shard, planned.warnings)
 
 
-def _play(
-    suite: Suite, options: Options, planned: Plan, watch: Watcher | None
-) -> tuple[list[Result], Player]:
+def _play(suite: Suite, options: Options, planned: Plan, watch: Watcher | None) -> tuple[list[Result], Player]:
     if options.concurrency is not None and options.concurrency < 1:
         raise HarnessError("the concurrency must be at least 1")
     usual = suite.settings.concurrency if options.mode == "record" else max(2, cores())
@@ -133,9 +129,7 @@ def _baseline(options: Options, planned: Plan) -> Run | None:
             )
         return None
     if options.out is not None and Path(options.out).resolve() == Path(options.baseline).resolve():
-        raise HarnessError(
-            "--out would overwrite the baseline. To accept a new baseline, leave out --baseline."
-        )
+        raise HarnessError("--out would overwrite the baseline. To accept a new baseline, leave out --baseline.")
     baseline = read_run(options.baseline)
     pairs = options.pairing.pairs(list(baseline.groups), [variant.key for variant in planned.variants])
     if options.selection == Selection():

@@ -51,9 +51,7 @@ def in_threads(player: Player, episodes: Sequence[Episode]) -> Results:
                 finished.put(error)
                 return
 
-    threads = [
-        threading.Thread(target=work, daemon=True) for _ in range(min(player.job.concurrency, len(episodes)))
-    ]
+    threads = [threading.Thread(target=work, daemon=True) for _ in range(min(player.job.concurrency, len(episodes)))]
     try:
         for thread in threads:
             thread.start()
@@ -124,9 +122,7 @@ def on_dask(address: str) -> Executor:
             raise HarnessError(f"cannot reach a Dask scheduler at {address}: {error}") from None
         with client:
             size = _BATCH if local_executor(player.job, 0, False) is in_turn else 4 * player.job.concurrency
-            tasks = [
-                client.submit(_play_batch, player.job, batch, pure=False) for batch in batches(episodes, size)
-            ]
+            tasks = [client.submit(_play_batch, player.job, batch, pure=False) for batch in batches(episodes, size)]
             done = distributed.as_completed(tasks, loop=client.loop)
             for task in done:
                 yield from task.result()

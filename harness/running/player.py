@@ -60,7 +60,7 @@ class Player:
         self._matcher = Matcher(settings.agent.ignore_fields, settings.agent.ignore_patterns)
         self._scorers = [Scorer(reference, job.suite.folder) for reference in settings.scorers]
         self.prices = {
-            table.label or table.name: Pricer(table.name, table.price and table.price.model_dump())
+            table.label or table.name: Pricer(table.name, table.price.model_dump() if table.price else None)
             for table in settings.models
         }
         self.spender: Spender | None = None
@@ -118,9 +118,7 @@ class Player:
 
         variant = take.episode.variant
         live = spender.live(variant, self.prices[variant.model])
-        session = take.session = Session(
-            self._shown(take), self._usable(take, recorded), self._matcher, live, save
-        )
+        session = take.session = Session(self._shown(take), self._usable(take, recorded), self._matcher, live, save)
         self._act(take, session)
         if set(map(id, session.played)) == set(map(id, recorded)):
             session.follow_order(recorded)
@@ -136,12 +134,8 @@ class Player:
     def _usable(self, take: _Take, recorded: list[Exchange] | None) -> list[Exchange]:
         """Every turn that is already paid for: the cassette's, then those of an unfinished recording."""
         known = list(recorded or [])
-        known += [
-            exchange for exchange in self._store.read_unfinished(take.cassette) if exchange not in known
-        ]
-        return [
-            exchange for exchange in known if (exchange.recorded_at or "") >= (self.job.fresh_since or "")
-        ]
+        known += [exchange for exchange in self._store.read_unfinished(take.cassette) if exchange not in known]
+        return [exchange for exchange in known if (exchange.recorded_at or "") >= (self.job.fresh_since or "")]
 
     def _act(self, take: _Take, session: Session) -> None:
         problem, variant = take.episode.problem, take.episode.variant
@@ -151,21 +145,13 @@ class Player:
 
             visit = Visit(session, variant.table.name, variant.effort, variant.table.params, limit)
             take.reply = self._hosted.run(problem.question, variant.prompt_text, visit)
-            warnings = [
-                f"the agent asked for {request}, and was refused" for request in dict.fromkeys(visit.refused)
-            ]
+            warnings = [f"the agent asked for {request}, and was refused" for request in dict.fromkeys(visit.refused)]
             if self.job.suite.settings.prompts and not session.has_sent(variant.prompt_text.strip()[:40]):
-                warnings.append(
-                    "the agent did not send the suite's prompt, so the prompt's name may mean nothing"
-                )
+                warnings.append("the agent did not send the suite's prompt, so the prompt's name may mean nothing")
             take.warnings = [*(take.warnings or []), *warnings]
             return
         agent = copy.copy(self._built_in_agent)  # deriving the schemas again would cost more than the replay
-        agent.system_prompt, agent.model, agent.params = (
-            variant.prompt_text,
-            variant.table.name,
-            variant.table.params,
-        )
+        agent.system_prompt, agent.model, agent.params = (variant.prompt_text, variant.table.name, variant.table.params)
         agent.reasoning_effort, agent.max_turns, agent.client = variant.effort, limit, session
         try:
             take.reply = agent.run(problem.question)[1]

@@ -32,12 +32,8 @@ class SuiteFile(pytest.File):
             raise self.CollectError(wording.printable(str(error))) from None
         self._played: dict[str, Result] = {}
         for episode in self._plan.episodes:
-            name = (
-                f"episode[{_label(episode.variant)}-{episode.dataset}-{episode.problem.id}-{episode.repeat}]"
-            )
-            yield Check.from_parent(
-                self, name=wording.printable(name), check=partial(self._check_episode, episode)
-            )
+            name = f"episode[{_label(episode.variant)}-{episode.dataset}-{episode.problem.id}-{episode.repeat}]"
+            yield Check.from_parent(self, name=wording.printable(name), check=partial(self._check_episode, episode))
         for variant in self._plan.variants:
             name = wording.printable(f"gate[{_label(variant)}]")
             yield Check.from_parent(self, name=name, check=partial(self._check_gate, variant))
@@ -66,9 +62,7 @@ class SuiteFile(pytest.File):
             pairs = len(Pairing().pairs(list(self._baseline.groups), [v.key for v in self._plan.variants]))
             earlier = [result for result in self._baseline.entries if variant_of(result.row) == variant.key]
             baseline = Run(earlier, self._baseline.context) if earlier else None
-        run = Run(
-            results, context_of(self._suite, self._plan, Selection()), baseline, Pairing(comparisons=pairs)
-        )
+        run = Run(results, context_of(self._suite, self._plan, Selection()), baseline, Pairing(comparisons=pairs))
         if run.exit_code == 0 and self._baseline and not run.summary["gate"]:
             pytest.skip(f"{variant_name(variant.key)} is not in the baseline")
         if run.exit_code == 0:

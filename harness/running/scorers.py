@@ -22,11 +22,7 @@ class Scorer:
     def add_columns(self, row: dict[str, Any], solution: Any) -> None:
         try:
             value = self._function(copy.deepcopy({**row, "solution": solution}))
-            columns = (
-                value
-                if isinstance(value, dict)
-                else {self._reference.replace(":", ".").split(".")[-1]: value}
-            )
+            columns = value if isinstance(value, dict) else {self._reference.replace(":", ".").split(".")[-1]: value}
             columns = json.loads(json.dumps(columns, allow_nan=False))
         except Exception as error:
             raise HarnessError(

@@ -34,7 +34,7 @@ class Spender:
         except EpisodeError as error:
             if error.outcome != "unsupported":
                 raise
-            advice = f"Take `{variant.effort}` out of `efforts` at {variant.effort_place}, or give this model its own `efforts`."
+            advice = f"Take `{variant.effort}` out of `efforts` at {variant.effort_place}, at least for this model."
             raise EpisodeError(
                 error.outcome, f"{variant.model} refuses the effort `{variant.effort}`: {error.fault}", advice
             ) from None
@@ -60,7 +60,5 @@ class Spender:
         with self._lock:
             if server not in self._apis:
                 retries, timeout = self._settings.retries, self._settings.request_timeout
-                self._apis[server] = Api(
-                    server, concurrency=self._concurrency, retries=retries, timeout=timeout
-                )
+                self._apis[server] = Api(server, concurrency=self._concurrency, retries=retries, timeout=timeout)
             return self._apis[server]

@@ -63,9 +63,7 @@ def is_stated(value: Real | None, stated: list[Real]) -> bool:
 def _no_tools(evidence: Evidence) -> Cause | None:
     if evidence.traced or evidence.outcome not in ("answered", "no_answer"):
         return None
-    ending = (
-        f"answered {evidence.extracted}" if evidence.outcome == "answered" else "gave no answer, and replied"
-    )
+    ending = f"answered {evidence.extracted}" if evidence.outcome == "answered" else "gave no answer, and replied"
     return Cause("no_tools", None, f"it {ending} without calling a tool")
 
 
@@ -75,16 +73,12 @@ def _looped(evidence: Evidence) -> Cause | None:
     # One repeat as the limit strikes is chance. Two turns of nothing else are a loop.
     last = evidence.traced[-1]
     if not all(
-        node.repeats
-        for node in evidence.traced
-        if node.call.turn >= min(last.call.turn, max(2, last.call.turn - 1))
+        node.repeats for node in evidence.traced if node.call.turn >= min(last.call.turn, max(2, last.call.turn - 1))
     ):
         return None
     first = next(node for node in evidence.traced if node.repeats is last.repeats)
     return Cause(
-        "looped",
-        first.number,
-        f"from call {first.number} it repeated {describe_call(first.call)} until the turn limit",
+        "looped", first.number, f"from call {first.number} it repeated {describe_call(first.call)} until the turn limit"
     )
 
 
@@ -94,20 +88,15 @@ def _after_the_answer(evidence: Evidence) -> Cause | None:
     if not holders or len(holders) < len(found):
         return None
     last = max(holders, key=lambda node: node.number)
-    had = f"call {last.number} returned {'the last part of ' * (len(set(holders)) > 1)}the right answer, {last.call.result}"
+    part = "the last part of " if len(set(holders)) > 1 else ""
+    had = f"call {last.number} returned {part}the right answer, {last.call.result}"
     if later := next((node for node in evidence.traced if node.call.turn > last.call.turn), None):
-        return Cause(
-            "ran_past", later.number, f"{had}; call {later.number} went on with {describe_call(later.call)}"
-        )
+        return Cause("ran_past", later.number, f"{had}; call {later.number} went on with {describe_call(later.call)}")
     if evidence.outcome != "answered":
         return Cause("other", None, f"{had}, but {_ENDINGS[evidence.outcome]}")
-    rounded = any(
-        node.meant is not None and size_of(node.meant) != size_of(node.result or 0) for node in holders
-    )
+    rounded = any(node.meant is not None and size_of(node.meant) != size_of(node.result or 0) for node in holders)
     if rounded and all(is_stated(node.result, evidence.stated) for node in holders):
-        return Cause(
-            "other", None, f"the steps were right, but rounding along the way gave {evidence.extracted}"
-        )
+        return Cause("other", None, f"the steps were right, but rounding along the way gave {evidence.extracted}")
     return Cause("miscopied", None, f"{had}; the reply states {evidence.extracted}")
 
 
@@ -133,11 +122,7 @@ def _first_faulty_call(evidence: Evidence) -> Cause | None:
     # Every step can be right but for its sign.
     for node in evidence.traced:
         mirrored = node.result and any(same_number(-node.result, value) for value in evidence.wanted)
-        if (
-            mirrored
-            and _has_wrong_sign(node)
-            and any(same_number(node.result or 0, s) for s in evidence.stated)
-        ):
+        if mirrored and _has_wrong_sign(node) and any(same_number(node.result or 0, s) for s in evidence.stated):
             causes.append(_wrong_sign(node))
     return min(causes, key=lambda cause: cause.call or 0, default=None)
 
@@ -145,9 +130,7 @@ def _first_faulty_call(evidence: Evidence) -> Cause | None:
 def _fault_of(node: Traced, evidence: Evidence) -> Cause | None:
     if node.failed and not _recovered(node, evidence.traced):
         words = node.call.result if isinstance(node.call.result, str) else json.dumps(node.call.result)
-        return Cause(
-            "bad_call", node.number, f"call {node.number}, {describe_call(node.call)}, failed: {words[:120]}"
-        )
+        return Cause("bad_call", node.number, f"call {node.number}, {describe_call(node.call)}, failed: {words[:120]}")
     if node.status == "wrong_operand":
         operand = next(operand for operand in node.operands if operand.source == "nowhere")
         sentence = f"call {node.number} used {show(operand.value)}{_instead_of(operand, node, evidence)}"
@@ -156,9 +139,7 @@ def _fault_of(node: Traced, evidence: Evidence) -> Cause | None:
         if flipped := next((o.call for o in node.operands if o.call and _passes_wrong_sign(o)), None):
             return _wrong_sign(flipped)
         return Cause(
-            "wrong_step",
-            node.number,
-            f"call {node.number}, {describe_call(node.call)}, {_due(node, evidence)}",
+            "wrong_step", node.number, f"call {node.number}, {describe_call(node.call)}, {_due(node, evidence)}"
         )
     return None
 
@@ -193,7 +174,9 @@ def _wrong_sign(node: Traced) -> Cause:
     while earlier := next((o.call for o in node.operands if _passes_wrong_sign(o)), None):
         node = earlier
     assert node.step
-    sentence = f"call {node.number}, {describe_call(node.call)}, has the wrong sign; the step is {describe_step(node.step)}"
+    sentence = (
+        f"call {node.number}, {describe_call(node.call)}, has the wrong sign; the step is {describe_step(node.step)}"
+    )
     return Cause("wrong_step", node.number, sentence)
 
 
@@ -214,9 +197,7 @@ def _due(node: Traced, evidence: Evidence) -> str:
     used = {size_of(operand.meant) for operand in node.operands}
     done = {earlier.step for earlier in evidence.traced[: node.number]}
     waiting = [step for step in evidence.route.solution.steps if step not in done]
-    nearest = max(
-        waiting, key=lambda step: sum(size_of(o.value) in used for o in step.operands), default=None
-    )
+    nearest = max(waiting, key=lambda step: sum(size_of(o.value) in used for o in step.operands), default=None)
     return "is no part of a solution" + (f"; the solution has {describe_step(nearest)}" if nearest else "")
 
 
@@ -229,22 +210,16 @@ def _stopped_early(evidence: Evidence) -> Cause | None:
         if any(same_number(s, v) or (is_rounding(s, v) and s * v > 0) for s in evidence.stated)
     ]
     if len(evidence.stated) <= len(right) < len(evidence.wanted):
-        return Cause(
-            "stopped_early", None, f"the reply gives {evidence.extracted}, which is only part of the answer"
-        )
+        return Cause("stopped_early", None, f"the reply gives {evidence.extracted}, which is only part of the answer")
     route = evidence.route
     if route is None or not all(node.status for node in evidence.traced):
         return None
     on_the_way = [step.value for step in route.solution.steps if step not in route.finals]
     on_the_way += [
-        to_real(node.meant)
-        for node in evidence.traced
-        if node.meant is not None and node.step not in route.finals
+        to_real(node.meant) for node in evidence.traced if node.meant is not None and node.step not in route.finals
     ]
-    if all(any(is_stated(value, [s]) for value in on_the_way + right) for s in evidence.stated) and len(
-        right
-    ) < len(evidence.wanted):
-        return Cause(
-            "stopped_early", None, f"the reply gives {evidence.extracted}, a value on the way to the answer"
-        )
+    if all(any(is_stated(value, [s]) for value in on_the_way + right) for s in evidence.stated) and len(right) < len(
+        evidence.wanted
+    ):
+        return Cause("stopped_early", None, f"the reply gives {evidence.extracted}, a value on the way to the answer")
     return None

@@ -68,9 +68,7 @@ def trace(question: str, calls: list[Call], route: Route | None) -> list[Traced]
         failed = call.failed
         result = None if failed else as_number(call.result)
         operator, arguments = _operation(call, result)
-        node = Traced(
-            len(traced) + 1, call, operator, [sources.find(*pair) for pair in arguments], failed, result
-        )
+        node = Traced(len(traced) + 1, call, operator, [sources.find(*pair) for pair in arguments], failed, result)
         signature = sorted(call.arguments.items()) if isinstance(call.arguments, dict) else call.arguments
         if (first := first_of.setdefault((call.name, repr(signature)), node)) is not node:
             node.repeats = first
@@ -95,9 +93,7 @@ def as_number(value: Any) -> Real | None:
 def is_rounding(short: Real, full: Real) -> bool:
     """Whether `short` is `full` rounded or cut off, with two digits or more left. Signs are ignored."""
     if isinstance(full, int):
-        return (
-            isinstance(short, float) and full < _LARGEST and abs(abs(short) - abs(full)) <= 1e-14 * abs(full)
-        )
+        return isinstance(short, float) and full < _LARGEST and abs(abs(short) - abs(full)) <= 1e-14 * abs(full)
     text = f"{abs(short):.17f}".rstrip("0") if "e" in repr(short) else repr(abs(short))
     unit = 10.0 ** -len(text.partition(".")[2])
     if not 10 * unit <= abs(short) < _LARGEST:
@@ -168,11 +164,7 @@ def _could_be_another_way(node: Traced, step: Node) -> bool:
     if step.operator == "sqrt" and node.operator in ("+", "-"):
         return False
     # A step that took several is not reached in one, from nothing but the question's numbers.
-    return (
-        step.depth <= 2
-        or not node.operator
-        or any(o.source not in ("question", "constant") for o in node.operands)
-    )
+    return step.depth <= 2 or not node.operator or any(o.source not in ("question", "constant") for o in node.operands)
 
 
 def _judge(traced: list[Traced], route: Route | None) -> None:
@@ -257,18 +249,14 @@ class _Sources:
         for constant in route.solution.constants:
             if is_rounding(value, constant):
                 return Operand(name, value, _signed(_exact(constant), value), "constant")
-        return Operand(
-            name, value, exact, "without a tool" if value and route.is_piece(exact, "/") else "nowhere"
-        )
+        return Operand(name, value, exact, "without a tool" if value and route.is_piece(exact, "/") else "nowhere")
 
     @staticmethod
     def _from_call(name: str, value: Real, call: Traced) -> Operand:
         assert call.result is not None and call.meant is not None
         source = f"call {call.number}"
         if value != call.result:
-            source += ", negated" * ((value < 0) != (call.result < 0)) + ", rounded" * (
-                abs(value) != abs(call.result)
-            )
+            source += ", negated" * ((value < 0) != (call.result < 0)) + ", rounded" * (abs(value) != abs(call.result))
         return Operand(name, value, _signed(call.meant, value), source, call=call)
 
     @staticmethod
@@ -288,8 +276,6 @@ def _numbers_in(text: str) -> set[Real]:
 def _implied_by(question: str) -> set[Real]:
     """Numbers that the question gives in words or signs: "three", "twice", x², and 0.15 for 15%."""
     text = spell_in_digits(normalise(question)).replace("percent", "%")
-    implied = _numbers_in(text) | {
-        n for word, numbers in _IMPLIED.items() if word in text.lower() for n in numbers
-    }
+    implied = _numbers_in(text) | {n for word, numbers in _IMPLIED.items() if word in text.lower() for n in numbers}
     percents = _numbers_in(" ".join(re.findall(r"[\d.]+(?= ?%)", text)))
     return implied | {size_of(percent / 100) for percent in percents}

@@ -60,11 +60,7 @@ class Route:
             left, right = step.operands[0], step.operands[-1]
             try:
                 terms[step], factors[step] = _split(
-                    step,
-                    nearest(terms, left),
-                    nearest(terms, right),
-                    nearest(factors, left),
-                    nearest(factors, right),
+                    step, nearest(terms, left), nearest(terms, right), nearest(factors, left), nearest(factors, right)
                 )
                 if step.operator in "+-*":
                     alike = (left.operator == "*") == (step.operator == "*")
@@ -79,28 +75,20 @@ class Route:
 
 
 def _split(
-    step: Node,
-    left_terms: list[Exact],
-    right_terms: list[Exact],
-    left_factors: list[Exact],
-    right_factors: list[Exact],
+    step: Node, left_terms: list[Exact], right_terms: list[Exact], left_factors: list[Exact], right_factors: list[Exact]
 ) -> tuple[list[Exact], list[Exact]]:
     """The partial sums and the partial products of a step, from those of its operands."""
     operator, base, exponent = step.operator, step.operands[0].exact, step.operands[-1].exact
     if operator in "+-":
         others = right_terms if operator == "+" else [-term for term in right_terms]
         terms = _distinct(step.exact, _paired("+", left_terms, others))
-        return terms, _distinct(
-            step.exact, chain.from_iterable(zip(terms, left_factors + right_factors, strict=False))
-        )
+        return terms, _distinct(step.exact, chain.from_iterable(zip(terms, left_factors + right_factors, strict=False)))
     if operator == "*":
         terms = _distinct(step.exact, (a * b for a in left_terms for b in right_terms))
         return terms, _distinct(step.exact, _paired("*", left_factors, right_factors))
     if operator == "/":
         terms = _distinct(step.exact, (apply("/", a, exponent) for a in left_terms))
-        inverses = [
-            apply("/", 1, b) for b in right_factors[: 1 if step.operands[1].operator in "+-" else _KEPT] if b
-        ]
+        inverses = [apply("/", 1, b) for b in right_factors[: 1 if step.operands[1].operator in "+-" else _KEPT] if b]
         return terms, _distinct(step.exact, _paired("*", left_factors, inverses))
     if operator == "^" and isinstance(exponent, int) and 1 < exponent <= _LONGEST_POWER:
         return [step.exact], [base**n for n in range(exponent, 0, -1)]
@@ -120,12 +108,7 @@ def _distinct(first: Exact, others: Iterable[Exact]) -> list[Exact]:
 
 
 def _sizes(table: dict[Node, list[Exact]]) -> set[Real]:
-    return {
-        size_of(v)
-        for values in table.values()
-        for v in values
-        if not isinstance(v, Fraction) or abs(v) < 1e300
-    }
+    return {size_of(v) for values in table.values() for v in values if not isinstance(v, Fraction) or abs(v) < 1e300}
 
 
 def _unsigned(node: Node) -> Node:

@@ -59,24 +59,21 @@ def score(problem: Problem, transcript: Transcript) -> dict[str, Any]:
     stated = _real_parts(verdict._items)
     route = route_of(problem)
     traced = trace(problem.question, transcript.calls, route)
-    scores = measure(transcript) | {
+    scores: dict[str, Any] = measure(transcript)
+    scores |= {
         "outcome": outcome,
         "correct": verdict.correct,
         "extracted": verdict.extracted,
         "grade_reason": verdict.reason,
         "reply": transcript.reply,
         "sequence": sequences.sequence_of(transcript.calls),
-        "parallel_turns": sum(
-            count > 1 for count in Counter([call.turn for call in transcript.calls]).values()
-        ),
+        "parallel_turns": sum(count > 1 for count in Counter([call.turn for call in transcript.calls]).values()),
         "failed_calls": sum([node.failed for node in traced]),
         "repeated_calls": sum([node.repeats is not None for node in traced]),
         "trace": [{"status": n.status, "sources": {o.name: o.source for o in n.operands}} for n in traced],
     }
     if stated:
-        scores["answer_from_tool"] = all(
-            any(is_stated(node.result, [value]) for node in traced) for value in stated
-        )
+        scores["answer_from_tool"] = all(any(is_stated(node.result, [value]) for node in traced) for value in stated)
     if route and all(node.operator or node.failed or node.call.result is None for node in traced):
         steps, by_tool = route.solution.steps, _steps_by_tool(traced)
         in_head = {operand.step for node in traced for operand in node.operands}
@@ -85,9 +82,7 @@ def score(problem: Problem, transcript: Transcript) -> dict[str, Any]:
             "min_turns": route.solution.depth + 1,
             "tool_step_share": round(len(by_tool) / len(steps), 6) if steps else None,
             "steps_without_tools": [
-                sequences.describe_step(s)
-                for s in steps
-                if s not in by_tool and (verdict.correct or s in in_head)
+                sequences.describe_step(s) for s in steps if s not in by_tool and (verdict.correct or s in in_head)
             ],
             "unused_calls": unused,
             "wasted_calls": unused + scores["repeated_calls"],
@@ -97,9 +92,7 @@ def score(problem: Problem, transcript: Transcript) -> dict[str, Any]:
     if problem.expected_tools is not None:
         scores |= sequences.against_expected(transcript.calls, problem.expected_tools)
     if not verdict.correct:
-        cause = find_cause(
-            Evidence(outcome, traced, route, wanted, stated, verdict.extracted, problem.tolerance)
-        )
+        cause = find_cause(Evidence(outcome, traced, route, wanted, stated, verdict.extracted, problem.tolerance))
         scores |= {"cause": cause.name, "cause_call": cause.call, "cause_detail": cause.sentence}
     return scores
 
@@ -113,9 +106,7 @@ def route_of(problem: Problem) -> Route | None:
 
 
 @lru_cache(maxsize=64)
-def _route(
-    solution: str | tuple[str, ...], answer: str | tuple[str, ...], tolerance: float | None
-) -> Route | None:
+def _route(solution: str | tuple[str, ...], answer: str | tuple[str, ...], tolerance: float | None) -> Route | None:
     route = Route(parse_solution(solution))
     reached = [node.value for node in route.finals] + [step.value for step in route.solution.steps]
     sizes = set(map(size_of, reached))
@@ -164,9 +155,7 @@ def _steps_by_tool(traced: list[Traced]) -> set[Node]:
     waiting = [
         node.step
         for node in traced
-        if node.step
-        and not node.is_step_as_written
-        and any(o.call and not o.call.step for o in node.operands)
+        if node.step and not node.is_step_as_written and any(o.call and not o.call.step for o in node.operands)
     ]
     while waiting:
         for operand in waiting.pop().operands:
@@ -179,6 +168,4 @@ def _steps_by_tool(traced: list[Traced]) -> set[Node]:
 
 def _serves(node: Traced, stated: list[Real]) -> bool:
     """A result that no call took up may still have been used: in the reply, or in a step done without a tool."""
-    return (
-        node.status in ("step", "other_route") or node.call.result is None or is_stated(node.result, stated)
-    )
+    return node.status in ("step", "other_route") or node.call.result is None or is_stated(node.result, stated)

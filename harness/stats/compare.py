@@ -39,7 +39,8 @@ class Pairing:
         if not pairs:
             names = ["; ".join(map(variant_name, side[:6])) for side in (base, new)]
             raise HarnessError(
-                f"nothing to compare: no variant has the same name on both sides.\n  baseline: {names[0]}\n  new: {names[1]}\n"
+                "nothing to compare: no variant has the same name on both sides.\n"
+                f"  baseline: {names[0]}\n  new: {names[1]}\n"
                 "Set one against another with --from and --to, as in --from model=OLD --to model=NEW."
             )
         return pairs
@@ -106,10 +107,7 @@ def _compare_pair(
             sum(r["correct"] is None for rows in s.values() for r in rows) for s in (base, new)
         ),
         "causes": _shift(tally(rows, "cause") for rows in sides),
-        **{
-            name: _shift(mean_of(rows, name) for rows in sides)
-            for name in ("turns", "output_tokens", "cost_usd")
-        },
+        **{name: _shift(mean_of(rows, name) for rows in sides) for name in ("turns", "output_tokens", "cost_usd")},
         "more_problems": None,
     }
     if comparison["verdict"] == "inconclusive":
@@ -137,9 +135,7 @@ def more_problems(needed: int | None, present: int) -> int | None:
 
 
 def _was_edited(old: Row, new: Row) -> bool:
-    return any(
-        old.get(n) != new.get(n) and None not in (old.get(n), new.get(n)) for n in ("question", "expected")
-    )
+    return any(old.get(n) != new.get(n) and None not in (old.get(n), new.get(n)) for n in ("question", "expected"))
 
 
 def _marks(rows: list[Row]) -> list[list[Any]]:

@@ -22,9 +22,7 @@ def effort_advice(groups: Groups, margin: float) -> list[dict[str, Any]]:
     for (prompt, model), all_efforts in families.items():
         if len(all_efforts) < 2:
             continue
-        efforts = {
-            effort: scored for effort, problems in all_efforts.items() if (scored := scored_only(problems))
-        }
+        efforts = {effort: scored for effort, problems in all_efforts.items() if (scored := scored_only(problems))}
         first = next(iter(efforts.values()), {})
         keys = [key for key in first if all(key in problems for problems in efforts.values())]
         levels = defaultdict(list)
@@ -41,7 +39,7 @@ def effort_advice(groups: Groups, margin: float) -> list[dict[str, Any]]:
 
 
 def _advise(efforts: Efforts, keys: list[ProblemKey], margin: float) -> dict[str, Any]:
-    advice = {
+    advice: dict[str, Any] = {
         "recommended": None,
         "decided": False,
         "problems": len(keys),
@@ -50,13 +48,9 @@ def _advise(efforts: Efforts, keys: list[ProblemKey], margin: float) -> dict[str
         "steps": [],
     }
     if len(efforts) < 2 or not keys:
-        return advice | {
-            "sentence": "no two efforts have scored problems in common, so nothing can be decided."
-        }
+        return advice | {"sentence": "no two efforts have scored problems in common, so nothing can be decided."}
     figures = {effort: _figures(effort, problems, keys) for effort, problems in efforts.items()}
-    measure = next(
-        (m for m in ("cost_usd", "output_tokens") if all(f[m] is not None for f in figures.values())), None
-    )
+    measure = next((m for m in ("cost_usd", "output_tokens") if all(f[m] is not None for f in figures.values())), None)
     ranked = sorted(efforts, key=lambda effort: figures[effort][measure] if measure else 0)
     shares = {effort: [share(efforts[effort][key]) for key in keys] for effort in ranked}
 
@@ -87,10 +81,7 @@ def _advise(efforts: Efforts, keys: list[ProblemKey], margin: float) -> dict[str
 
 
 def _problems_to_settle(test: Paired, gap: float, margin: float) -> int | None:
-    ways = [
-        test.problems_to_show(0) if gap < 0 else None,
-        test.problems_to_show(-margin) if gap > -margin else None,
-    ]
+    ways = [test.problems_to_show(0) if gap < 0 else None, test.problems_to_show(-margin) if gap > -margin else None]
     return min(filter(None, ways), default=None)
 
 
@@ -99,9 +90,7 @@ def _figures(effort: str | None, problems: ByProblem, keys: list[ProblemKey]) ->
     figures = {"effort": effort, **accuracy([problems[key] for key in keys])}
     figures |= {name: mean_of(rows, name) for name in ("cost_usd", "output_tokens", "latency_s")}
     known = figures["cost_usd"] is not None and figures["accuracy"]
-    return figures | {
-        "cost_per_correct_usd": round(figures["cost_usd"] / figures["accuracy"], 10) if known else None
-    }
+    return figures | {"cost_per_correct_usd": round(figures["cost_usd"] / figures["accuracy"], 10) if known else None}
 
 
 def _step(lower: dict[str, Any], higher: dict[str, Any], test: Paired) -> dict[str, Any]:
@@ -109,9 +98,7 @@ def _step(lower: dict[str, Any], higher: dict[str, Any], test: Paired) -> dict[s
     step = {"from": lower["effort"], "to": higher["effort"], "gain": gain.mean}
     step |= {"low": round(gain.low, 8), "high": round(gain.high, 8)}
     for name in ("cost_usd", "output_tokens"):
-        step[f"extra_{name}"] = (
-            None if None in (lower[name], higher[name]) else round(higher[name] - lower[name], 10)
-        )
+        step[f"extra_{name}"] = None if None in (lower[name], higher[name]) else round(higher[name] - lower[name], 10)
     return step
 
 
@@ -127,23 +114,16 @@ def _sentence(
     margin: float,
 ) -> str:
     within = f"within {100 * margin:g} points of the best"
-    more = (
-        f" About {advice['more_problems']:,} more problems would settle it."
-        if advice["more_problems"]
-        else ""
-    )
-    caveat = (
-        ""
-        if advice["measure"]
-        else " No cost or token count is known, so efforts are taken in their usual order."
-    )
+    more = f" About {advice['more_problems']:,} more problems would settle it." if advice["more_problems"] else ""
+    caveat = "" if advice["measure"] else " No cost or token count is known, so efforts are taken in their usual order."
     if advice["decided"]:
         chosen = figures[good[0]]
         cost = f", ${chosen['cost_usd']:.3g} an episode" if chosen["cost_usd"] is not None else ""
-        return f"use {_name(good[0])}, the cheapest effort shown to be {within} ({chosen['accuracy']:.1%}{cost}).{caveat}"
+        return (
+            f"use {_name(good[0])}, the cheapest effort shown to be {within} ({chosen['accuracy']:.1%}{cost}).{caveat}"
+        )
     if good:
-        return f"the data cannot yet decide. {_name(good[0])} is {within}, but the cheaper {_name(undecided[0])} may be too.{more}{caveat}"
-    worse = [f"{_name(effort)} scores {entry['accuracy']:.1%}" for effort, entry in figures.items()]
-    return (
-        f"the data cannot yet decide: no effort is shown to be {within} ({', '.join(worse)}).{more}{caveat}"
-    )
+        doubt = f"{_name(good[0])} is {within}, but the cheaper {_name(undecided[0])} may be too"
+        return f"the data cannot yet decide: {doubt}.{more}{caveat}"
+    scores = [f"{_name(effort)} scores {entry['accuracy']:.1%}" for effort, entry in figures.items()]
+    return f"the data cannot yet decide: no effort is shown to be {within} ({', '.join(scores)}).{more}{caveat}"

@@ -19,18 +19,12 @@ def judge(
     verdicts = []
     for variant in variants:
         pairs = (
-            [
-                pair
-                for pair in comparison["comparisons"]
-                if variant_of(pair["new"]) == variant_of(dict(variant))
-            ]
+            [pair for pair in comparison["comparisons"] if variant_of(pair["new"]) == variant_of(dict(variant))]
             if comparison
             else []
         )
         failures = [*_against_baseline(pairs, gate), *_against_limits(variant, gate)]
-        verdicts.append(
-            {part: variant[part] for part in ("prompt", "model", "effort")} | {"failures": failures}
-        )
+        verdicts.append({part: variant[part] for part in ("prompt", "model", "effort")} | {"failures": failures})
     return verdicts
 
 

@@ -21,12 +21,7 @@ def group(rows: Iterable[Row]) -> dict[VariantKey, ByProblem]:
 
 def _display_order(variant: VariantKey) -> tuple[str, str, int, str]:
     prompt, model, effort = variant
-    return (
-        model,
-        prompt,
-        _EFFORT_ORDER.index(effort) if effort in _EFFORT_ORDER else len(_EFFORT_ORDER),
-        effort or "",
-    )
+    return (model, prompt, _EFFORT_ORDER.index(effort) if effort in _EFFORT_ORDER else len(_EFFORT_ORDER), effort or "")
 
 
 def scored_only(problems: ByProblem) -> ByProblem:

@@ -90,9 +90,7 @@ class Paired:
         sign = 1 if self._mean > supposed else -1
         gaps = [(sign * (value - supposed), weight) for value, weight in self._weights]
         farthest = 1 + sign * supposed
-        tilt = _bisect(
-            lambda t: sum([w * gap / (1 + t * gap) for gap, w in gaps]) > 0, 0, (1 - 1e-12) / farthest
-        )
+        tilt = _bisect(lambda t: sum([w * gap / (1 + t * gap) for gap, w in gaps]) > 0, 0, (1 - 1e-12) / farthest)
         # Whatever weight the tilt leaves over lies at the far end, and the variance comes to this.
         variance = abs(self._mean - supposed) / tilt
         return (self._mean - supposed) / math.sqrt(variance / self._count)

@@ -31,11 +31,7 @@ class Run:
     """Public are `to_frame()`, `results`, `summary` and `exit_code`."""
 
     def __init__(
-        self,
-        results: list[Result],
-        context: Context,
-        baseline: "Run | None" = None,
-        pairing: Pairing | None = None,
+        self, results: list[Result], context: Context, baseline: "Run | None" = None, pairing: Pairing | None = None
     ) -> None:
         self.entries = sorted(results, key=place_of)
         self.rows = [result.row for result in self.entries]
@@ -72,10 +68,7 @@ class Run:
         """The content of summary.json."""
         gate = self.context.gate
         margin = DEFAULT_MARGIN if gate.get("margin") is None else gate["margin"]
-        variants = [
-            summarise_variant(variant, problems, self.own_columns)
-            for variant, problems in self.groups.items()
-        ]
+        variants = [summarise_variant(variant, problems, self.own_columns) for variant, problems in self.groups.items()]
         comparison = None
         if self.baseline and self.rows:
             comparison = compare(self.baseline.groups, self.groups, self.pairing, margin)

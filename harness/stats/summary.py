@@ -6,43 +6,22 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from harness.results import Row, VariantKey, variant_name, variant_of
-from harness.stats.groups import (
-    ByProblem,
-    accuracy,
-    level_order,
-    mean_of_known,
-    scored_only,
-    share,
-    spread,
-    tally,
-)
+from harness.stats.groups import ByProblem, accuracy, level_order, mean_of_known, scored_only, share, spread, tally
 
 SPREADS = ("turns", "calls", "input_tokens", "output_tokens", "reasoning_tokens", "latency_s", "cost_usd")
 RATES = (
     *("tool_step_share", "answer_from_tool", "min_turns", "parallel_turns", "wasted_calls", "failed_calls"),
-    *(
-        "match_exact",
-        "match_in_order",
-        "match_any_order",
-        "match_subset",
-        "match_superset",
-        "precision",
-        "recall",
-    ),
+    *("match_exact", "match_in_order", "match_any_order", "match_subset", "match_superset", "precision", "recall"),
 )
 _SEQUENCES_KEPT = 5
 
 
-def summarise_variant(
-    variant: VariantKey, everything: ByProblem, own_columns: Sequence[str]
-) -> dict[str, Any]:
+def summarise_variant(variant: VariantKey, everything: ByProblem, own_columns: Sequence[str]) -> dict[str, Any]:
     problems = scored_only(everything)
     rows = [row for repeats in problems.values() for row in repeats]
     all_rows = [row for repeats in everything.values() for row in repeats]
     # Problems with the same record count alike, and there are few distinct records.
-    records = Counter(
-        [(len(repeats), sum([row["correct"] for row in repeats])) for repeats in problems.values()]
-    )
+    records = Counter([(len(repeats), sum([row["correct"] for row in repeats])) for repeats in problems.values()])
     ks = range(1, max((tries for tries, _ in records), default=0) + 1)
     spreads = {name: spread(rows, name) for name in SPREADS}
     cost, right = spreads["cost_usd"]["mean"], sum([row["correct"] for row in rows])
@@ -53,9 +32,7 @@ def summarise_variant(
         **accuracy(list(problems.values())),
         "pass_at_k": [1 - _all_of_k(records, k, lambda tries, right: tries - right) for k in ks],
         "pass_all_k": [_all_of_k(records, k, lambda tries, right: right) for k in ks],
-        "flaky": [
-            {"dataset": d, "problem": p} for (d, p), repeats in problems.items() if 0 < share(repeats) < 1
-        ],
+        "flaky": [{"dataset": d, "problem": p} for (d, p), repeats in problems.items() if 0 < share(repeats) < 1],
         "outcomes": tally(all_rows, "outcome"),
         "causes": tally(rows, "cause"),
         **spreads,
@@ -65,9 +42,7 @@ def summarise_variant(
         "sequences": _commonest_sequences(rows),
         "by_dataset": _breakdown(problems, lambda row: [row["dataset"]]),
         "by_tag": _breakdown(problems, lambda row: row.get("tags") or []),
-        "by_difficulty": _breakdown(
-            problems, lambda row: [] if row.get("difficulty") is None else [row["difficulty"]]
-        ),
+        "by_difficulty": _breakdown(problems, lambda row: [] if row.get("difficulty") is None else [row["difficulty"]]),
     }
 
 
@@ -113,9 +88,7 @@ def unscored_groups(rows: Iterable[Row]) -> list[dict[str, Any]]:
 
 
 def warnings_of(rows: Iterable[Row], variants: Iterable[dict[str, Any]]) -> list[str]:
-    counts = Counter(
-        (variant_of(row), warning) for row in rows if row.get("warnings") for warning in row["warnings"]
-    )
+    counts = Counter((variant_of(row), warning) for row in rows if row.get("warnings") for warning in row["warnings"])
     found = [
         f"{variant_name(variant)}: {warning} (in {count} of its episodes)."
         for (variant, warning), count in counts.items()

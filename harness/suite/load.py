@@ -50,9 +50,7 @@ class Suite:
 
     def command(self, verb: str) -> str:
         """The command line that does `verb` to this suite."""
-        return f"harness {verb}" + (
-            "" if self.path == Path("harness.toml") else f" {shlex.quote(str(self.path))}"
-        )
+        return f"harness {verb}" + ("" if self.path == Path("harness.toml") else f" {shlex.quote(str(self.path))}")
 
 
 def load_suite(path: str | os.PathLike[str]) -> Suite:
@@ -77,9 +75,7 @@ def load_suite(path: str | os.PathLike[str]) -> Suite:
     for name in _repeated(names):
         raise fault(["datasets"], f"two datasets are named `{name}`. Give one a `name`.")
     for name in _repeated(table.label or table.name for table in settings.models):
-        raise fault(
-            ["models", len(settings.models) - 1], f"two models are named `{name}`. Give one a `label`."
-        )
+        raise fault(["models", len(settings.models) - 1], f"two models are named `{name}`. Give one a `label`.")
     prompts = {
         name: table.text if table.text is not None else read_text(path.parent / str(table.file)).strip()
         for name, table in settings.prompts.items()
@@ -93,15 +89,11 @@ def load_suite(path: str | os.PathLike[str]) -> Suite:
         for effort in _repeated(efforts):
             raise fault(place, f"the effort `{effort}` is listed twice")
         variants += [
-            Variant(
-                name, table.label or table.name, effort, prompt, table, f"{path.name}{_line(text, place)}"
-            )
+            Variant(name, table.label or table.name, effort, prompt, table, f"{path.name}{_line(text, place)}")
             for name, prompt in prompts.items()
             for effort in efforts
         ]
-    return Suite(
-        path, path.parent.resolve(), settings, dict(zip(names, settings.datasets, strict=True)), variants
-    )
+    return Suite(path, path.parent.resolve(), settings, dict(zip(names, settings.datasets, strict=True)), variants)
 
 
 def _repeated(names: Iterable[str | None]) -> list[str | None]:

@@ -26,9 +26,7 @@ class Episode(NamedTuple):
     @property
     def cassette(self) -> str:
         variant = self.variant
-        return cassette_name(
-            variant.model, variant.prompt, variant.effort, self.dataset, self.problem.id, self.repeat
-        )
+        return cassette_name(variant.model, variant.prompt, variant.effort, self.dataset, self.problem.id, self.repeat)
 
 
 @dataclass(frozen=True)
@@ -54,9 +52,7 @@ class Plan:
 def plan(suite: Suite, selection: Selection | None = None) -> Plan:
     """Every variant takes a problem before any takes the next, so a run cut short still pairs them."""
     selection = selection or Selection()
-    _check_names(
-        "model", selection.models, (name for v in suite.variants for name in (v.model, v.table.name))
-    )
+    _check_names("model", selection.models, (name for v in suite.variants for name in (v.model, v.table.name)))
     _check_names("effort", selection.efforts, (v.effort or "unset" for v in suite.variants))
     _check_names("prompt", selection.prompts, (v.prompt for v in suite.variants))
     _check_names("dataset", selection.datasets, suite.datasets)
@@ -72,9 +68,7 @@ def plan(suite: Suite, selection: Selection | None = None) -> Plan:
         for name, table in suite.datasets.items()
         if _passes(selection.datasets, [name])
     }
-    _check_names(
-        "tag", selection.tags, (tag for problems in datasets.values() for p in problems for tag in p.tags)
-    )
+    _check_names("tag", selection.tags, (tag for problems in datasets.values() for p in problems for tag in p.tags))
     chosen = [
         [(name, problem) for problem in problems if _passes(selection.tags, problem.tags)][: selection.limit]
         for name, problems in datasets.items()
@@ -88,18 +82,14 @@ def plan(suite: Suite, selection: Selection | None = None) -> Plan:
         # By the problem's name alone, so that it stays in its shard whatever else the suite gains.
         problems = [(d, p) for d, p in problems if zlib.crc32(ascii((d, p.id)).encode()) % count == index - 1]
     repeats = range(1, suite.settings.repeats + 1)
-    return Plan(
-        variants, [Episode(d, p, v, r) for r in repeats for d, p in problems for v in variants], warnings
-    )
+    return Plan(variants, [Episode(d, p, v, r) for r in repeats for d, p in problems for v in variants], warnings)
 
 
 def turn_limit(suite: Suite, problem: Problem) -> int:
     """Where the suite sets none: enough to do every step in a turn of its own, and half as many again."""
     if suite.settings.max_turns:
         return suite.settings.max_turns
-    steps = (
-        len(parse_solution(problem.solution).steps) if problem.solution else len(problem.expected_tools or ())
-    )
+    steps = len(parse_solution(problem.solution).steps) if problem.solution else len(problem.expected_tools or ())
     return max(_USUAL_TURN_LIMIT, steps * 3 // 2)
 
 

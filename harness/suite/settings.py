@@ -3,30 +3,13 @@
 import re
 from typing import Annotated, Any, Self
 
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    JsonValue,
-    field_validator,
-    model_validator,
-)
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, field_validator, model_validator
 
 from harness.errors import suggest
 from harness.problems.columns import USUAL_NAMES
 
 DEFAULT_PROMPT = "You solve math problems. Use the tools for every calculation."  # cassettes match on it
-_SET_BY_HARNESS = (
-    "model",
-    "input",
-    "messages",
-    "instructions",
-    "tools",
-    "stream",
-    "background",
-    "reasoning_effort",
-)
+_SET_BY_HARNESS = ("model", "input", "messages", "instructions", "tools", "stream", "background", "reasoning_effort")
 
 Name = Annotated[str, Field(min_length=1)]
 Count = Annotated[int, Field(ge=1)]
@@ -103,9 +86,7 @@ class ModelTable(Table):
     @classmethod
     def _plain_address(cls, url: str) -> str:
         if not re.fullmatch(r"https?://(?:[\w.-]+|\[[\da-fA-F:]+\])(?::\d{1,5})?(?:/[^\s?#]*)?", url):
-            raise ValueError(
-                "must be an address such as http://127.0.0.1:11434/v1, with no password or query"
-            )
+            raise ValueError("must be an address such as http://127.0.0.1:11434/v1, with no password or query")
         return url
 
     @field_validator("api_key_env")

@@ -85,13 +85,11 @@ def _exchanges(cassette: Body) -> list[Exchange]:
 
 
 def write_cassette(path: Path, exchanges: list[Exchange], scratch: Path) -> None:
-    from vcr.request import Request
-    from vcr.serialize import serialize
-    from vcr.serializers import jsonserializer
+    import vcr  # the package first: threads that race to import its parts find them half made
 
     cassette = {
         "requests": [
-            Request("POST", e.url, e.request_text, {"content-type": "application/json"}) for e in exchanges
+            vcr.request.Request("POST", e.url, e.request_text, {"content-type": "application/json"}) for e in exchanges
         ],
         "responses": [
             {
@@ -106,4 +104,4 @@ def write_cassette(path: Path, exchanges: list[Exchange], scratch: Path) -> None
             "turns": [{"recorded_at": e.recorded_at, "latency_s": e.latency_s} for e in exchanges],
         },
     }
-    write_whole(path, [serialize(cassette, jsonserializer)], scratch)
+    write_whole(path, [vcr.serialize.serialize(cassette, vcr.serializers.jsonserializer)], scratch)

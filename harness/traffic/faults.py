@@ -11,9 +11,7 @@ from typing import Any, Literal
 
 Scope = Literal["call", "variant", "model", "server"]
 
-_EFFORT_WORDS = re.compile(
-    r"reasoning[._ ]effort|not support (?:thinking|reasoning)|parameter: '?reasoning'?", re.I
-)
+_EFFORT_WORDS = re.compile(r"reasoning[._ ]effort|not support (?:thinking|reasoning)|parameter: '?reasoning'?", re.I)
 _NO_MODEL_WORDS = re.compile(r"model\b.*(?:not found|does not exist|deprecated|retired|shut down)", re.I)
 _EMPTY_ACCOUNT = {"insufficient_quota", "billing_hard_limit_reached", "billing_not_active"}
 _THROTTLED = {"rate_limit_exceeded", "slow_down"}
@@ -46,21 +44,12 @@ def from_status(status: int, text: str, headers: Mapping[str, str], effort: str 
         return Fault(words, transient=transient, throttled=status == 429, retry_after=wait)
     if "model_not_found" in codes or _NO_MODEL_WORDS.search(message):
         return Fault(words, "model", "Correct the model's name, or move to its replacement.")
-    if effort and (
-        param in ("reasoning", "reasoning.effort", "reasoning_effort") or _EFFORT_WORDS.search(message)
-    ):
+    if effort and (param in ("reasoning", "reasoning.effort", "reasoning_effort") or _EFFORT_WORDS.search(message)):
         return Fault(words, "variant", outcome="unsupported")
-    if codes & {
-        "unsupported_parameter",
-        "unsupported_value",
-        "unknown_parameter",
-        "invalid_function_parameters",
-    }:
+    if codes & {"unsupported_parameter", "unsupported_value", "unknown_parameter", "invalid_function_parameters"}:
         return Fault(words, "variant", "Correct the model's `params` or the tool's schema.")
     if "previous_response_not_found" in codes:
-        return Fault(
-            words, advice="The server has forgotten the recorded turns: use `harness record --fresh`."
-        )
+        return Fault(words, advice="The server has forgotten the recorded turns: use `harness record --fresh`.")
     if status == 403:
         return Fault(words, "model", "Check that the key may use this model.")
     if status < 400 or (status in (404, 405) and not error.get("param")):

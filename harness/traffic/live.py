@@ -49,9 +49,7 @@ class Server:
 class Api:
     """One server. It remembers permanent faults, so that later calls in their scope cost nothing."""
 
-    def __init__(
-        self, server: Server, *, concurrency: int = 64, retries: int = 8, timeout: float = 600
-    ) -> None:
+    def __init__(self, server: Server, *, concurrency: int = 64, retries: int = 8, timeout: float = 600) -> None:
         self._server, self._retries, self._concurrency = server, retries, concurrency
         self._client = _connect(server, concurrency, timeout)
         self._url = str(self._client.base_url.copy_with(userinfo=b"", query=None)).rstrip("/")
@@ -70,11 +68,7 @@ class Api:
     ) -> Exchange:
         """Make one model call. `permit` runs before each attempt, and may raise to forbid it."""
         model, effort = str(request.get("model")), requested_effort(request)
-        scopes: dict[str, tuple[str | None, ...]] = {
-            "server": (),
-            "model": (model,),
-            "variant": (label, effort),
-        }
+        scopes: dict[str, tuple[str | None, ...]] = {"server": (), "model": (model,), "variant": (label, effort)}
         throttle = self._throttles.setdefault(model, Throttle(self._concurrency))
         attempt = 0
         while True:
@@ -110,9 +104,7 @@ class Api:
         failures = self._failures_in_a_row[model] = self._failures_in_a_row.get(model, 0) + 1
         if fault.scope == "call" and failures >= _FAILURES_THAT_STOP_A_MODEL:
             fault = replace(fault, scope="model")
-        return replace(
-            fault, advice=fault.advice or "Retries did not help. Run `harness record` again later."
-        )
+        return replace(fault, advice=fault.advice or "Retries did not help. Run `harness record` again later.")
 
     def _attempt(self, path: str, request: Body, text: str) -> Exchange | Fault:
         started = time.perf_counter()
@@ -124,9 +116,7 @@ class Api:
         except openai.APIStatusError as error:
             self._contacted.set()
             failed = error.response
-            return faults.from_status(
-                failed.status_code, failed.text, failed.headers, requested_effort(request)
-            )
+            return faults.from_status(failed.status_code, failed.text, failed.headers, requested_effort(request))
         except openai.APIConnectionError as error:
             cause = error.__cause__
             if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.UnsupportedProtocol):
@@ -143,9 +133,7 @@ class Api:
         except EpisodeError as error:
             return faults.from_failed_body(error.fault, body)
         except (ValueError, TypeError, AttributeError, RecursionError):
-            return Fault(
-                f"the reply is not a whole response: {' '.join(body_text.split())[:120]}", transient=True
-            )
+            return Fault(f"the reply is not a whole response: {' '.join(body_text.split())[:120]}", transient=True)
         content_type = "application/json" if body_text.lstrip().startswith("{") else "text/event-stream"
         return Exchange(self._url + path, path, text, body_text, content_type, latency, timestamp(), body)
 

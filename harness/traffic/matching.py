@@ -86,9 +86,7 @@ def _change(old: Any, new: Any) -> str:
     texts = ["".join(words) for words in (before, after)]
     if not any(text.strip() for text in texts):
         texts = [json.dumps(text) for text in texts]  # a change of white space alone must still show
-    return " -> ".join(
-        f"`{_clip(' '.join(text.split(chr(10))).strip())}`" if text else "nothing" for text in texts
-    )
+    return " -> ".join(f"`{_clip(' '.join(text.split(chr(10))).strip())}`" if text else "nothing" for text in texts)
 
 
 def _clip(text: str) -> str:

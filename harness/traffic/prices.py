@@ -28,9 +28,7 @@ class Pricer:
         sent, received = turn.input_tokens, turn.output_tokens
         if sent is None or received is None:
             return None
-        tiers = self._own or _listed(
-            self._model, exchange.url, (exchange.recorded_at or "")[:10], turn.service_tier
-        )
+        tiers = self._own or _listed(self._model, exchange.url, (exchange.recorded_at or "")[:10], turn.service_tier)
         if not tiers:
             return None
         plain, cached, written, output = next(rates for start, rates in tiers if sent > start)
@@ -50,9 +48,7 @@ def _listed(model: str, url: str, day: str, service_tier: str | None) -> Tiers |
     providers: list[dict[str, Any]] = [{"provider_api_url": url}, {"provider_id": "openai"}]
     for provider in providers:
         with suppress(LookupError):
-            found = calc_price(
-                Usage(), model, genai_request_timestamp=when, price_context=context, **provider
-            )
+            found = calc_price(Usage(), model, genai_request_timestamp=when, price_context=context, **provider)
             return _tiers(found.model_price)
     return None
 
@@ -60,9 +56,7 @@ def _listed(model: str, url: str, day: str, service_tier: str | None) -> Tiers |
 def _tiers(listed: Any) -> Tiers | None:
     if listed.input_mtok is None or listed.output_mtok is None:
         return None
-    middle = [
-        listed.input_mtok if p is None else p for p in (listed.cache_read_mtok, listed.cache_write_mtok)
-    ]
+    middle = [listed.input_mtok if p is None else p for p in (listed.cache_read_mtok, listed.cache_write_mtok)]
     prices = [listed.input_mtok, *middle, listed.output_mtok]
     starts = {-1} | {tier.start for price in prices for tier in getattr(price, "tiers", [])}
 
@@ -71,9 +65,6 @@ def _tiers(listed: Any) -> Tiers | None:
         return float(reached[-1] if reached else getattr(price, "base", price))
 
     return [
-        (
-            start,
-            (rate(prices[0], start), rate(prices[1], start), rate(prices[2], start), rate(prices[3], start)),
-        )
+        (start, (rate(prices[0], start), rate(prices[1], start), rate(prices[2], start), rate(prices[3], start)))
         for start in sorted(starts, reverse=True)
     ]

@@ -41,11 +41,7 @@ def check_response(path: str, body: Body) -> None:
         fault = str(error.get("message") or error if isinstance(error, dict) else error)
     elif body.get("status") in ("failed", "cancelled", "queued", "in_progress"):
         fault = f"the response has status `{body['status']}`"
-    elif (
-        not isinstance(items, list)
-        or not all(isinstance(i, dict) for i in items)
-        or (path == CHAT and not items)
-    ):
+    elif not isinstance(items, list) or not all(isinstance(i, dict) for i in items) or (path == CHAT and not items):
         fault = "the server's reply is not a model's response"
     else:
         return
@@ -54,9 +50,7 @@ def check_response(path: str, body: Body) -> None:
 
 def reply_text(output: list[Body]) -> str:
     """The text meant for the user. The SDK's `output_text` would glue commentary to it."""
-    messages = [
-        item for item in output if item.get("type") == "message" and item.get("phase") != "commentary"
-    ]
+    messages = [item for item in output if item.get("type") == "message" and item.get("phase") != "commentary"]
     final = [message for message in messages if message.get("phase") == "final_answer"]
     return "\n\n".join(_text(message.get("content")) for message in final or messages)
 

@@ -112,9 +112,7 @@ class Session:
     def _mismatch(self, path: str, request: Body) -> EpisodeError:
         place = f"turn {len(self.played) + 1} of {self._cassette}"
         if not self.unplayed:
-            return EpisodeError(
-                "stale", "the agent went on after the recording ended", f"{place} is not there"
-            )
+            return EpisodeError("stale", "the agent went on after the recording ended", f"{place} is not there")
         expected = self.unplayed[0]
         if expected.path != path:
             return EpisodeError("stale", f"the API changed, `{expected.path}` -> `{path}`", place)

@@ -18,9 +18,7 @@ _WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)")
 _CASSETTE_NAME = re.compile(r".+\.\d+\.json")
 
 
-def cassette_name(
-    model: str, prompt: str, effort: str | None, dataset: str, problem: str, repeat: int
-) -> str:
+def cassette_name(model: str, prompt: str, effort: str | None, dataset: str, problem: str, repeat: int) -> str:
     """An episode's path within the folder. Users' stored cassettes are found by it, so it is fixed."""
     effort_folder = "_" if effort is None else _slug(effort)
     return f"{_slug(model)}/{_slug(prompt)}/{effort_folder}/{_slug(dataset)}/{_slug(problem)}.{repeat}.json"

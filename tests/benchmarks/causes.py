@@ -33,9 +33,7 @@ def long_episode_ms(seed):
         text = f"({text} {'+*-/'[step % 4]} {rng.randint(101, 997)})"
     _, (answer,) = routes.play(routes.trees(Problem("long", text, "0", text)))
     problem = Problem("long", f"What is {text}?", str(answer), text, tolerance=0.001)
-    calls, values = routes.play(
-        routes.trees(problem), lambda at, op, operands: ("-" if at == 28 else op, operands)
-    )
+    calls, values = routes.play(routes.trees(problem), lambda at, op, operands: ("-" if at == 28 else op, operands))
     started = time.perf_counter()
     scores = score(problem, routes.transcript_of(calls, routes.reply_of(problem, values)))
     assert (scores["calls"], scores["cause"], scores["cause_call"]) == (60, "wrong_step", 29)

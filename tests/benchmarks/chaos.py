@@ -46,7 +46,8 @@ def chaos(folder, episodes, concurrency, kills, seed, timeouts=False):
 
     def record(project):
         with project.start("record") as process:
-            assert process.communicate() and process.returncode == 0
+            output, _ = process.communicate()
+            assert process.returncode == 0, output
 
     with Server(model) as server:
         record(clean := project_in("clean", server))
@@ -74,6 +75,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         result = chaos(scratch, episodes=2000, concurrency=64, kills=5, seed=1, timeouts=True)
     print(json.dumps(result, indent=1))
-    raise SystemExit(
-        not result["same_scores"] or result["repeated_calls"] > result["most_that_could_be_in_flight"]
-    )
+    raise SystemExit(not result["same_scores"] or result["repeated_calls"] > result["most_that_could_be_in_flight"])

@@ -52,9 +52,7 @@ def detectable_drop(rng, problems, repeats, population, trials):
     low, high = 0, 150
     while high - low > 1:
         middle = (low + high) // 2
-        caught = sum(
-            difference(rng, problems, repeats, population, middle / 200).high < 0 for _ in range(trials)
-        )
+        caught = sum(difference(rng, problems, repeats, population, middle / 200).high < 0 for _ in range(trials))
         low, high = (low, middle) if caught >= 0.8 * trials else (middle, high)
     return high / 2
 
@@ -63,19 +61,14 @@ if __name__ == "__main__":
     rng, trials, rows = numpy.random.default_rng(1), 1000, []
     for size in SIZES:
         alarms = [
-            max(false_alarms(rng, *size, p, variants, trials) for p in POPULATIONS.values())
-            for variants in (1, 6)
+            max(false_alarms(rng, *size, p, variants, trials) for p in POPULATIONS.values()) for variants in (1, 6)
         ]
         cover = [
             min(kind(rng, *size, p, trials) for p in POPULATIONS.values())
             for kind in (accuracy_coverage, difference_coverage)
         ]
         rows.append(
-            [
-                *size,
-                *(f"{rate:.1%}" for rate in alarms + cover),
-                detectable_drop(rng, *size, POPULATIONS["80%"], 400),
-            ]
+            [*size, *(f"{rate:.1%}" for rate in alarms + cover), detectable_drop(rng, *size, POPULATIONS["80%"], 400)]
         )
     headers = [
         "problems",
@@ -86,7 +79,5 @@ if __name__ == "__main__":
         "difference coverage",
         "drop detected",
     ]
-    print(
-        f"The worst of {len(POPULATIONS)} populations, {trials} trials each. Drops are in points, from 80%.\n"
-    )
+    print(f"The worst of {len(POPULATIONS)} populations, {trials} trials each. Drops are in points, from 80%.\n")
     print(tabulate(rows, headers, "github"))

@@ -15,25 +15,11 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(project, server):
     with ExitStack() as stack:
 
         def start(role, *options):
-            command = [
-                sys.executable,
-                "-m",
-                f"distributed.cli.dask_{role}",
-                "--host",
-                "127.0.0.1",
-                "--no-dashboard",
-            ]
+            command = [sys.executable, "-m", f"distributed.cli.dask_{role}", "--host", "127.0.0.1", "--no-dashboard"]
             quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
             process = stack.enter_context(
                 subprocess.Popen(
-                    [
-                        *command,
-                        "--dashboard-address",
-                        "127.0.0.1:0",
-                        "--scheduler-file",
-                        address_file,
-                        *options,
-                    ],
+                    [*command, "--dashboard-address", "127.0.0.1:0", "--scheduler-file", address_file, *options],
                     **quiet,
                 )
             )

@@ -26,8 +26,7 @@ def open_report(browser, project):
         page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: faults.append(dialog.message) or dialog.dismiss())
         page.on(
-            "request",
-            lambda request: request.url.startswith(("file:", "blob:", "data:")) or faults.append(request.url),
+            "request", lambda request: request.url.startswith(("file:", "blob:", "data:")) or faults.append(request.url)
         )
         page.goto((project.folder / "reports/latest/report.html").as_uri() + fragment)
         return page
@@ -46,9 +45,7 @@ def regressed(project, server):
         number, careless = int(chat.question.split()[2]), "careless" in chat.prompt
         if chat.results:
             return [say(chat.results[0])]
-        slips = (
-            (careless and number <= 15) or (not careless and number == 20) or (number == 21 and next(flips))
-        )
+        slips = (careless and number <= 15) or (not careless and number == 20) or (number == 21 and next(flips))
         return [call("sum_numbers", a=number, b=BIG if slips else 100)]
 
     server.model = model
@@ -58,9 +55,7 @@ def regressed(project, server):
     ]
     top = 'efforts = ["low", "high"]\nrepeats = 2\nconcurrency = 1'
     project.write(problems, top, PRICE, '[prompts]\np = "Be careful now."').run("record", "--out", "base")
-    project.write(problems, top, PRICE, '[prompts]\np = "Be careless now."').run(
-        "record", "--baseline", "base", code=1
-    )
+    project.write(problems, top, PRICE, '[prompts]\np = "Be careless now."').run("record", "--baseline", "base", code=1)
 
 
 def test_from_the_verdict_to_the_first_wrong_step(regressed, open_report):
@@ -90,14 +85,9 @@ def test_from_the_verdict_to_the_first_wrong_step(regressed, open_report):
     expect(dialog.locator(".fault")).to_contain_text(
         f"First wrong step1. sum_numbers(a=2, b={BIG}) → {BIG + 2}a: question · b: nowhere"
     )
-    assert (dialog.locator("del").inner_text(), dialog.locator("ins").inner_text()) == (
-        "careful ",
-        "careless ",
-    )
+    assert (dialog.locator("del").inner_text(), dialog.locator("ins").inner_text()) == ("careful ", "careless ")
     dialog.get_by_role("link", name="repeat 2").click()
-    expect(open_report("#" + page.url.partition("#")[2]).locator("[aria-current]")).to_contain_text(
-        "repeat 2"
-    )
+    expect(open_report("#" + page.url.partition("#")[2]).locator("[aria-current]")).to_contain_text("repeat 2")
 
     # By keyboard, in the dark, on a phone.
     page = open_report(viewport={"width": 360, "height": 700}, color_scheme="dark")
@@ -122,10 +112,7 @@ def test_users_text_stays_text(hostile, open_report):  # noqa: F811
 def test_a_large_run_keeps_its_failures_and_says_what_it_left_out(project, open_report, monkeypatch):
     monkeypatch.setattr("harness.reports.html.TRANSCRIPT_BYTES", 3000)
     project.run(
-        "report",
-        project.imported("run", {("p", "m", None): [True] * 990 + [False] * 10}),
-        "--out",
-        "reports/latest",
+        "report", project.imported("run", {("p", "m", None): [True] * 990 + [False] * 10}), "--out", "reports/latest"
     )
     page = open_report()
     expect(page.locator("#left-out")).to_contain_text("correct episodes, 0 failures")

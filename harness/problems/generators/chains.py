@@ -35,9 +35,7 @@ def chain(rng: random.Random, difficulty: int) -> dict[str, Any]:
     else:
         clauses = [rng.choice(_OPENINGS[moves[0][0]]).format(a=start, b=moves[0][1])]
         clauses += [rng.choice(_NEXT_STEPS[operator]).format(b=number) for operator, number in moves[1:]]
-        question = rng.choice((", then ", ". Then ")).join(clauses) + rng.choice(
-            (".", ". What is the result?")
-        )
+        question = rng.choice((", then ", ". Then ")).join(clauses) + rng.choice((".", ". What is the result?"))
         form = "words"
     return {"question": question, "answer": str(value), "solution": expression, "tags": ["chain", form]}
 
@@ -59,9 +57,7 @@ def _moves(rng: random.Random, steps: int, digits: int) -> tuple[int, list[tuple
             else:  # an addition first makes the division come out even
                 planned = [("+", term + -(value + term) % factor), ("/", factor)]
             for operator, number in planned[: steps - len(moves)]:
-                value = {"+": value + number, "-": value - number, "*": value * number, "/": value // number}[
-                    operator
-                ]
+                value = {"+": value + number, "-": value - number, "*": value * number, "/": value // number}[operator]
                 moves.append((operator, number))
                 seen += [number, abs(value)]
         if value and seen.count(abs(value)) == 1:

@@ -33,8 +33,7 @@ def quadratic(rng: random.Random, difficulty: int) -> dict[str, Any]:
         question += " Include complex solutions."
 
     a_text, b_text, c_text = (
-        f"({term} - {operand(extra)})" if extra else operand(term)
-        for term, extra in zip(left, moved, strict=True)
+        f"({term} - {operand(extra)})" if extra else operand(term) for term, extra in zip(left, moved, strict=True)
     )
     minus_b = f"-{b_text}" if moved[1] else str(-b)
     root = f"sqrt({b_text}**2 - 4*{a_text}*{c_text})"

@@ -29,9 +29,7 @@ def system(rng: random.Random, difficulty: int) -> dict[str, Any]:
     matrix = [[a * scale for a in row] for row in matrix]
     rows = list(zip(matrix, totals, strict=True))
     equations = [f"{sum_of_terms(zip(row, names, strict=True))} = {total}" for row, total in rows]
-    numerators = [
-        _determinant([[*row[:k], total, *row[k + 1 :]] for row, total in rows]) for k in range(len(names))
-    ]
+    numerators = [_determinant([[*row[:k], total, *row[k + 1 :]] for row, total in rows]) for k in range(len(names))]
     return {
         "question": rng.choice(_ASKS).format(equations=_listed(equations), unknowns=_listed(list(names))),
         "answer": [f"{name} = {Fraction(top, scale)}" for name, top in zip(names, tops, strict=True)],

@@ -24,7 +24,12 @@ def word_problem(rng: random.Random, difficulty: int) -> dict[str, Any]:
     if rng.random() < 0.4:
         facts += " " + rng.choice(_ASIDES[topic]).format(rng.randint(31, 97))
         tags.append("distractor")
-    problem = {"question": f"{facts} {ask}", "answer": _decimal(answer), "solution": solution, "tags": tags}
+    problem: dict[str, Any] = {
+        "question": f"{facts} {ask}",
+        "answer": _decimal(answer),
+        "solution": solution,
+        "tags": tags,
+    }
     if (answer * 100).denominator != 1:
         problem |= {"question": f"{facts} {ask} Round to the nearest cent.", "tolerance": 0.005}
     return problem
@@ -43,12 +48,7 @@ def _percentage(rng: random.Random, stages: int, size: int) -> Story:
         facts += f" {'Then the new' if stage else 'Its'} price {verb} by {percent}%."
         value *= 1 + Fraction(sign * percent, 100)
         solution += f" * (1 {'+' if sign > 0 else '-'} {percent}/100)"
-    return (
-        facts,
-        rng.choice(("What is the final price?", "How much does it cost in the end?")),
-        value,
-        solution,
-    )
+    return (facts, rng.choice(("What is the final price?", "How much does it cost in the end?")), value, solution)
 
 
 def _interest(rng: random.Random, stages: int, size: int) -> Story:
@@ -58,10 +58,7 @@ def _interest(rng: random.Random, stages: int, size: int) -> Story:
         earned = Fraction(amount * percent * years, 100)
         ask = "How much interest does it earn in all?"
         return f"{facts}, as simple interest.", ask, earned, f"{amount} * {percent} / 100 * {years}"
-    balance, solution = (
-        amount * (1 + Fraction(percent, 100)) ** years,
-        f"{amount} * (1 + {percent}/100)**{years}",
-    )
+    balance, solution = (amount * (1 + Fraction(percent, 100)) ** years, f"{amount} * (1 + {percent}/100)**{years}")
     if rng.random() < 0.5:
         return f"{facts}, compounded yearly.", "What is the balance at the end?", balance, solution
     return (
@@ -89,9 +86,7 @@ def _distance(rng: random.Random, stages: int, size: int) -> Story:
     vehicle = rng.choice(("truck", "train", "ship") if size <= 1000 else ("probe", "spacecraft"))
     legs = [(rng.randint(20, size // 8 + 80), rng.randint(2, 19)) for _ in range(stages)]
     facts = (
-        f"A {vehicle} travels "
-        + ", then ".join(f"at {speed} km/h for {hours} hours" for speed, hours in legs)
-        + "."
+        f"A {vehicle} travels " + ", then ".join(f"at {speed} km/h for {hours} hours" for speed, hours in legs) + "."
     )
     covered, solution = sum(s * h for s, h in legs), " + ".join(f"{s}*{h}" for s, h in legs)
     if rng.random() < 0.5:

@@ -1,0 +1,56 @@
+"""The words and marks by which a reader tells an answer from the working around it."""
+
+import re
+
+
+def _any(*patterns: str, flags: int = re.I) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), flags)
+
+
+# Matched against lower-cased text, which is several times faster than ignoring case.
+MARKER = _any(
+    r"(?:answer|antwort)[ *_\"]*(?::|=|\n|(?:to [^.:\n]{0,60} )?(?:is|ist|lautet|would be|should be)\b:?)",
+    r"####(?= *-?[\d$])",
+    flags=0,
+)
+FILLER = re.compile(
+    r"(?:[\s*_:#>`\"'(~≈=$•]|\\[\[(]|\\text\{|\b(?:about|approximately|exactly|therefore|indeed|thus|either)\b,?)*",
+    re.I,
+)
+CORRECTION = re.compile(r"\b(?:actually|wait|correction|mistake|sorry|oops|I meant?)\b", re.I)
+BOX_JOINER = _any(r"[^.]{0,40}\b(?:and|or)\b[^.]{0,20}", r"[\s,;$\\()\[\]]*(?:[a-z](?:_\{?\d\}?)? ?=\s*)?", flags=0)
+
+ASIDE = _any(
+    r"\W*(?:note\b|check|verif|(?:to|let'?s|you can|we can) (?:check|verify|confirm))",
+    r"\W*(?:let me know|if you|feel free|i hope|both\b|indeed)",
+    r"\W*this (?:matches|satisfies|confirms|checks|works|can be verified|is .{0,30}because)",
+    r".*[✓✔]",
+)
+CHECK_HEADING = _any(
+    r"^[\W\d]{0,9}(?:quick |sanity |we can |let's |to )?(?:check|verification|verify)\b[^\n]{0,50}:",
+    r"^[\W\d]{0,9}(?:check|verification)\W{0,9}$",
+    flags=re.I | re.M,
+)
+CONCLUDES = re.compile(r"\b(?:therefore|thus|hence|so|solutions?|roots?)\b", re.I)
+
+# Within a sentence: what starts a side clause, and what stands just before a result or a mere circumstance.
+CLAUSE = _any(
+    r" (?:because|since|when|if|as|where|given|assuming|not|instead of|rather than|in order to|to satisfy)\b",
+    r" (?:such that|that (?:satisf\w+|are|have|is)|which occurs)\b",
+    r", (?:with|for|corresponding)\b",
+    flags=0,
+)
+ANNOUNCES = re.compile(
+    r"(?:\b(?:is|are|be|was|were|equals?|equal to|gives?|get|yields?|total of|resulting in|total+ing"
+    r"|ist|sind|beträgt)\b|[:=≈])(?:[\s*$~]|\b(?:about|approximately|exactly|therefore|thus|then|just|only|simply)\b)*$",
+    re.I,
+)
+THERE_ARE = re.compile(r"\b[Tt]here (?:are|is)(?: exactly| only)? $")
+QUALIFIES = re.compile(
+    r"\b(?:for|in|on|at|after|over|from|per|by|within|during|than|out of|across|among|all|every|each of)"
+    r"(?: (?:the|all|a|day|those|these|his|her|their))* \$?$"
+)
+
+# In the question: whether it asks for the roots themselves, or for something made of them.
+SOLVE = re.compile(r"\b(?:solve\b|(?:all|the) (?:solutions|roots) (?:of|to)|which values of|find x\b)", re.I)
+DERIVED = re.compile(r"\b(?:sum|product|how many|number of|largest|smallest|greatest|least|positive|what is)\b", re.I)
