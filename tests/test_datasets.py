@@ -52,7 +52,7 @@ def test_tables_as_people_save_them(project, delimiter, encoding):
     text = io.StringIO()
     header = [" ID", "Problem ", "Final Answer"]
     csv.writer(text, delimiter=delimiter).writerows(
-        [["Week 3"], [], header, *ROWS[:2], ["", "", ""], header, ROWS[2], []]
+        [["Week 3"], [], header, *ROWS[:2], ["", "", ""], header, ROWS[2], ["Total", "", "3"]]
     )
     path = project.folder / "d.csv"
     path.write_bytes(text.getvalue().encode(encoding))
@@ -64,6 +64,7 @@ def test_every_format_gives_the_same_problems(project):
     for name, text in {
         "d.jsonl": "\n\n".join(map(json.dumps, records)),
         "d.json": json.dumps(records, indent=2),
+        "pasted.jsonl": "```json\n// From a chat\n" + "\n".join(map(json.dumps, records)) + "\n```\n",
         "wrapped.json": json.dumps({"version": 1, "problems": records}),
     }.items():
         assert triples(project.file(name, text)) == ROWS
@@ -130,7 +131,7 @@ GOOD = '{"id": "a", "question": "q", "answer": 1}\n'
     [
         ("d.jsonl", GOOD * 2, "d.jsonl:2: the id `a` is a duplicate of line 1"),
         ("d.jsonl", GOOD + '\n{"question": "r"}', "d.jsonl:3: the answer is missing"),
-        ("d.jsonl", GOOD + '{"answer": 1}', "d.jsonl:2: there is no question"),
+        ("d.jsonl", GOOD + '{"answer": 1}', "d.jsonl:2: the question is missing"),
         ("d.jsonl", GOOD + '{"question": "r"\n' + GOOD, "d.jsonl:2: not valid JSON"),
         ("d.jsonl", GOOD + "[1]", "d.jsonl:2: a problem must be a JSON object"),
         ("d.json", f'[\n{GOOD},\n{{"question": "r", "answer": NaN}}]', "d.json:4: the answer `nan` is not a value"),
@@ -149,6 +150,9 @@ GOOD = '{"id": "a", "question": "q", "answer": 1}\n'
         ("d.csv", "question,answer,solution\nq,1,9**9**9", "too large"),
         ("d.csv", "question,answer,solution\nq,1," + "(" * 500 + "1" + ")" * 500, "nested more than 200 deep"),
         ("d.csv", "question,answer\n" + "q" * 200_000 + ",1", "longer than 100,000 characters"),
+        ("d.csv", "question;answer\nq;2,3\nr;0.5\ns;70,000", "d.csv:4: the answer 70,000 is ambiguous"),
+        ("d.csv", "question,a,b,solution\nAdd them,2,3,2+3", "d.csv:2: the answer is missing"),
+        ("d.jsonl", '{"prompt": "Solve:", "input": "2+2", "answer": 4}', "either of `prompt` and `input`"),
         ("d.xlsx", "not a workbook", "not a readable xlsx"),
     ],
     ids=lambda value: value[:25],

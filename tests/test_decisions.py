@@ -254,3 +254,30 @@ def test_published_figures_are_reproduced(project):
         tasks.setdefault(trial["task_id"], []).append(trial["reward"] == 1)
     (variant,) = summary_of(project, {V: list(tasks.values())})["variants"]
     assert [[round(rate, 3) for rate in variant["pass_all_k"]]] == list(published["tau_airline_gpt4o"].values())
+
+
+def test_a_baseline_with_holes_is_no_pass(project):
+    project.imported("base", {V: [True] + [None] * 9})
+    assert "the baseline has 9 unscored episodes" in project.run(
+        "compare", "base", project.imported("new", {V: marks(1, 9)}), code=3
+    )
+
+
+def test_a_renamed_variant_is_not_called_unchanged(project):
+    project.imported("base", {V: marks(5), ("old", "m", None): marks(5)})
+    project.imported("new", {V: marks(5), ("new", "m", None): marks(0, 5)})
+    assert "are new and were not compared" in project.run("compare", "base", "new")
+
+
+def test_within_a_run_only_the_chosen_variants_are_judged(project):
+    project.imported("run", {("a", "m", None): marks(0, 9), ("b", "m", None): marks(9), ("c", "m", None): [None] * 9})
+    assert "Improved" in project.run("compare", "run", "--from", "prompt=a", "--to", "prompt=b")
+
+
+def test_merged_shards_keep_their_baseline(project, server):
+    server.model = solver
+    project.write(sums(10), tables='[prompts]\np = "Be careful."').run("record", "--out", "base")
+    project.write(sums(10), tables='[prompts]\np = "Be careless."')
+    for index in (1, 2, 3):
+        project.run("record", "--shard", f"{index}/3", "--out", f"s{index}", "--baseline", "base")
+    assert "from 100.0% to 0.0% on 10 problems" in project.run("report", "s1", "s2", "s3", code=1)

@@ -99,6 +99,7 @@ def test_concurrency_backs_off_and_recovers(project, server):
             error(401, f"Incorrect API key provided: {KEY}", "invalid_api_key"),
             "Incorrect API key provided: [key] Check the API key",
         ),
+        (Raw(401, f"{'Denied. ' * 23}Bearer {KEY}"), "Bearer [key] Check the API key"),
         (
             error(429, "You exceeded your quota.", "insufficient_quota", "insufficient_quota"),
             "You exceeded your quota. Add credit",
@@ -110,7 +111,7 @@ def test_a_fault_of_the_account_stops_everything_at_once(project, server, fault,
     output = project.write(sums(10), tables='[[models]]\nname = "other"').run("record", "--concurrency", 1, code=3)
     assert words in output
     assert (len(server.requests), set(project.column("correct"))) == (1, {None})
-    assert KEY not in project.read("reports/latest/results.jsonl")
+    assert KEY[:9] not in project.read("reports/latest/results.jsonl")
 
 
 def test_an_unknown_model_stops_only_itself(project, server):
@@ -266,8 +267,10 @@ def test_a_fresh_recording_cut_short_goes_on_where_it_stopped(project, server):
     project.run("record", "--fresh", "--budget", 3.5 * CALL_COST, "--concurrency", 1, code=3)
     project.run("record", "--fresh")
     assert len(server.requests) == 12
-    project.run("record", "--fresh")
-    assert len(server.requests) == 18
+    server.model = failing_first(error(400, "Once."))
+    assert project.run("record", "--fresh", code=3).endswith("Next: harness record --fresh")
+    assert "went on with the --fresh of" in project.run("record", "--fresh")
+    assert len(server.requests) == 19
 
 
 @pytest.mark.parametrize(("stop", "code"), [(signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)])

@@ -65,7 +65,10 @@ class HostedAgent:
             return None
         refusals = [f"The harness refused {request}." for request in dict.fromkeys(visit.refused)]
         if "fault" in answer:
-            detail = "\n".join(filter(None, [*refusals, output, answer.get("traceback")]))
+            advice = "If the model's turns so far brought this on, `record --fresh` draws new ones." * bool(
+                visit.session.played
+            )
+            detail = "\n".join(filter(None, [*refusals, output, answer.get("traceback"), advice]))
             raise EpisodeError("agent_error", f"the agent {answer['fault']}", detail)
         if not visit.session.played:
             advice = "It must take its address from OPENAI_BASE_URL: a hard-coded one goes round the harness."

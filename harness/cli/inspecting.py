@@ -36,12 +36,21 @@ def compare(
     """
     from harness.reports import terminal, wording
     from harness.reports.folder import read_run
+    from harness.results import variant_of
     from harness.stats.compare import Pairing
+    from harness.stats.run import Run
 
-    baseline = read_run(base)
-    run = baseline if new is None or (new.resolve() == base.resolve() and (base_parts or new_parts)) else read_run(new)
+    baseline, pairing = read_run(base), Pairing(base_parts, new_parts)
+    chooses = bool(base_parts or new_parts)
+    run = baseline if new is None or (new.resolve() == base.resolve() and chooses) else read_run(new)
     gate = run.context.gate | ({} if margin is None else {"margin": margin}) | ({"strict": True} if strict else {})
-    run.context, run.baseline, run.pairing = (replace(run.context, gate=gate), baseline, Pairing(base_parts, new_parts))
+    results = run.entries
+    if chooses or new is None:  # only the variants that were asked about are judged
+        pairs = pairing.pairs(list(baseline.groups), list(run.groups))
+        if not (judged := {candidate for old, candidate in pairs if run is not baseline or old != candidate}):
+            raise HarnessError("within one run, say what to compare, as in --from prompt=OLD --to prompt=NEW")
+        results = [result for result in results if variant_of(result.row) in judged]
+    run = Run(results, replace(run.context, gate=gate), baseline, pairing)
     summary = run.summary
     if not (summary["comparison"] and summary["comparison"]["comparisons"]):
         raise HarnessError("nothing to compare: the runs have no problem in common that is scored and unedited in both")

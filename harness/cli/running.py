@@ -42,7 +42,7 @@ def _play(mode: Any, suite: Path, base_parts: dict[str, str], new_parts: dict[st
     chosen = Options(mode, selection=selection, pairing=Pairing(base_parts, new_parts), may_spawn=True, **given)
     loaded = load_suite(suite)
     if mode != "rehearse":
-        finish(evaluate(loaded, chosen, watch), given["out"], loaded.command("record"))
+        finish(evaluate(loaded, chosen, watch), given["out"], loaded.command("record") + " --fresh" * chosen.fresh)
         return
     estimate = rehearse(loaded, chosen)
     total = estimate.reasons.total()

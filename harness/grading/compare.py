@@ -13,22 +13,24 @@ _ENOUGH_DIGITS = 3
 _FLOAT_PRECISION, _SURD_PRECISION = 1e-13, 1e-9
 _BEYOND_ARITHMETIC = re.compile(r"\\(?!frac|sqrt|pi|text)[a-zA-Z]+|!|\b(?:log|ln|sin|cos|tan|exp)|\|")
 
+UNDECIDED = "math-verify could not compare it in time, so it counts as wrong"
+
 Verdict = tuple[bool, str]
 
 
-def compare(expected: Answer, given: Answer, tolerance: float | None) -> Verdict:
+def compare(expected: Answer, given: Answer, question: str, tolerance: float | None) -> Verdict:
     if expected.no_solution:
         if given.no_solution or (given.items and all(map(is_complex, given.items))):
             return True, "it says that there is no real solution"
         return False, "there is no solution"
     if given.no_solution:
         none_counted = [reading.value for item in expected.items for reading in item.readings] == [0]
-        return none_counted, "it says that there is no solution"
+        return none_counted and bool(re.search("[Hh]ow many|number of", question)), "it says that there is no solution"
     if _squeezed(expected.formula) == _squeezed(given.formula):
         return True, "it matches the right answer"
     if any(item.too_large for item in given.items):
         return False, "it is too large to work out"
-    if _is_numeric(expected) and not is_equation(expected.formula):
+    if _is_numeric(expected) and not is_equation(expected.formula) and not expected.formula.startswith("["):
         if _is_numeric(given):
             return _compare_numbers(expected.items, given.items, tolerance)
         if not _BEYOND_ARITHMETIC.search(given.formula) and "=" not in expected.formula:
@@ -59,7 +61,7 @@ def _compare_symbols(expected: Answer, given: Answer) -> Verdict:
     if same is False and len(given.items) == 1 and given.items[0].text != given.formula:
         same = symbolic.equivalent(latex(expected.formula), latex(given.items[0].text))  # the end of a chain of `=`
     if same is None:
-        return False, f"math-verify could not compare it within {symbolic.TIME_LIMIT_S} seconds"
+        return False, UNDECIDED
     return same, f"math-verify finds it {'equal to' if same else 'different from'} the right answer"
 
 
@@ -88,12 +90,14 @@ def _compare_numbers(expected: list[Item], given: list[Item], tolerance: float |
 
 def _compare_sets(expected: list[Item], given: list[Item], tolerance: float | None) -> Verdict:
     """Every right value must be given, and nothing else. A value given twice counts once."""
-    if len({item.name for item in expected}) > 1 and not any(item.name for item in given):
+    if len({(item.name or " ")[0] for item in expected}) > 1 and not any(item.name for item in given):
         # Values with no names answer named unknowns in order.
         given = [Item(g.text, e.name, g.readings, g.parts) for g, e in zip(given, expected, strict=False)] + given[
             len(expected) :
         ]
-    by_name = len({item.name for item in expected if item.name}) > 1
+    # x₁ and x₂ are bound to their values only if the reply uses the same names.
+    names = {item.name for item in expected if item.name}
+    by_name = len({name[0] for name in names}) > 1 or (len(names) > 1 and names == {item.name for item in given})
     # In a list, the decimal places that are enough for one value are enough for all.
     precise = [r.places for item in given for r in item.readings if r.places and _has_enough_digits(r)]
     places = min(precise, default=None)
@@ -102,6 +106,8 @@ def _compare_sets(expected: list[Item], given: list[Item], tolerance: float | No
         if by_name and wanted.name and wanted.name != got.name:
             return False
         if wanted.parts and got.parts and not (wanted.readings and got.readings):
+            if "[" in wanted.text[0] + got.text[0] and wanted.text[0] != got.text[0]:
+                return False  # an open interval and a closed one
             return len(wanted.parts) == len(got.parts) and all(map(matches, wanted.parts, got.parts))
         return any(_same(w, g, tolerance, places) for w in wanted.readings for g in _readings(got, wanted))
 

@@ -11,18 +11,44 @@ def _any(*patterns: str, flags: int = re.I) -> re.Pattern[str]:
 MARKER = _any(
     r"(?:answer|antwort)[ *_\"]*(?::|=|\n|(?:to [^.:\n]{0,60} )?(?:is|ist|lautet|would be|should be)\b:?)",
     r"####(?= *-?[\d$])",
+    r'<answer>|"result" ?:',
     flags=0,
 )
 FILLER = re.compile(
     r"(?:[\s*_:#>`\"'(~≈=$•]|\\[\[(]|\\text\{|\b(?:about|approximately|exactly|therefore|indeed|thus|either)\b,?)*",
     re.I,
 )
-CORRECTION = re.compile(r"\b(?:actually|wait|correction|mistake|sorry|oops|I meant?)\b", re.I)
+CORRECTION = re.compile(
+    r"(?:[.!?,\n]|--?)[\s*]*(?:but |oh,? |hmm,? )?"
+    r"(?:(?:actually|wait|correction|sorry|oops|no)[,:.!*]|I meant?\b|I made a (?:mistake|slip))",
+    re.I,
+)
+LEADING_VALUE = re.compile(r"\s*\*\*[^a-zA-Z*\n]*\d[^a-zA-Z*\n]*\*\*\.?[ \t]*\n")
+
+# Rewritten before reading, if the lower-cased text holds one of the words in front.
+REWORDINGS = [
+    (words, re.compile(pattern, re.I | re.S), replacement)
+    for words, pattern, replacement in (
+        (
+            ("decimal", "significant", "d.p", "tool"),
+            r"\b(?:\d\d?|one|two|three|four|five|six)[ -](?=decimal[ s]|significant|d\.p\b|tool calls?\b|tools\b)",
+            "some ",
+        ),
+        (("<tool_call>",), r"<tool_call>.*?(?:</tool_call>|$)", ""),  # a call that the server did not parse
+        (("negative ", "minus "), r"(?:\bnegative|(?:(?<=\bis )|(?<=[=:] )|^)minus) (?=\d)", "-"),
+        (
+            ("x is ", "y is ", "x: ", "y: "),
+            r"(?:the value of )?(?<![\w+*/^-])(?<![-+*/] )(?-i:([xyz]))(?: is|:) (?=-?\d)",
+            r"\1 = ",
+        ),
+        (("|",), r"(?<=\n)\| *([xyz](?:_?\{?\d\}?)?) *\| *([^|\n]+)\|", r"\1 = \2"),  # a row of a table
+    )
+]
 BOX_JOINER = _any(r"[^.]{0,40}\b(?:and|or)\b[^.]{0,20}", r"[\s,;$\\()\[\]]*(?:[a-z](?:_\{?\d\}?)? ?=\s*)?", flags=0)
 
 ASIDE = _any(
     r"\W*(?:note\b|check|verif|(?:to|let'?s|you can|we can) (?:check|verify|confirm))",
-    r"\W*(?:let me know|if you|feel free|i hope|both\b|indeed)",
+    r"\W*(?:let me know|if you|feel free|i hope|both\b|indeed|confidence)",
     r"\W*this (?:matches|satisfies|confirms|checks|works|can be verified|is .{0,30}because)",
     r".*[✓✔]",
 )
@@ -37,7 +63,7 @@ CONCLUDES = re.compile(r"\b(?:therefore|thus|hence|so|solutions?|roots?)\b", re.
 CLAUSE = _any(
     r" (?:because|since|when|if|as|where|given|assuming|not|instead of|rather than|in order to|to satisfy)\b",
     r" (?:such that|that (?:satisf\w+|are|have|is)|which occurs)\b",
-    r", (?:with|for|corresponding)\b",
+    r", (?:with|for|corresponding|(?:and )?(?:their|whose))\b",
     flags=0,
 )
 ANNOUNCES = re.compile(

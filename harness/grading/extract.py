@@ -33,6 +33,10 @@ class Answer:
 
 def extract(reply: str, question: str | None = None) -> Answer | None:
     text = normalise(reply[-MAX_REPLY:])
+    lowered = text.lower()
+    for words, pattern, replacement in cues.REWORDINGS:
+        if any(word in lowered for word in words):
+            text = pattern.sub(replacement, text)
     reader = _Reader(question or "", uses_decimal_commas(text))
     found = boxes(text) if "\\boxed" in text else []
     after_boxes = found[-1][1] if found else 0
@@ -41,7 +45,9 @@ def extract(reply: str, question: str | None = None) -> Answer | None:
         is_final = lowered.endswith("final ", 0, marker.start())
         if answer := reader.after_marker(text[marker.end() :], is_final and not found):
             return answer
-    return reader.boxed(text, found) if found else reader.closing(text)
+    if found:
+        return reader.boxed(text, found)
+    return (reader.after_marker(text, True) if cues.LEADING_VALUE.match(text) else None) or reader.closing(text)
 
 
 class _Reader:
@@ -81,6 +87,8 @@ class _Reader:
                 chosen = mentions[0]
                 if len(mentions) > 1 and re.match(r"[^,;(]*=", sentence[chosen.end :]):
                     chosen = self._choose(sentence, mentions)
+                elif len(mentions) > 1 and sentence[chosen.end : mentions[1].start] == " to ":  # a range is a hedge
+                    chosen = chosen.joined(mentions[1])
                 return _answer(sentence, chosen, "stated as the answer")
         if is_final or len(sentences) == 1:
             leads_on = sentence.endswith(":")
@@ -112,7 +120,9 @@ class _Reader:
 
     def _conclusion(self, sentence: str, mentions: list[Mention]) -> Answer | None:
         if (none := NO_SOLUTION.search(sentence)) and not any(
-            is_complex(item) or (item.name == "x" and m.start > none.end()) for m in mentions for item in m.items
+            is_complex(item) or ((item.name or "").startswith("x") and m.start > none.end())
+            for m in mentions
+            for item in m.items
         ):
             return Answer(none[0], "in the closing statement", no_solution=True)
         # "Two" counts where the sentence has no other number, or only those that the question gave.
@@ -176,7 +186,7 @@ class _Reader:
                 break
             sentence, shift = f"{earlier}, {later}", len(earlier) + 2
             head, tail = before[-1], after[0]
-            joined = Mention(head.start, tail.end + shift, head.sources + tail.sources, head.items + tail.items)
+            joined = head.joined(tail, shift)
             rest = [Mention(m.start + shift, m.end + shift, m.sources, m.items) for m in after[1:]]
             mentions = [*before[:-1], joined, *rest]
         return sentence, mentions
@@ -184,7 +194,8 @@ class _Reader:
     def _mentions(self, sentence: str) -> list[Mention]:
         # Emphasis marks become spaces of the same length, so that `**73**` is no power.
         plain = _EMPHASIS.sub(r"  \1  ", sentence) if "**" in sentence else sentence
-        return find_mentions(plain, self._decimal_comma)
+        mentions = find_mentions(plain, self._decimal_comma)
+        return [mention for mention in mentions if not plain.endswith(("is not ", "isn't "), 0, mention.start)]
 
     def _is_given(self, mention: Mention) -> bool:
         """Whether it only repeats the question."""
@@ -220,7 +231,7 @@ def _continues_list(earlier: str, head: Mention, later: str, tail: Mention) -> b
         return True
     ends_line = len(earlier[head.end :].strip(" *$.,\\)]")) <= 3
     if head.items[-1].name and tail.items[0].name:
-        same_family = len({name in "xyzw" for name in (head.items[-1].name, tail.items[0].name)}) == 1
+        same_family = len({name[0] in "xyzw" for name in (head.items[-1].name, tail.items[0].name)}) == 1
         # `x = 1 ± √2` followed by the two roots spelled out is the same answer twice, and compares as one.
         return same_family and (ends_line or earlier[head.end :].lstrip().startswith("("))
     bare = not re.search(r"[a-zA-Z]{2}|=", re.sub(r"\\[a-z]+|sqrt", "", earlier + later))

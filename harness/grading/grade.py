@@ -40,7 +40,7 @@ def grade(reply: str, answer: Any, question: str | None = None, *, tolerance: fl
     if question and _restates(given, question):
         correct, reason = False, "it repeats the question's arithmetic"
     else:
-        correct, reason = compare(expected, given, tolerance)
+        correct, reason = compare(expected, given, question or "", tolerance)
     return Grade(correct, given.text, f"{given.text[:80]} is {given.where}; {reason}", given.items)
 
 

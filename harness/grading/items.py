@@ -59,7 +59,9 @@ def _statement(text: str, decimal_comma: bool) -> list[Item]:
     while len(sides) > 1 and not sides[-1]:
         del sides[-2:]
     name = _NAME.fullmatch(sides[0]) if len(sides) > 1 else None
-    items = [_item(value, name[1] if name else None, decimal_comma) for value in _both_signs(sides[-1])]
+    items = [
+        _item(value, re.sub("[_{}]", "", name[0]) if name else None, decimal_comma) for value in _both_signs(sides[-1])
+    ]
     if len(sides) > 2 and sides[-2] == "≈":
         for item, value in zip(items, _both_signs(sides[-3]), strict=False):
             exact = _item(value, None, decimal_comma).readings
@@ -105,7 +107,7 @@ def _item(text: str, name: str | None, decimal_comma: bool) -> Item:
 
 
 def _parts(text: str, is_number: bool) -> list[Item]:
-    bracketed = text.startswith("(") and text.endswith(")")
+    bracketed = text[:1] + text[-1:] in ("()", "[]")
     if is_number and not bracketed and not _COMMA_NUMBER.fullmatch(text):
         return []
     members = split_outside_brackets(text[1:-1] if bracketed else text, re.compile("[,;]"))[::2]

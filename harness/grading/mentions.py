@@ -49,6 +49,9 @@ class Mention:
     sources: list[str]
     items: list[Item]
 
+    def joined(self, later: "Mention", shift: int = 0) -> "Mention":
+        return Mention(self.start, later.end + shift, self.sources + later.sources, self.items + later.items)
+
     @property
     def is_numeric(self) -> bool:
         return all(item.readings or item.parts or item.too_large for item in self.items)
@@ -67,8 +70,7 @@ def find_mentions(sentence: str, decimal_comma: bool) -> list[Mention]:
                 items[-1].percent = True
         mention = Mention(start, end, [math.strip()], items)
         if mentions and _belong_together(mentions[-1], mention, sentence):
-            last = mentions[-1]
-            mentions[-1] = Mention(last.start, end, last.sources + mention.sources, last.items + items)
+            mentions[-1] = mentions[-1].joined(mention)
         else:
             mentions.append(mention)
     return mentions

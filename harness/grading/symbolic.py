@@ -26,7 +26,7 @@ def equivalent(expected: str, given: str) -> bool | None:
         _running[0].send([expected, given])
         try:
             return bool(_running[0].receive(TIME_LIMIT_S))
-        except (TimeoutError, ChildDied):
+        except (TimeoutError, ChildDied):  # a death here is the system ending a runaway for its memory
             _stop()
             return None
 

@@ -31,7 +31,7 @@ def spell_in_digits(sentence: str) -> str:
                 total = total * 1000 if word == "thousand" else total + _VALUES.get(word, 0)
         return str(total)
 
-    return re.sub(r"\b(?:negative|minus) (?=\d)", "-", _SPELLED.sub(digits, sentence))
+    return re.sub(r"\b(?:negative|(?<=is )minus) (?=\d)", "-", _SPELLED.sub(digits, sentence))
 
 
 def uses_decimal_commas(text: str) -> bool:

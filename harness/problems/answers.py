@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal
 
 from harness.grading.numbers import MAX_DIGITS
 
@@ -24,44 +24,46 @@ _DATE = re.compile(
 )
 _NO_VALUE = re.compile(r"#(?:N/A|VALUE!|REF!|DIV/0!|NAME\?|NUM!)|#+|n/a|nan|null|-|\?", re.I)
 
+Mark = Literal["point", "comma", "both"]
+
 
 class BadValue(ValueError):
     pass
 
 
-def shows_decimal_commas(answers: Iterable[Any]) -> bool:
-    """Whether a column has a number such as `2,5`, which only a decimal comma explains.
+def decimal_mark(answers: Iterable[Any]) -> Mark:
+    """What a column shows of its decimal mark: `2,5` can only have a comma, and `2.5` only a point.
 
-    One such number among LaTeX answers is a list of roots, as in MATH's `-2,1`, and shows nothing.
+    `-2,1` among LaTeX answers is a list of roots, as in MATH, and shows nothing.
     """
     texts = [_bare(answer) for answer in answers if isinstance(answer, str)]
-    if any("\\" in text for text in texts):
-        return False
-    return any(
+    comma = not any("\\" in text for text in texts) and any(
         (_COMMA_DECIMAL.fullmatch(text) and not _COMMA_THOUSANDS.fullmatch(text))
         or (_DOT_THOUSANDS.fullmatch(text) and text.count(".") > 1)
         for text in texts
     )
+    point = comma and any(re.fullmatch(r"-?[\d,]*\.\d+", text) and not _DOT_THOUSANDS.fullmatch(text) for text in texts)
+    return "both" if point else "comma" if comma else "point"
 
 
-def read_answer(value: Any, decimal_commas: bool) -> str | list[str]:
+def read_answer(value: Any, mark: Mark) -> str | list[str]:
     if isinstance(value, str) and value.startswith(('["', "['", '{"')):
         with suppress(ValueError):  # a list in a spreadsheet's cell
             value = json.loads(value.replace("'", '"'), parse_float=Decimal, parse_int=Decimal)
     if isinstance(value, dict):
-        return [f"{name} = {read_value(member, decimal_commas)}" for name, member in value.items()]
+        return [f"{name} = {read_value(member, mark)}" for name, member in value.items()]
     if isinstance(value, list):
-        return [read_value(member, decimal_commas) for member in value]
-    return read_value(value, decimal_commas)
+        return [read_value(member, mark) for member in value]
+    return read_value(value, mark)
 
 
-def read_value(value: Any, decimal_commas: bool = False) -> str:
+def read_value(value: Any, mark: Mark = "point") -> str:
     if isinstance(value, datetime.date | datetime.time) or (isinstance(value, str) and _DATE.fullmatch(value)):
         raise BadValue(f"is the date {value}: a spreadsheet may have changed a fraction. Type it again as text")
     if isinstance(value, float) and value - value == 0:
         raise BadValue(f"{value:.15g} has more digits than a spreadsheet keeps. Type it again as text")
     if isinstance(value, list):
-        return f"({', '.join(read_value(member, decimal_commas) for member in value)})"
+        return f"({', '.join(read_value(member, mark) for member in value)})"
     if isinstance(value, Decimal):
         return _plain(value)
     text = _bare(str(value))
@@ -69,7 +71,9 @@ def read_value(value: Any, decimal_commas: bool = False) -> str:
         raise BadValue(f"`{value}` is not a value")
     if (shortened := _SHORTENED.fullmatch(text)) and int(shortened[1]) >= 11:
         raise BadValue(f"{text} was shortened by a spreadsheet, and has lost digits. Type it again as text")
-    if decimal_commas and (_COMMA_DECIMAL.fullmatch(text) or _DOT_THOUSANDS.fullmatch(text)):
+    if mark == "both" and re.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", text):
+        raise BadValue(f"{text} is ambiguous: some answers here have a decimal comma, and some a point. Use one kind")
+    if mark != "point" and (_COMMA_DECIMAL.fullmatch(text) or _DOT_THOUSANDS.fullmatch(text)):
         text = text.replace(".", "").replace(",", ".")
     elif _COMMA_THOUSANDS.fullmatch(text):
         text = text.replace(",", "")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import HarnessError, suggest
-from harness.problems.tables import Record, Row
+from harness.problems.tables import END, Record, Row
 
 # For each field, its usual column names, the most telling first.
 USUAL_NAMES = {
@@ -25,6 +25,7 @@ USUAL_NAMES = {
     "difficulty": ("difficulty", "level"),
     "tolerance": ("tolerance",),
 }
+_VAGUE_NAMES = {"question": ("prompt", "input", "query", "task"), "answer": ("output", "result")}
 _HEADER_SEARCH_ROWS = 50
 _LOOKS_LIKE_AN_ANSWER = re.compile(r"[^a-zA-Z]*(?:(?:\\?[a-z]{1,5})[^a-zA-Z]*){0,6}")
 
@@ -33,6 +34,8 @@ _LOOKS_LIKE_AN_ANSWER = re.compile(r"[^a-zA-Z]*(?:(?:\\?[a-z]{1,5})[^a-zA-Z]*){0
 def match_columns(names: tuple[str, ...], mapped: tuple[tuple[str, str], ...]) -> dict[str, str]:
     """Which of `names` holds each field. What the suite maps comes before the usual names."""
     by_key = {_key(name): name for name in reversed(names)}
+    if "q" not in by_key and "a" not in (_key(name) for _, name in mapped):
+        by_key.pop("a", None)  # beside anything else, `a` is an operand
     found = {field: by_key[_key(name)] for field, name in mapped if _key(name) in by_key}
     for field, usual in USUAL_NAMES.items():
         unclaimed = (by_key[key] for key in usual if key in by_key and by_key[key] not in found.values())
@@ -44,6 +47,13 @@ def match_columns(names: tuple[str, ...], mapped: tuple[tuple[str, str], ...]) -
 def check_columns(path: Path, records: list[Record], mapped: Mapping[str, str]) -> None:
     names = tuple(dict.fromkeys(name for _, record in records for name in record))
     found = match_columns(names, tuple(mapped.items()))
+    for field, vague in _VAGUE_NAMES.items():
+        rivals = [name for name in names if _key(name) in vague and name not in mapped.values()]
+        if found.get(field) in rivals and len(set(map(_key, rivals))) > 1:
+            raise HarnessError(
+                f"{path}: either of `{rivals[0]}` and `{rivals[1]}` could hold the {field}. "
+                f'Say which in the suite: columns = {{ {field} = "..." }}.'
+            )
     for field, name in mapped.items():
         if field not in found:
             raise HarnessError(f"{path}: there is no column `{name}` for the {field}. {suggest(name, names)}")
@@ -99,6 +109,8 @@ def _under_header(path: Path, header: Row, rows: list[Row], mapped: Mapping[str,
     width = max(index for index, name in enumerate(names, 1) if name)
     records = []
     for line, cells in rows:
+        if _text(cells[-1]).endswith(END):
+            raise HarnessError(f"{path}:{line}: a quote is opened and never closed")
         if [_text(cell) for cell in cells] == names or _is_comment(cells):
             continue  # files that were joined repeat their header
         if path.suffix.lower() != ".xlsx" and any(map(_text, cells[width:])):
@@ -111,7 +123,10 @@ def _under_header(path: Path, header: Row, rows: list[Row], mapped: Mapping[str,
 
 
 def _is_comment(cells: list[Any]) -> bool:
-    return _text(cells[0]).startswith("# ") and not any(map(_text, cells[1:]))
+    """A note, or a row of totals."""
+    first, *rest = filter(None, map(_text, cells))
+    is_total = first.lower().rstrip(":") in ("total", "sum") and not any(re.search("[a-zA-Z]", cell) for cell in rest)
+    return is_total or (first.startswith("# ") and not rest)
 
 
 def _key(name: str) -> str:

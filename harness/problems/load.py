@@ -11,7 +11,7 @@ from typing import Any
 
 from harness.errors import HarnessError
 from harness.problems import tables
-from harness.problems.answers import BadValue, read_answer, read_value, shows_decimal_commas
+from harness.problems.answers import BadValue, Mark, decimal_mark, read_answer, read_value
 from harness.problems.columns import check_columns, match_columns, records_of
 from harness.problems.problem import Problem
 from harness.problems.solution import UnreadableSolution, parse_solution
@@ -32,7 +32,7 @@ def load_problems(path: str | os.PathLike[str], columns: Mapping[str, str] | Non
     check_columns(path, records, mapped)
     rows = [(line, _fields(record, mapped)) for line, record in records]
     del records
-    decimal_commas = shows_decimal_commas(row.get("answer") for _, row in rows)
+    mark = decimal_mark(row.get("answer") for _, row in rows)
     solutions = [row["solution"] for _, row in rows[:200] if "solution" in row]
     worked = 2 * sum(map(is_prose, solutions)) > len(solutions)
 
@@ -40,7 +40,7 @@ def load_problems(path: str | os.PathLike[str], columns: Mapping[str, str] | Non
     first_lines: dict[str, int] = {}
     for line, row in rows:
         try:
-            problem = _problem(row, decimal_commas, worked)
+            problem = _problem(row, mark, worked)
             if problem.id in first_lines:
                 what = f"the id `{problem.id}`" if "id" in row else "this question"
                 raise BadValue(f"{what} is a duplicate of line {first_lines[problem.id]}")
@@ -75,12 +75,14 @@ def _fields(record: dict[str, Any], mapped: Mapping[str, str]) -> dict[str, Any]
     return {field: value for field, value in stripped.items() if value is not None and value != ""}
 
 
-def _problem(row: dict[str, Any], decimal_commas: bool, worked: bool) -> Problem:
+def _problem(row: dict[str, Any], mark: Mark, worked: bool) -> Problem:
     for field, value in row.items():
         if isinstance(value, str) and len(value) > MAX_TEXT:
             raise BadValue(f"the {field} is longer than {MAX_TEXT:,} characters")
     if not isinstance(row.get("question"), str):
-        raise BadValue('there is no question as text. A suite can name its column: columns = { question = "..." }')
+        raise BadValue(
+            'the question is missing, or is not text. A suite can name its column: columns = { question = "..." }'
+        )
     question = f"{row['context']} {row['question']}" if "context" in row else row["question"]
     answer, solution = row.get("answer"), _listed(row.get("solution"))
     if isinstance(solution, str) and (worked or "\\boxed" in solution):
@@ -97,7 +99,7 @@ def _problem(row: dict[str, Any], decimal_commas: bool, worked: bool) -> Problem
         except UnreadableSolution as error:
             raise BadValue(f"the solution `{str(solution)[:60]}` is unreadable: {error}") from None
     try:
-        answer = read_answer(answer, decimal_commas)
+        answer = read_answer(answer, mark)
     except (BadValue, RecursionError) as error:
         raise BadValue(f"the answer {error if isinstance(error, BadValue) else 'is nested too deeply'}") from None
     tags = _listed(row.get("tags", []))
@@ -156,11 +158,13 @@ def _is_expectation(tool: Any) -> bool:
 
 
 def _difficulty(value: Any) -> int | float | str | None:
-    if value is None:
+    try:
+        text = read_value(value if isinstance(value, Decimal) else re.sub("(?i)^level ", "", str(value or "")), "point")
+    except BadValue:  # such as n/a
         return None
-    if not (number := re.fullmatch(r"(?:level )?(\d{1,9}(?:[.,]\d+)?)", str(value), re.I)):
+    if not re.fullmatch(r"\d{1,9}(?:[.,]\d+)?", text):
         return str(value)
-    level = float(number[1].replace(",", "."))
+    level = float(text.replace(",", "."))
     return int(level) if level.is_integer() else level
 
 

@@ -23,8 +23,8 @@ Row = tuple[int, list[Any]]
 
 # Numbers stay as exact as they were written.
 _decoder = json.JSONDecoder(parse_float=Decimal, parse_int=Decimal)
-_END = "\uffff"  # put after the last line, where an unclosed quote swallows it
-_BETWEEN_VALUES = re.compile(r"[\s,\ufeff\x1a]*")
+END = "\uffff"  # put after the last line, where an unclosed quote swallows it
+_BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff\x1a]+|(?:#|//).*)*")
 
 
 def check_size(path: Path) -> None:
@@ -34,7 +34,7 @@ def check_size(path: Path) -> None:
 
 def read_json(path: Path) -> Iterator[Record]:
     """JSON Lines, a JSON list, or an object that holds one list of problems."""
-    text = read_text(path)
+    text = _unfenced(read_text(path))
     try:
         for line, value in _json_values(text):
             if not isinstance(value, dict):
@@ -71,6 +71,11 @@ def _json_values(text: str) -> Iterator[tuple[int, Any]]:
         yield line, value
 
 
+def _unfenced(text: str) -> str:
+    """Without the Markdown fence that text copied from a chat comes in. Lines keep their numbers."""
+    return re.sub(r"\A```\w*|```\s*\Z", "", text) if text.startswith("```") else text
+
+
 def _skip(text: str, position: int) -> int:
     match = _BETWEEN_VALUES.match(text, position)
     return match.end() if match else position
@@ -78,20 +83,18 @@ def _skip(text: str, position: int) -> int:
 
 def read_delimited(path: Path) -> Iterator[tuple[str, list[Row]]]:
     """The file read with each likely delimiter, the likeliest first. The caller knows a good reading."""
-    text = read_text(path).rstrip("\x1a")
+    text = _unfenced(read_text(path)).rstrip("\x1a")
     delimiters = "\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|"
     if declared := re.match(r'"?sep=(.)"?\n', text):  # Excel's way to name the delimiter
         delimiters, text = declared[1], text[declared.end() - 1 :]
     csv.field_size_limit(MAX_BYTES)
     for delimiter in [d for d in delimiters if d in text] or ",":
         rows, line = [], 1
-        reader = csv.reader(io.StringIO(f"{text}\n{_END}"), delimiter=delimiter, skipinitialspace=True)
+        reader = csv.reader(io.StringIO(f"{text}\n{END}"), delimiter=delimiter, skipinitialspace=True)
         for cells in reader:
-            if cells and cells[-1].endswith(_END) and len(cells[-1]) > len(_END):
-                raise HarnessError(f"{path}:{line}: a quote is opened and never closed")
             rows.append((line, cells))
             line = reader.line_num + 1
-        yield delimiter, rows[:-1]
+        yield delimiter, [row for row in rows if row[1] != [END]]
 
 
 def read_sheets(path: Path) -> Iterator[tuple[str, list[Row]]]:

@@ -98,7 +98,7 @@ def _checked(row: Row) -> Row:
 
 def merge(paths: Sequence[Path]) -> Run:
     """Several runs, or all the shards of one, as a single run."""
-    runs = [read_run(path, with_baseline=len(paths) == 1) for path in paths]
+    runs = [read_run(path, with_baseline=True) for path in paths]
     _check_shards(paths, runs)
     origins: dict[tuple[Any, ...], int] = {}
     prompts: dict[str, str] = {}
@@ -114,7 +114,13 @@ def merge(paths: Sequence[Path]) -> Run:
                 raise HarnessError(f"{paths[first]} and {paths[index]} both hold {episode}. Use `harness compare`.")
     warnings = list(dict.fromkeys(warning for run in runs for warning in run.context.warnings))
     context = replace(runs[0].context, prompts=prompts, shard=None, warnings=warnings)
-    return Run([result for run in runs for result in run.entries], context, runs[0].baseline, runs[0].pairing)
+    results = [result for run in runs for result in run.entries]
+    if not (compared := [run for run in runs if run.baseline]):
+        return Run(results, context)
+    # Each shard keeps its own part of the baseline.
+    baselines = [run.baseline for run in compared if run.baseline]
+    earlier = {tuple(result.row[name] for name in IDENTITY): result for run in baselines for result in run.entries}
+    return Run(results, context, Run(list(earlier.values()), baselines[0].context), compared[0].pairing)
 
 
 def _check_shards(paths: Sequence[Path], runs: Sequence[Run]) -> None:

@@ -84,12 +84,21 @@ def headline(summary: Summary) -> Finding:
         return Finding(
             "bad", f"Incomplete: {unscored:,} of {count(summary['episodes'], 'episode')} could not be scored."
         )
+    if comparison and (holes := comparison["baseline_unscored"]):
+        return Finding("bad", f"Incomplete: the baseline has {count(holes, 'unscored episode')}. Accept a whole one.")
     if comparison and comparison["empty"]:
         return Finding("bad", "No verdict: there is nothing to pair with the baseline.")
     if failed:
         return Finding("bad", "The gate failed.")
     if "inconclusive" in verdicts:
         return Finding("open", "Inconclusive: no regression is shown, and none is ruled out.")
+    if comparison and (
+        comparison["variants_added"] or any(p["added"] or p["edited"] for p in comparison["comparisons"])
+    ):
+        state = "Unchanged" if set(verdicts) == {"unchanged"} else "No regression"
+        return Finding(
+            "open", f"{state} where the runs pair, but some variants or problems are new and were not compared."
+        )
     if verdicts and set(verdicts) == {"unchanged"}:
         return Finding("good", "Unchanged: the same episodes as the baseline, with the same scores.")
     if verdicts:

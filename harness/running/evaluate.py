@@ -18,7 +18,7 @@ from harness.stats.compare import Pairing
 from harness.stats.run import Context, Run
 from harness.suite.load import Suite, load_suite
 from harness.suite.plan import Plan, Selection, plan
-from harness.traffic.store import Store
+from harness.traffic.store import Store, timestamp
 
 PathLike = str | os.PathLike[str]
 Watcher = Callable[[Player, Plan, Iterator[Result]], Iterable[Result]]
@@ -66,9 +66,16 @@ def evaluate(suite: Suite, options: Options, watch: Watcher | None = None) -> Ru
         baseline = _baseline(options, planned)
         if options.out is not None:
             Path(options.out).mkdir(parents=True, exist_ok=True)
+        store = Store(suite.cassettes)
+        if resumed := options.fresh and store.unfinished_fresh():
+            planned.warnings.append(
+                f"this went on with the --fresh of {resumed[:16]} UTC, and kept what that recorded."
+            )
         results, _ = _play(suite, options, planned, watch)
-        if options.fresh and not any(result.row["outcome"] == "skipped" for result in results):
-            Store(suite.cassettes).end_fresh()
+        # Errors get one more try. If they held --fresh open for ever, it would never record anew again.
+        unfinished = ("skipped",) if resumed else ("skipped", "api_error", "agent_error")
+        if options.fresh and not any(result.row["outcome"] in unfinished for result in results):
+            store.end_fresh()
         run = Run(results, context_of(suite, planned, options.selection), baseline, options.pairing)
         if options.out is not None:
             write_run(run, Path(options.out))
@@ -91,7 +98,7 @@ def _play(suite: Suite, options: Options, planned: Plan, watch: Watcher | None) 
     if options.concurrency is not None and options.concurrency < 1:
         raise HarnessError("the concurrency must be at least 1")
     usual = suite.settings.concurrency if options.mode == "record" else max(2, cores())
-    since = Store(suite.cassettes).fresh_since() if options.fresh else None
+    since = (Store(suite.cassettes).unfinished_fresh() or timestamp()) if options.fresh else None
     job = Job(suite, options.mode, options.concurrency or usual, options.budget, since)
     execute = (
         on_dask(options.scheduler)

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from harness.agents.loop import Agent, TurnLimitReached
 from harness.agents.tools import MATH_TOOLS
 from harness.errors import EpisodeError
+from harness.grading.compare import UNDECIDED
 from harness.results import Result
 from harness.running.scorers import Scorer
 from harness.scoring.score import measure, score
@@ -79,7 +80,9 @@ class Player:
         take, error = _Take(episode, episode.cassette), None
         try:
             if self.spender:
-                with self._guarding_disk(self.spender), self._store.lock(take.cassette):
+                with ExitStack() as held:
+                    with self._guarding_disk(self.spender):
+                        held.enter_context(self._store.lock(take.cassette))
                     self._record(take, self.spender)
             else:
                 self._replay(take)
@@ -123,7 +126,8 @@ class Player:
         if set(map(id, session.played)) == set(map(id, recorded)):
             session.follow_order(recorded)
         else:
-            self._store.finish(take.cassette, session.played)
+            with self._guarding_disk(spender):
+                self._store.finish(take.cassette, session.played)
 
     def _read(self, take: _Take) -> list[Exchange] | None:
         try:
@@ -146,7 +150,7 @@ class Player:
             visit = Visit(session, variant.table.name, variant.effort, variant.table.params, limit)
             take.reply = self._hosted.run(problem.question, variant.prompt_text, visit)
             warnings = [f"the agent asked for {request}, and was refused" for request in dict.fromkeys(visit.refused)]
-            if self.job.suite.settings.prompts and not session.has_sent(variant.prompt_text.strip()[:40]):
+            if self.job.suite.settings.prompts and not session.has_sent(variant.prompt_text.strip()):
                 warnings.append("the agent did not send the suite's prompt, so the prompt's name may mean nothing")
             take.warnings = [*(take.warnings or []), *warnings]
             return
@@ -190,6 +194,8 @@ class Player:
         if error:
             row["outcome"] = error.outcome
         else:
+            if row["grade_reason"].endswith(UNDECIDED):
+                warnings.append(f"for an answer, {UNDECIDED}")
             for scorer in self._scorers:
                 scorer.add_columns(row, problem.solution)
         return row

@@ -70,13 +70,12 @@ def _no_tools(evidence: Evidence) -> Cause | None:
 def _looped(evidence: Evidence) -> Cause | None:
     if evidence.outcome != "turn_limit" or not evidence.traced:
         return None
-    # One repeat as the limit strikes is chance. Two turns of nothing else are a loop.
+    # One repeat as the limit strikes is chance, unless there was room for no more.
     last = evidence.traced[-1]
-    if not all(
-        node.repeats for node in evidence.traced if node.call.turn >= min(last.call.turn, max(2, last.call.turn - 1))
-    ):
+    repeats = [node for node in evidence.traced if node.repeats and node.repeats is last.repeats]
+    if not repeats or len(repeats) < min(2, last.call.turn - 1):
         return None
-    first = next(node for node in evidence.traced if node.repeats is last.repeats)
+    first = repeats[0]
     return Cause(
         "looped", first.number, f"from call {first.number} it repeated {describe_call(first.call)} until the turn limit"
     )
@@ -202,6 +201,10 @@ def _due(node: Traced, evidence: Evidence) -> str:
 
 
 def _stopped_early(evidence: Evidence) -> Cause | None:
+    route = evidence.route
+    on_track = route is not None and all(node.status for node in evidence.traced)
+    if evidence.outcome == "no_answer" and on_track:
+        return Cause("stopped_early", None, "the calls were sound, but it stopped with steps left and gave no answer")
     if evidence.outcome != "answered" or not evidence.stated:
         return None
     right = [
@@ -211,8 +214,7 @@ def _stopped_early(evidence: Evidence) -> Cause | None:
     ]
     if len(evidence.stated) <= len(right) < len(evidence.wanted):
         return Cause("stopped_early", None, f"the reply gives {evidence.extracted}, which is only part of the answer")
-    route = evidence.route
-    if route is None or not all(node.status for node in evidence.traced):
+    if route is None or not on_track:
         return None
     on_the_way = [step.value for step in route.solution.steps if step not in route.finals]
     on_the_way += [

@@ -185,7 +185,9 @@ def _judge(traced: list[Traced], route: Route | None) -> None:
             node.status = "wrong_operand"
         elif any(o.call and o.call.status in FAULTY for o in node.operands):
             node.status = "follows_fault"
-        elif node.meant is not None and route.is_piece(node.meant, node.operator):
+        elif (
+            node.meant is not None and route.is_piece(node.meant, node.operator) and not _stands_in(node, traced, route)
+        ):
             node.status = "other_route"
         elif any(o.call and o.call.status is None for o in node.operands):
             node.status = None
@@ -194,6 +196,17 @@ def _judge(traced: list[Traced], route: Route | None) -> None:
 
 
 FAULTY = ("wrong_operand", "wrong_step", "follows_fault")
+
+
+def _stands_in(node: Traced, traced: list[Traced], route: Route) -> bool:
+    """`a * c` made beside `a - b` is no way of distributing `(a - b) * c`: `a` stands in for a result not yet seen."""
+    used = {size_of(operand.value) for operand in node.operands}
+    return len(route.solution.results) == 1 and any(
+        size_of(operand.value) in used and route.uses_of(operand.value) == 1
+        for other in traced
+        if other.call.turn == node.call.turn and other.is_step_as_written and other.operator in ("+", "-")
+        for operand in other.operands
+    )
 
 
 def _is_harmless(node: Traced) -> bool:

@@ -33,6 +33,9 @@ class Route:
         for step in solution.steps:
             self.steps.setdefault(size_of(step.value), []).append(step)
 
+    def uses_of(self, value: Real) -> int:
+        return sum(size_of(o.value) == size_of(value) for step in self.solution.steps for o in step.operands)
+
     def is_piece(self, value: Exact, operator: str = "*") -> bool:
         """Whether a sum (or a product) with this value is part of a step, regrouped or distributed."""
         sums, products = self._pieces

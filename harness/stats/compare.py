@@ -67,6 +67,12 @@ def compare(base: Groups, new: Groups, pairing: Pairing, margin: float) -> dict[
         "margin": margin,
         "comparisons": [comparison for _, comparison in outcomes if comparison],
         "empty": [variant_name(pair[1]) for pair, comparison in outcomes if not comparison],
+        "baseline_unscored": sum(
+            row["correct"] is None
+            for old, candidate in pairs
+            for key in base[old].keys() & new[candidate].keys()
+            for row in base[old][key]
+        ),
         "variants_added": [variant_name(v) for v in new if by_name and v not in base],
         "variants_removed": [variant_name(v) for v in base if by_name and v not in new],
     }

@@ -92,7 +92,7 @@ class Run:
     def exit_code(self) -> int:
         """As on the command line: 3 for unscored episodes, 2 for nothing to pair, 1 for a failed gate, else 0."""
         summary = self.summary
-        if summary["unscored"]:
+        if summary["unscored"] or (summary["comparison"] and summary["comparison"]["baseline_unscored"]):
             return 3
         if summary["comparison"] and summary["comparison"]["empty"]:
             return 2

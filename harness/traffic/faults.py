@@ -13,6 +13,7 @@ Scope = Literal["call", "variant", "model", "server"]
 
 _EFFORT_WORDS = re.compile(r"reasoning[._ ]effort|not support (?:thinking|reasoning)|parameter: '?reasoning'?", re.I)
 _NO_MODEL_WORDS = re.compile(r"model\b.*(?:not found|does not exist|deprecated|retired|shut down)", re.I)
+_EFFORT_PARAMS = {"reasoning", "reasoning.effort", "reasoning_effort"}
 _EMPTY_ACCOUNT = {"insufficient_quota", "billing_hard_limit_reached", "billing_not_active"}
 _THROTTLED = {"rate_limit_exceeded", "slow_down"}
 
@@ -42,9 +43,10 @@ def from_status(status: int, text: str, headers: Mapping[str, str], effort: str 
     if status in (408, 409, 429) or status >= 500:
         wait, transient = _retry_after(headers), headers.get("x-should-retry") != "false"
         return Fault(words, transient=transient, throttled=status == 429, retry_after=wait)
-    if "model_not_found" in codes or _NO_MODEL_WORDS.search(message):
+    # The words are read only where the server names no parameter, as Ollama does not.
+    if "model_not_found" in codes or (param in ("None", "model") and _NO_MODEL_WORDS.search(message)):
         return Fault(words, "model", "Correct the model's name, or move to its replacement.")
-    if effort and (param in ("reasoning", "reasoning.effort", "reasoning_effort") or _EFFORT_WORDS.search(message)):
+    if effort and (param in _EFFORT_PARAMS or (param == "None" and _EFFORT_WORDS.search(message))):
         return Fault(words, "variant", outcome="unsupported")
     if codes & {"unsupported_parameter", "unsupported_value", "unknown_parameter", "invalid_function_parameters"}:
         return Fault(words, "variant", "Correct the model's `params` or the tool's schema.")

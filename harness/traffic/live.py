@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 import httpx2
 import openai
 
-from harness.errors import EpisodeError
+from harness.errors import EpisodeError, HarnessError
 from harness.traffic import faults
 from harness.traffic.cassette import Exchange
 from harness.traffic.faults import Fault
@@ -42,6 +42,8 @@ class Server:
         url = base_url or os.environ.get("OPENAI_BASE_URL") or None
         variable = api_key_env or (None if base_url else "OPENAI_API_KEY")
         key = os.environ.get(variable, "").strip() if variable else ""
+        if not (key.isascii() and key.isprintable()):
+            raise HarnessError(f"{variable} holds a line break, or another character that no key has")
         needs_key = bool(api_key_env) or url is None
         return cls(url, variable, key or (None if needs_key else "no-key"), is_default=base_url is None)
 
@@ -116,7 +118,12 @@ class Api:
         except openai.APIStatusError as error:
             self._contacted.set()
             failed = error.response
-            return faults.from_status(failed.status_code, failed.text, failed.headers, requested_effort(request))
+            return faults.from_status(
+                failed.status_code,
+                self._without_key(failed.text, _SHORTEST_SECRET),
+                failed.headers,
+                requested_effort(request),
+            )
         except openai.APIConnectionError as error:
             cause = error.__cause__
             if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.UnsupportedProtocol):

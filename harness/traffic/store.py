@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from harness.files import write_whole
 from harness.traffic.cassette import CorruptCassette, Exchange, read_cassette, write_cassette
 
 WORK_FOLDER = ".recording"
+_FRESH_LASTS = timedelta(days=3)
 _PLAIN_NAME = re.compile(r"[a-z0-9](?:[a-z0-9._-]{0,30}[a-z0-9])?")
 _WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)")
 _CASSETTE_NAME = re.compile(r".+\.\d+\.json")
@@ -71,10 +72,12 @@ class Store:
         write_cassette(self.folder / name, exchanges, self._work_file(name, "tmp"))
         self._work_file(name, "partial").unlink(missing_ok=True)
 
-    def fresh_since(self) -> str:
-        """The time before which recordings count as old: now, or when an unfinished `--fresh` began."""
-        marker = self._work / "fresh"
-        return str(json.loads(marker.read_bytes())) if marker.exists() else timestamp()
+    def unfinished_fresh(self) -> str | None:
+        """When a `--fresh` began that has not finished, unless that is so long ago that it was given up."""
+        with suppress(FileNotFoundError):
+            since = str(json.loads((self._work / "fresh").read_bytes()))
+            return since if datetime.now(UTC) - datetime.fromisoformat(since) < _FRESH_LASTS else None
+        return None
 
     def begin_fresh(self, since: str) -> None:
         self._work.mkdir(parents=True, exist_ok=True)
