@@ -38,6 +38,7 @@ RIGHT = [
     (ROOTS, "| root | value |\n|---|---|\n| x₁ | 3 |\n| x₂ | 0.5 |"),
     (POINT, "The value of x is 3 and the value of y is -2."),
     (POINT, "- x: 3\n- y: -2"),
+    (22245, "So the answer is:\n(675 - 261) * 56 - 939.\n\n414 * 56 = 23184\n23184 - 939 = 22245"),
     (6036, "125 + 378 = 503\n503 \\times 12 = 6036"),
     (-846, "The result is -846."),
     (-846, "Result: −846"),

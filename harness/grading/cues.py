@@ -14,6 +14,7 @@ MARKER = _any(
     r'<answer>|"result" ?:',
     flags=0,
 )
+MARKER_WORDS = ("answer", "antwort", "####", '"result"')  # looked for first, since most replies have none
 FILLER = re.compile(
     r"(?:[\s*_:#>`\"'(~≈=$•]|\\[\[(]|\\text\{|\b(?:about|approximately|exactly|therefore|indeed|thus|either)\b,?)*",
     re.I,
@@ -38,7 +39,7 @@ REWORDINGS = [
         (("negative ", "minus "), r"(?:\bnegative|(?:(?<=\bis )|(?<=[=:] )|^)minus) (?=\d)", "-"),
         (
             ("x is ", "y is ", "x: ", "y: "),
-            r"(?:the value of )?(?<![\w+*/^-])(?<![-+*/] )(?-i:([xyz]))(?: is|:) (?=-?\d)",
+            r"(?:the value of )?(?<![\w+*/^-])(?<![^\n][-+*/] )(?-i:([xyz]))(?: is|:) (?=-?\d)",
             r"\1 = ",
         ),
         (("|",), r"(?<=\n)\| *([xyz](?:_?\{?\d\}?)?) *\| *([^|\n]+)\|", r"\1 = \2"),  # a row of a table

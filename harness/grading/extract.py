@@ -15,8 +15,9 @@ MAX_REPLY = 20_000  # characters read, from the end
 _MAX_SENTENCE = 2_000
 _MAX_SENTENCES = 60
 
-_SENTENCE_END = re.compile(r"[.!?。]\**(?:\s+|$|(?=[A-Z][a-z]))|\n+|(?<=\$\$|\\\]) (?=[A-Z][a-z])")
-_BULLET = re.compile(r"^[ \t]*(?:[-*•] +|\d{1,2}[.)] +(?=\S)|#+ +|\**Step \d+\**[:.]?)", re.M)
+_SENTENCE_END = re.compile(r"[.!?。\n](?:(?<=\n)\n*|\**(?:\s+|$|(?=[A-Z][a-z])))")
+_AFTER_DISPLAY = re.compile(r"(?<=\$\$|\\\]) (?=[A-Z][a-z])")
+_BULLET = re.compile(r"\n[ \t]*(?:[-*•] +|\d{1,2}[.)] +(?=\S)|#+ +|\**Step \d+\**[:.]?)")
 _EMPHASIS = re.compile(r"(?<![\w)])\*\*(?=\S)([^\n]{1,200}?)\*\*(?![\d(])")
 
 
@@ -35,13 +36,14 @@ def extract(reply: str, question: str | None = None) -> Answer | None:
     text = normalise(reply[-MAX_REPLY:])
     lowered = text.lower()
     for words, pattern, replacement in cues.REWORDINGS:
-        if any(word in lowered for word in words):
+        if any(map(lowered.__contains__, words)):
             text = pattern.sub(replacement, text)
     reader = _Reader(question or "", uses_decimal_commas(text))
     found = boxes(text) if "\\boxed" in text else []
     after_boxes = found[-1][1] if found else 0
     lowered = text.lower() if text.isascii() else "".join(c.lower()[0] for c in text)
-    for marker in reversed(list(cues.MARKER.finditer(lowered, after_boxes))[-5:]):
+    marked = any(map(lowered.__contains__, cues.MARKER_WORDS))
+    for marker in reversed(list(cues.MARKER.finditer(lowered, after_boxes))[-5:] if marked else []):
         is_final = lowered.endswith("final ", 0, marker.start())
         if answer := reader.after_marker(text[marker.end() :], is_final and not found):
             return answer
@@ -82,6 +84,7 @@ class _Reader:
         sentence, mentions = self._listed(sentences, 0, step=1)
         if mentions and cues.FILLER.fullmatch(sentence, 0, mentions[0].start):
             working = "=" in mentions[0].sources[0] and not mentions[0].items[0].name
+            working |= any(reading.unfinished for reading in mentions[0].items[0].readings)
             if is_final or not (working and "=" in text[len(sentence) :]):
                 # "3 boxes * 4 = 12" goes on to its result.
                 chosen = mentions[0]
@@ -126,8 +129,8 @@ class _Reader:
         ):
             return Answer(none[0], "in the closing statement", no_solution=True)
         # "Two" counts where the sentence has no other number, or only those that the question gave.
-        spelled = spell_in_digits(sentence) if not any("=" in m.sources[-1] for m in mentions) else sentence
-        if spelled != sentence and all(map(self._is_given, mentions)):
+        only_given = all("=" not in mention.sources[-1] and self._is_given(mention) for mention in reversed(mentions))
+        if only_given and (spelled := spell_in_digits(sentence)) != sentence:
             sentence, mentions = spelled, self._mentions(spelled)
         return _answer(sentence, self._choose(sentence, mentions), "in the closing statement") if mentions else None
 
@@ -195,7 +198,7 @@ class _Reader:
         # Emphasis marks become spaces of the same length, so that `**73**` is no power.
         plain = _EMPHASIS.sub(r"  \1  ", sentence) if "**" in sentence else sentence
         mentions = find_mentions(plain, self._decimal_comma)
-        return [mention for mention in mentions if not plain.endswith(("is not ", "isn't "), 0, mention.start)]
+        return [mention for mention in mentions if not plain.endswith(("not ", "isn't "), 0, mention.start)]
 
     def _is_given(self, mention: Mention) -> bool:
         """Whether it only repeats the question."""
@@ -245,7 +248,9 @@ def _is_bracketed_working(mention: Mention) -> bool:
 
 def _sentences(text: str) -> list[str]:
     """Sentences and lines. A formula is never cut, and stays with the words that lead to it."""
-    text = _BULLET.sub("• ", text)
+    text = _BULLET.sub("\n• ", f"\n{text}")
+    if "$$" in text or "\\]" in text:
+        text = _AFTER_DISPLAY.sub("\n", text)
     formulas = [match.span() for match in DELIMITED.finditer(text)] if "$" in text or "\\" in text else []
     sentences, start = [], 0
     for match in _SENTENCE_END.finditer(text):
@@ -280,7 +285,7 @@ def read_expected(text: str) -> Answer:
     reader = _Reader("", False)
     if "\\boxed" in text and (found := boxes(text)):
         return reader.boxed(text, found)
-    if text.isdecimal():
+    if re.fullmatch(r"-?\d+(?:[./]\d+)?", text):
         return Answer(text, "", read_items(text), text)
     bare = re.sub(r"\$|\\[()\[\]]", "", text).strip()
     if NO_SOLUTION.search(bare) or bare.lower() in ("none", "\\{\\}", "{}"):

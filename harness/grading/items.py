@@ -12,6 +12,7 @@ NO_SOLUTION = re.compile(
     r"|(?:not|n't) have (?:any |a )?(?:real )?(?:solution|root)s?\b",
     re.I,
 )
+_SIMPLE = re.compile(r"-?\d+(?:[./]\d+)?")
 _EQUALS = re.compile(r"(?<![<>!=])=(?![=>])|≈")
 # A comma that groups thousands, or that may be a decimal comma, separates nothing.
 _LIST = re.compile(r";|,(?!\d)|(?<!\d),|,(?=\d+[/\\^.(a-z])(?!\d{3}\D)")
@@ -45,7 +46,7 @@ class Item:
 
 def read_items(math: str, decimal_comma: bool = False) -> list[Item]:
     math = math.rstrip(" .,;:&\n").lstrip(" ,;:&\n")
-    if math.isdecimal():
+    if _SIMPLE.fullmatch(math):
         return [_item(math, None, decimal_comma)]
     if listed := re.fullmatch(r"(?:[a-z] ?(?:=|\\in) ?)?\\?\{([^{}]*(?:\{[^{}]*\}[^{}]*)*?)\\?\}", math):
         math = re.sub(r",(?!\d{3}\b)", ", ", listed[1].rstrip("\\"))

@@ -16,7 +16,8 @@ DELIMITED = re.compile(
 )
 _TEXT = re.compile(r"\\text ?\{([^{}]*)\}(?:\^\{?[23]\}?)?|(?<![\\a-zA-Z])(and|or)(?![a-zA-Z])")
 _TOKEN = re.compile(
-    rf"(?P<number>\d*\.\d*\\(?:overline|bar)\{{\d+\}}|\d+(?:\.\d{{3}})*,\d{{1,2}}(?![\d/,]|\.\d)|0,\d+|\d+(?:\.\d{{3}}){{2,}}(?!\d)|\d+,\d{{4,}}|{NUMBER})"
+    r"(?P<prose>(?: ?(?!sqrt|pi\b)[a-zA-Z]{2,}\b(?!'))+)"  # plain words, many at a time
+    rf"|(?P<number>\d*\.\d*\\(?:overline|bar)\{{\d+\}}|\d+(?:\.\d{{3}})*,\d{{1,2}}(?![\d/,]|\.\d)|0,\d+|\d+(?:\.\d{{3}}){{2,}}(?!\d)|\d+,\d{{4,}}|{NUMBER})"
     r"(?P<ordinal>(?:st|nd|rd|th)\b)?"
     r"|(?P<function>\\[a-zA-Z]+|sqrt|(?<![a-zA-Z])pi\b)"
     r"|(?P<word>[^\W\d_]{2,}[\w']*|[aAI](?= [\w$\\])|[a-zA-Z]'\w+)"
@@ -130,7 +131,11 @@ def _plain_spans(text: str, start: int, end: int) -> Iterator[tuple[int, int, st
     depth = 0
     for token in _TOKEN.finditer(text, start, end):
         kind = token.lastgroup
-        if kind in ("word", "other", "ordinal") or (kind in ("comma", "close") and depth <= 0) or token[0] == "\\text":
+        if (
+            kind in ("prose", "word", "other", "ordinal")
+            or (kind in ("comma", "close") and depth <= 0)
+            or token[0] == "\\text"
+        ):
             if run:
                 yield from _trimmed(run)
                 run, depth = [], 0

@@ -10,6 +10,7 @@ MAX_DIGITS = 4200
 _MAX_TOKENS = 200
 _THOUSANDS = r"[1-9]\d{0,2}(?:(?:,\d{3})+|(?: \d{3})+|(?:'\d{3})+|(?:,\d\d)+,\d{3})(?!\d)"
 NUMBER = rf"(?:(?:{_THOUSANDS}|\d+)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
+_RATIO = re.compile(r"(-?[0-9]{1,99})(?:/([1-9][0-9]{0,99}))?")
 _PLAIN = re.compile(rf"[-+]?{NUMBER}")
 _TOKEN = re.compile(rf"{NUMBER}|\\[a-zA-Z]+|sqrt|pi|\*\*|\S")
 _MIXED = re.compile(r"(?<![\d.^_/])(\d+)(?: ?\\frac ?\{(\d+)\}\{(\d+)\}| ?\\frac ?(\d)(\d)| (\d+)/(\d+))(?![\d.])")
@@ -41,6 +42,8 @@ class Number:
 def evaluate(text: str) -> Number | None:
     """None if the text is not a number. Raises TooLarge where working it out could take for ever."""
     text = text.strip()
+    if ratio := _RATIO.fullmatch(text):
+        return Number(Fraction(int(ratio[1]), int(ratio[2] or 1)))
     if scientific := _SCIENTIFIC.fullmatch(text):
         text = f"{scientific[1]}e{scientific[2]}"
     if _PLAIN.fullmatch(text):

@@ -97,7 +97,7 @@ def to_real(value: Exact) -> Real:
     return value if isinstance(value, int | float) else int(value) if value.denominator == 1 else float(value)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=4096)
 def _parse(expressions: tuple[str, ...]) -> Solution:
     builder = _Builder()
     results = []

@@ -1,14 +1,15 @@
 """Which numbers lie on some valid way through a solution."""
 
 from collections.abc import Iterable
-from fractions import Fraction
 from functools import cached_property
 from itertools import chain, islice
+from operator import add, mul, sub
 
-from harness.problems.solution import Exact, Node, Real, Solution, apply, to_real
+from harness.problems.solution import Exact, Node, Real, Solution, to_real
 
 _KEPT = 16  # pieces carried up from each operand, nearest first: their number doubles with every step
 _LONGEST_POWER = 30
+_COMBINE = {"+": add, "-": sub, "*": mul}
 
 
 def size_of(value: Exact) -> Real:
@@ -39,25 +40,24 @@ class Route:
     def is_piece(self, value: Exact, operator: str = "*") -> bool:
         """Whether a sum (or a product) with this value is part of a step, regrouped or distributed."""
         sums, products = self._pieces
-        if size_of(value) in sums:
-            return True
-        if operator in "+-":
-            return False
+        real = to_real(value)
+        # Pieces are worked out in floats once they stop being whole, which is many times faster than fractions.
+        sizes = {size_of(real), *([size_of(float(real))] if abs(real) < 1e300 else [])}
+        if sizes & sums or operator in "+-":
+            return bool(sizes & sums)
         # Two divisors may be multiplied first.
-        return size_of(value) in products or (
-            operator == "*" and value != 0 and size_of(apply("/", 1, value)) in products
-        )
+        return bool(sizes & products) or (operator == "*" and real != 0 and size_of(1 / real) in products)
 
     @cached_property
     def _pieces(self) -> tuple[set[Real], set[Real]]:
-        terms: dict[Node, list[Exact]] = {}
-        factors: dict[Node, list[Exact]] = {}
-        runs: dict[Node, list[Exact]] = {}  # the last few terms of a long sum, or factors of a product
+        terms: dict[Node, list[Real]] = {}
+        factors: dict[Node, list[Real]] = {}
+        runs: dict[Node, list[Real]] = {}  # the last few terms of a long sum, or factors of a product
 
-        def nearest(table: dict[Node, list[Exact]], node: Node) -> list[Exact]:
+        def nearest(table: dict[Node, list[Real]], node: Node) -> list[Real]:
             if node.operator == "neg":
                 return [-value for value in nearest(table, node.operands[0])]
-            return table.get(node, [node.exact])[:_KEPT]
+            return table.get(node, [node.value])[:_KEPT]
 
         for step in self.solution.steps:
             left, right = step.operands[0], step.operands[-1]
@@ -67,9 +67,9 @@ class Route:
                 )
                 if step.operator in "+-*":
                     alike = (left.operator == "*") == (step.operator == "*")
-                    before = runs.get(left, [left.exact]) if alike else [left.exact]
-                    runs[step] = [apply(step.operator, run, right.exact) for run in before]
-                    runs[step].append(-right.exact if step.operator == "-" else right.exact)
+                    before = runs.get(left, [left.value]) if alike else [left.value]
+                    runs[step] = [_COMBINE[step.operator](run, right.value) for run in before]
+                    runs[step].append(-right.value if step.operator == "-" else right.value)
             except ArithmeticError:  # a piece beyond a float's range, or a factor of zero
                 continue
         products = {step: values for step, values in runs.items() if step.operator == "*"}
@@ -78,40 +78,44 @@ class Route:
 
 
 def _split(
-    step: Node, left_terms: list[Exact], right_terms: list[Exact], left_factors: list[Exact], right_factors: list[Exact]
-) -> tuple[list[Exact], list[Exact]]:
+    step: Node, left_terms: list[Real], right_terms: list[Real], left_factors: list[Real], right_factors: list[Real]
+) -> tuple[list[Real], list[Real]]:
     """The partial sums and the partial products of a step, from those of its operands."""
-    operator, base, exponent = step.operator, step.operands[0].exact, step.operands[-1].exact
+    operator, base, exponent = step.operator, step.operands[0].value, step.operands[-1].value
     if operator in "+-":
         others = right_terms if operator == "+" else [-term for term in right_terms]
-        terms = _distinct(step.exact, _paired("+", left_terms, others))
-        return terms, _distinct(step.exact, chain.from_iterable(zip(terms, left_factors + right_factors, strict=False)))
+        terms = _distinct(step.value, _paired("+", left_terms, others))
+        return terms, _distinct(step.value, chain.from_iterable(zip(terms, left_factors + right_factors, strict=False)))
     if operator == "*":
-        terms = _distinct(step.exact, (a * b for a in left_terms for b in right_terms))
-        return terms, _distinct(step.exact, _paired("*", left_factors, right_factors))
+        terms = _distinct(step.value, (a * b for a in left_terms for b in right_terms))
+        return terms, _distinct(step.value, _paired("*", left_factors, right_factors))
     if operator == "/":
-        terms = _distinct(step.exact, (apply("/", a, exponent) for a in left_terms))
-        inverses = [apply("/", 1, b) for b in right_factors[: 1 if step.operands[1].operator in "+-" else _KEPT] if b]
-        return terms, _distinct(step.exact, _paired("*", left_factors, inverses))
+        terms = _distinct(step.value, (_quotient(a, exponent) for a in left_terms))
+        inverses = [_quotient(1, b) for b in right_factors[: 1 if step.operands[1].operator in "+-" else _KEPT] if b]
+        return terms, _distinct(step.value, _paired("*", left_factors, inverses))
     if operator == "^" and isinstance(exponent, int) and 1 < exponent <= _LONGEST_POWER:
-        return [step.exact], [base**n for n in range(exponent, 0, -1)]
-    return [step.exact], [step.exact]
+        return [step.value], [base**n for n in range(exponent, 0, -1)]
+    return [step.value], [step.value]
 
 
-def _paired(operator: str, left: list[Exact], right: list[Exact]) -> list[Exact]:
+def _paired(operator: str, left: list[Real], right: list[Real]) -> list[Real]:
     """Each side alone and both together, those that come from the nearest pieces first."""
     pieces = list(right[:1])
     for a in left:
-        pieces += [a, *(apply(operator, a, b) for b in right)]
+        pieces += [a, *(_COMBINE[operator](a, b) for b in right)]
     return pieces + right[1:]
 
 
-def _distinct(first: Exact, others: Iterable[Exact]) -> list[Exact]:
+def _distinct(first: Real, others: Iterable[Real]) -> list[Real]:
     return list(islice(dict.fromkeys([first, *others]), 20 * _KEPT))
 
 
-def _sizes(table: dict[Node, list[Exact]]) -> set[Real]:
-    return {size_of(v) for values in table.values() for v in values if not isinstance(v, Fraction) or abs(v) < 1e300}
+def _quotient(a: Real, b: Real) -> Real:
+    return a // b if isinstance(a, int) and isinstance(b, int) and a % b == 0 else a / b
+
+
+def _sizes(table: dict[Node, list[Real]]) -> set[Real]:
+    return set(map(size_of, set(chain.from_iterable(table.values()))))
 
 
 def _unsigned(node: Node) -> Node:

@@ -8,6 +8,7 @@ replay vcrpy's import and its deep copy of every response.
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 from harness.files import write_whole
 from harness.traffic.protocols import Body, api_path, check_response, parse_body
@@ -37,7 +38,7 @@ class Exchange:
     response: Body
 
 
-def read_cassette(path: Path) -> list[Exchange] | None:
+def read_cassette(path: str | Path) -> list[Exchange] | None:
     """The exchanges in a cassette, or None if there is no such file."""
     try:
         with open(path, "rb") as file:
@@ -84,7 +85,8 @@ def _exchanges(cassette: Body) -> list[Exchange]:
     return exchanges
 
 
-def write_cassette(path: Path, exchanges: list[Exchange], scratch: Path) -> None:
+def write_cassette(path: Path, exchanges: list[Exchange], scratch: Path, indented: bool = True) -> None:
+    """Indenting costs more than all the rest, so a file that is rewritten on every turn goes without."""
     import vcr  # the package first: threads that race to import its parts find them half made
 
     cassette = {
@@ -104,4 +106,5 @@ def write_cassette(path: Path, exchanges: list[Exchange], scratch: Path) -> None
             "turns": [{"recorded_at": e.recorded_at, "latency_s": e.latency_s} for e in exchanges],
         },
     }
-    write_whole(path, [vcr.serialize.serialize(cassette, vcr.serializers.jsonserializer)], scratch)
+    serializer = vcr.serializers.jsonserializer if indented else SimpleNamespace(serialize=json.dumps)
+    write_whole(path, [vcr.serialize.serialize(cassette, serializer)], scratch)

@@ -46,7 +46,7 @@ class Store:
         self._work = folder / WORK_FOLDER
 
     def read(self, name: str) -> list[Exchange] | None:
-        return read_cassette(self.folder / name)
+        return read_cassette(f"{self.folder}/{name}")
 
     def read_unfinished(self, name: str) -> list[Exchange]:
         with suppress(CorruptCassette):
@@ -65,7 +65,7 @@ class Store:
                 self._work_file(name, "lock").unlink()
 
     def save_unfinished(self, name: str, exchanges: list[Exchange]) -> None:
-        write_cassette(self._work_file(name, "partial"), exchanges, self._work_file(name, "tmp"))
+        write_cassette(self._work_file(name, "partial"), exchanges, self._work_file(name, "tmp"), indented=False)
 
     def finish(self, name: str, exchanges: list[Exchange]) -> None:
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)

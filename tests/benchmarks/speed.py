@@ -74,7 +74,7 @@ def six_turns(problems):
 def measure(command, folder, server, one_core=False):
     """The whole process tree: its CPU, and the peak of its summed resident memory."""
     pinned = ["taskset", "-c", "0"] * one_core
-    env = {**os.environ, **QUIET, "OPENAI_BASE_URL": server.url}
+    env = {**os.environ, **QUIET, "OPENAI_BASE_URL": server.url, "PYTHONDONTWRITEBYTECODE": ""}
     started, peak, done = time.perf_counter(), [0], threading.Event()
     with tempfile.TemporaryFile("w+") as output:
         process = subprocess.Popen([*pinned, *map(str, command)], cwd=folder, env=env, stdout=output)

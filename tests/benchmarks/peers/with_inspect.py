@@ -30,5 +30,7 @@ task = inspect_ai.Task(
     scorer=includes(),
 )
 model = get_model(f"openai/{MODEL}", responses_api=True)
-(log,) = inspect_ai.eval(task, model=model, log_dir=f"{FOLDER}/logs", display="none", max_connections=8)
+(log,) = inspect_ai.eval(
+    task, model=model, log_dir=f"{FOLDER}/logs", display="none", max_connections=8, reasoning_summary="none"
+)
 print(round(log.results.scores[0].metrics["accuracy"].value * log.results.completed_samples))
