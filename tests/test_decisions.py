@@ -77,6 +77,7 @@ def test_verdicts_and_mcnemars_exact_p_value(project, both, broke, fixed, neithe
     assert (pair["verdict"], len(pair["broke"]), len(pair["fixed"])) == (verdict, broke, fixed)
     assert pair["difference"] == pytest.approx((fixed - broke) / len(base))
     assert pair["p_value"] == pytest.approx(mcnemar([[both, broke], [fixed, neither]], exact=True).pvalue)
+    assert (pair["p_value"] < 0.05) == (pair["high"] < 0 or pair["low"] > 0)
     assert (pair["more_problems"] is not None) == (verdict == "inconclusive")
 
 

@@ -274,7 +274,7 @@ def _answer(sentence: str, mention: Mention, where: str) -> Answer:
 def _in_words(sentence: str, needs_verb: bool = False) -> Answer | None:
     """A short answer that is no number: "Evelyn", "(C)", "the function is even"."""
     words = re.split(r"\b(?:is|are)\b", sentence)[-1].strip("•*_:#$ .\"'")
-    if not words or len(words.split()) > (1 if needs_verb else 6):
+    if not re.fullmatch(r"[\w\s()'\\{}-]+", words) or len(words.split()) > (1 if needs_verb else 6):
         return None
     return Answer(words, "in words", [], words)
 

@@ -1,5 +1,6 @@
 """The report's charts, drawn by pygal. The page's own style sheet colours them, for light and for dark."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -42,9 +43,11 @@ def _against_cost(variants: Sequence[Summary]) -> Chart | None:
     families = defaultdict(list)
     for variant in sorted(variants, key=lambda variant: variant[measure]["mean"]):
         families[f"{variant['model']} / {variant['prompt']}"].append(variant)
+    least = 10 * math.floor(10 * min(variant["low"] for variant in variants))
+    most = 10 * math.ceil(10 * max(variant["high"] for variant in variants))
     dearest = max(variant[measure]["mean"] for variant in variants)
     chart = _new(
-        pygal.XY, x_title=f"{axis} of an episode", y_title="accuracy, %", range=(0, 100), xrange=(0, dearest * 1.2)
+        pygal.XY, x_title=f"{axis} of an episode", y_title="accuracy, %", range=(least, most), xrange=(0, dearest * 1.2)
     )
     chart.x_value_formatter = (
         (lambda value: f"${value:.3g}") if measure == "cost_usd" else (lambda value: f"{value:,.0f}")

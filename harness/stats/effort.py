@@ -125,5 +125,7 @@ def _sentence(
     if good:
         doubt = f"{_name(good[0])} is {within}, but the cheaper {_name(undecided[0])} may be too"
         return f"the data cannot yet decide: {doubt}.{more}{caveat}"
-    scores = [f"{_name(effort)} scores {entry['accuracy']:.1%}" for effort, entry in figures.items()]
-    return f"the data cannot yet decide: no effort is shown to be {within} ({', '.join(scores)}).{more}{caveat}"
+    worse = [_name(effort) for effort in figures if effort not in undecided]
+    ruled_out = f" Shown to be worse: {', '.join(worse)}." if worse else ""
+    candidates = ", ".join(f"{_name(effort)} ({figures[effort]['accuracy']:.1%})" for effort in undecided)
+    return f"the data cannot yet decide: none of {candidates} is shown to be {within}.{ruled_out}{more}{caveat}"

@@ -54,14 +54,16 @@ class Paired:
         self._critical = float(ndtri(1 - ALPHA / comparisons / 2))
 
     def difference(self) -> Difference:
-        from scipy.special import ndtr
-
         low = _bisect(lambda value: self._z(value) > self._critical, -1, self._mean)
         high = _bisect(lambda value: self._z(value) > -self._critical, self._mean, 1)
-        p_value = min(1.0, self._comparisons * max(2 * float(ndtr(-abs(self._z(0)))), self._sign_test()))
-        if p_value >= ALPHA:
+        if (p_value := self.p_value()) >= ALPHA:
             low, high = min(low, 0), max(high, 0)
         return Difference(self._mean, low, high, p_value)
+
+    def p_value(self) -> float:
+        from scipy.special import ndtr
+
+        return min(1.0, self._comparisons * max(2 * float(ndtr(-abs(self._z(0)))), self._sign_test()))
 
     def problems_to_show(self, *values: float) -> int | None:
         """How many problems would put all of `values` outside the interval, if the changes went on like this."""

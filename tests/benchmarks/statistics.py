@@ -3,8 +3,7 @@
 import numpy
 from tabulate import tabulate
 
-from harness.stats.compare import DEFAULT_MARGIN, verdict_of
-from harness.stats.intervals import Paired, accuracy_interval
+from harness.stats.intervals import ALPHA, Paired, accuracy_interval
 
 SIZES = [(problems, repeats) for problems in (20, 100, 500) for repeats in (1, 5)]
 # A problem's chance of being solved follows Beta(a, b): most are easy, some hopeless, some in between.
@@ -18,17 +17,17 @@ def draw(rng, problems, repeats, population, drop=0):
     return [rng.binomial(repeats, chances * kept) / repeats for kept in (1, 1 - drop * (a + b) / a)]
 
 
-def difference(rng, problems, repeats, population, drop=0, comparisons=1):
+def paired(rng, problems, repeats, population, drop=0, comparisons=1):
     before, after = draw(rng, problems, repeats, population, drop)
-    return Paired((after - before).round(12).tolist(), comparisons).difference()
+    return Paired((after - before).round(12).tolist(), comparisons)
 
 
 def false_alarms(rng, problems, repeats, population, variants, trials):
     """How often any variant is called regressed or improved where nothing changed."""
 
     def alarmed():
-        found = (difference(rng, problems, repeats, population, 0, variants) for _ in range(variants))
-        return any(verdict_of(each, DEFAULT_MARGIN) in ("regressed", "improved") for each in found)
+        # The interval leaves out zero exactly where the p-value is below ALPHA, which is far quicker to find.
+        return any(paired(rng, problems, repeats, population, 0, variants).p_value() < ALPHA for _ in range(variants))
 
     return sum(alarmed() for _ in range(trials)) / trials
 
@@ -43,7 +42,7 @@ def accuracy_coverage(rng, problems, repeats, population, trials):
 
 
 def difference_coverage(rng, problems, repeats, population, trials, drop=0.05):
-    found = (difference(rng, problems, repeats, population, drop) for _ in range(trials))
+    found = (paired(rng, problems, repeats, population, drop).difference() for _ in range(trials))
     return sum(each.low <= -drop <= each.high for each in found) / trials
 
 
@@ -52,7 +51,7 @@ def detectable_drop(rng, problems, repeats, population, trials):
     low, high = 0, 150
     while high - low > 1:
         middle = (low + high) // 2
-        caught = sum(difference(rng, problems, repeats, population, middle / 200).high < 0 for _ in range(trials))
+        caught = sum(paired(rng, problems, repeats, population, middle / 200).p_value() < ALPHA for _ in range(trials))
         low, high = (low, middle) if caught >= 0.8 * trials else (middle, high)
     return high / 2
 
@@ -68,7 +67,11 @@ if __name__ == "__main__":
             for kind in (accuracy_coverage, difference_coverage)
         ]
         rows.append(
-            [*size, *(f"{rate:.1%}" for rate in alarms + cover), detectable_drop(rng, *size, POPULATIONS["80%"], 400)]
+            [
+                *size,
+                *(f"{rate:.1%}" for rate in alarms + cover),
+                detectable_drop(rng, *size, POPULATIONS["80%"], trials),
+            ]
         )
     headers = [
         "problems",

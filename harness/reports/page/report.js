@@ -149,7 +149,7 @@ function sideOf(title, episode, row) {
 async function followLink() {
   const hash = location.hash;
   const wanted = Object.fromEntries(new URLSearchParams(hash.slice(1)));
-  const problem = problems.find((p) => p.dataset === wanted.dataset && p.id === wanted.problem);
+  const problem = problems.find((p) => p.dataset === wanted.dataset && p.id.toWellFormed() === wanted.problem);
   const column = variants.findIndex((v) => ["model", "prompt", "effort"].every((part) => (v[part] ?? "") === wanted[part]));
   const episodes = (problem?.cells[column] ?? []).map(toEpisode);
   const episode = episodes.find((e) => e.repeat === Number(wanted.repeat));
