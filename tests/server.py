@@ -77,6 +77,11 @@ def script(*turns):
     return model
 
 
+def failing_first(fault, times=1):
+    attempts = itertools.count(1)
+    return lambda chat: fault if next(attempts) <= times else [say("4")]
+
+
 class Simulated:
     """Works through each problem's solution, one call a turn. More effort means fewer slips and more tokens.
 

@@ -8,8 +8,7 @@ import pytest
 
 from tests.project import KEY, PRICE, sums
 from tests.server import Raw, call, say
-from tests.shared import needs_data
-from tests.test_recording import real_exchanges
+from tests.shared import needs_data, real_exchanges
 
 # The standard library starts in a tenth of the time that the SDK takes.
 CLIENT = """

@@ -57,7 +57,8 @@ def detectable_drop(rng, problems, repeats, population, trials):
 
 
 if __name__ == "__main__":
-    rng, trials, rows = numpy.random.default_rng(1), 1000, []
+    # At 10,000 trials a rate near 5% has a standard error of 0.2 points.
+    rng, trials, rows = numpy.random.default_rng(1), 10_000, []
     for size in SIZES:
         alarms = [
             max(false_alarms(rng, *size, p, variants, trials) for p in POPULATIONS.values()) for variants in (1, 6)
@@ -82,5 +83,5 @@ if __name__ == "__main__":
         "difference coverage",
         "drop detected",
     ]
-    print(f"The worst of {len(POPULATIONS)} populations, {trials} trials each. Drops are in points, from 80%.\n")
+    print(f"The worst of {len(POPULATIONS)} populations, {trials:,} trials each. Drops are in points, from 80%.\n")
     print(tabulate(rows, headers, "github"))
