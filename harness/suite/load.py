@@ -112,7 +112,7 @@ def _first_fault(error: ValidationError) -> tuple[Place, str]:
         return place, f'`{key}` must name a module and something in it, as in "my_agent:solve"'
     if first["type"] == "model_type":
         return place, f"`{key}` should be a table, not {first['input']!r}"
-    plain = first["msg"].removeprefix("Input ").replace("a valid ", "a ")
+    plain = first["msg"].removeprefix("Input ").replace("a valid ", "a ").replace("a integer", "a whole number")
     return place, f"`{key}`: {cause}" if cause else f"`{key}`: {plain}, not {str(first['input'])[:60]!r}"
 
 
