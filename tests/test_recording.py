@@ -99,8 +99,8 @@ def test_an_interrupted_rerecording_keeps_the_old_file_and_the_new_turns(project
 
 
 def test_a_full_disk_stops_the_spending_and_leaves_whole_files(project, server):
-    server.model = THREE_TURNS
-    limit = (12_000, 12_000)  # room for two turns of a cassette, and not three
+    server.model = script(ADD, ADD, "Well. " * 2000 + "4")
+    limit = (12_000, 12_000)  # room for any turn but the last
     with project.write(sums(10)).start(
         "record", "--concurrency", 1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit)
     ) as process:
@@ -110,7 +110,7 @@ def test_a_full_disk_stops_the_spending_and_leaves_whole_files(project, server):
     assert [
         len(json.loads(path.read_text())["interactions"])
         for path in project.folder.glob("cassettes/.recording/*.[pt]*")
-    ] == [2]
+    ] == [1, 1]
     project.run("record")
     assert len(server.requests) == 31
 

@@ -20,7 +20,7 @@ from harness.traffic.cassette import CorruptCassette, Exchange, NewerCassette
 from harness.traffic.matching import Matcher
 from harness.traffic.prices import Pricer
 from harness.traffic.session import Session
-from harness.traffic.store import Store
+from harness.traffic.store import Store, Unfinished
 
 if TYPE_CHECKING:
     from harness.agents.hosted import HostedAgent
@@ -97,7 +97,7 @@ class Player:
     def _replay(self, take: _Take) -> None:
         rehearsing = self.job.mode == "rehearse"
         recorded = self._read(take)
-        usable = self._usable(take, recorded) if rehearsing else recorded or []
+        usable = self._usable(recorded, self._store.unfinished(take.cassette)) if rehearsing else recorded or []
         if not usable:
             fault = "--fresh records it anew" if recorded else "there is no cassette"
             raise EpisodeError("missing", fault, f"expected at {self._shown(take)}")
@@ -115,19 +115,23 @@ class Player:
                 raise
             recorded, take.warnings = [], [f"{error.detail} was recorded anew: {error.fault}"]
 
-        def save(exchanges: list[Exchange]) -> None:
+        unfinished = self._store.unfinished(take.cassette)
+
+        def save(exchange: Exchange) -> None:
             with self._guarding_disk(spender):
-                self._store.save_unfinished(take.cassette, exchanges)
+                unfinished.add(exchange)
 
         variant = take.episode.variant
         live = spender.live(variant, self.prices[variant.model])
-        session = take.session = Session(self._shown(take), self._usable(take, recorded), self._matcher, live, save)
+        usable = self._usable(recorded, unfinished)
+        session = take.session = Session(self._shown(take), usable, self._matcher, live, save)
         self._act(take, session)
         if set(map(id, session.played)) == set(map(id, recorded)):
             session.follow_order(recorded)
         else:
             with self._guarding_disk(spender):
-                self._store.finish(take.cassette, session.played)
+                self._store.write(take.cassette, session.played)
+                unfinished.discard()
 
     def _read(self, take: _Take) -> list[Exchange] | None:
         try:
@@ -135,10 +139,10 @@ class Player:
         except CorruptCassette as error:
             raise EpisodeError("stale", f"the cassette {error}", self._shown(take)) from error
 
-    def _usable(self, take: _Take, recorded: list[Exchange] | None) -> list[Exchange]:
+    def _usable(self, recorded: list[Exchange] | None, unfinished: Unfinished) -> list[Exchange]:
         """Every turn that is already paid for: the cassette's, then those of an unfinished recording."""
         known = list(recorded or [])
-        known += [exchange for exchange in self._store.read_unfinished(take.cassette) if exchange not in known]
+        known += [exchange for exchange in unfinished.exchanges if exchange not in known]
         return [exchange for exchange in known if (exchange.recorded_at or "") >= (self.job.fresh_since or "")]
 
     def _act(self, take: _Take, session: Session) -> None:

@@ -86,7 +86,7 @@ def _exchanges(cassette: Body) -> list[Exchange]:
 
 
 def write_cassette(path: Path, exchanges: list[Exchange], scratch: Path, indented: bool = True) -> None:
-    """Indenting costs more than all the rest, so a file that is rewritten on every turn goes without."""
+    """Indenting costs more than all the rest, so a file that nobody will read goes without."""
     import vcr  # the package first: threads that race to import its parts find them half made
 
     cassette = {

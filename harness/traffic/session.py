@@ -20,7 +20,7 @@ Price = Callable[[Turn, Exchange], float | None]
 class Session:
     """Plays each recorded exchange once, to the request that matches it.
 
-    A request that matches nothing goes to `live`, and `save` then gets everything worth keeping.
+    A request that matches nothing goes to `live`, and its exchange to `save`.
     Without `live` it is an error. The first error is kept, so that an agent cannot swallow it.
     """
 
@@ -30,7 +30,7 @@ class Session:
         recorded: list[Exchange],
         matcher: Matcher,
         live: Live | None = None,
-        save: Callable[[list[Exchange]], None] | None = None,
+        save: Callable[[Exchange], None] | None = None,
     ) -> None:
         self.played: list[Exchange] = []
         self.unplayed = list(recorded)
@@ -106,7 +106,7 @@ class Session:
             raise self._mismatch(path, request)
         exchange = self._live(path, request, text)
         if self._save:
-            self._save([*self.played, exchange])
+            self._save(exchange)
         return exchange
 
     def _mismatch(self, path: str, request: Body) -> EpisodeError:

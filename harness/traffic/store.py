@@ -38,6 +38,33 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
 
 
+class Unfinished:
+    """The turns paid for since an episode's cassette was last written.
+
+    Each has a file of its own. Rewriting one file would cost more on every turn, and ext4 flushes a
+    file that is renamed over another, which holds up every episode that shares the folder.
+    """
+
+    def __init__(self, stem: Path) -> None:
+        self._stem, self._files = stem, 0
+        self.exchanges: list[Exchange] = []
+        with suppress(CorruptCassette):
+            while found := read_cassette(self._file(self._files + 1)):
+                self.exchanges += found
+                self._files += 1
+
+    def add(self, exchange: Exchange) -> None:
+        write_cassette(self._file(self._files + 1), [exchange], self._stem.with_suffix(".tmp"), indented=False)
+        self._files += 1
+
+    def discard(self) -> None:
+        for number in range(self._files, 0, -1):  # last first, so that a kill leaves no gap
+            self._file(number).unlink(missing_ok=True)
+
+    def _file(self, number: int) -> Path:
+        return self._stem.with_suffix(f".{number}.partial")
+
+
 class Store:
     """Finished cassettes, and a work folder for unfinished ones, locks and scratch files."""
 
@@ -48,10 +75,8 @@ class Store:
     def read(self, name: str) -> list[Exchange] | None:
         return read_cassette(f"{self.folder}/{name}")
 
-    def read_unfinished(self, name: str) -> list[Exchange]:
-        with suppress(CorruptCassette):
-            return read_cassette(self._work_file(name, "partial")) or []
-        return []
+    def unfinished(self, name: str) -> Unfinished:
+        return Unfinished(self._work_file(name, "partial"))
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
@@ -64,13 +89,9 @@ class Store:
             with suppress(OSError):  # Windows keeps an open file, and filelock then removes it
                 self._work_file(name, "lock").unlink()
 
-    def save_unfinished(self, name: str, exchanges: list[Exchange]) -> None:
-        write_cassette(self._work_file(name, "partial"), exchanges, self._work_file(name, "tmp"), indented=False)
-
-    def finish(self, name: str, exchanges: list[Exchange]) -> None:
+    def write(self, name: str, exchanges: list[Exchange]) -> None:
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
         write_cassette(self.folder / name, exchanges, self._work_file(name, "tmp"))
-        self._work_file(name, "partial").unlink(missing_ok=True)
 
     def unfinished_fresh(self) -> str | None:
         """When a `--fresh` began that has not finished, unless that is so long ago that it was given up."""
@@ -89,10 +110,10 @@ class Store:
     def unused(self, names: set[str]) -> list[Path]:
         """Cassettes and unfinished recordings that belong to none of `names`. Other files are not ours."""
         cassettes = (p for p in self.folder.glob("*/*/*/*/*.json") if _CASSETTE_NAME.fullmatch(p.name))
-        wanted = {self._work_file(name, "partial") for name in names}
+        wanted = {self._work_file(name, "partial").stem for name in names}
         return sorted(
             [path for path in cassettes if path.relative_to(self.folder).as_posix() not in names]
-            + [path for path in self._work.glob("*.partial") if path not in wanted]
+            + [path for path in self._work.glob("*.partial") if path.name.partition(".")[0] not in wanted]
         )
 
     def delete(self, paths: list[Path]) -> None:
