@@ -18,6 +18,7 @@ Executor = Callable[[Player, Sequence[Episode]], Results]
 _WORTH_PROCESSES = 4000  # episodes; below this, starting interpreters costs more than it saves
 _BATCH = 250
 _GRACE_S = 3
+_STAGGER_S = 0.01  # threads that start together get their responses together, and then queue for the interpreter
 
 
 def local_executor(job: Job, episodes: int, may_spawn: bool) -> Executor:
@@ -55,6 +56,8 @@ def in_threads(player: Player, episodes: Sequence[Episode]) -> Results:
     try:
         for thread in threads:
             thread.start()
+            if player.spender and waiting:
+                time.sleep(_STAGGER_S)
         for _ in episodes:
             result = finished.get()
             if isinstance(result, BaseException):
