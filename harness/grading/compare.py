@@ -26,7 +26,8 @@ def compare(expected: Answer, given: Answer, question: str, tolerance: float | N
     if given.no_solution:
         none_counted = [reading.value for item in expected.items for reading in item.readings] == [0]
         return none_counted and bool(re.search("[Hh]ow many|number of", question)), "it says that there is no solution"
-    if _squeezed(expected.formula) == _squeezed(given.formula):
+    whole_number = expected.formula.isdecimal() and len(given.items) == 1 and given.items[0].text == expected.formula
+    if whole_number or _squeezed(expected.formula) == _squeezed(given.formula):
         return True, "it matches the right answer"
     if any(item.too_large for item in given.items):
         return False, "it is too large to work out"
@@ -45,6 +46,8 @@ def _is_numeric(answer: Answer) -> bool:
 
 
 def _squeezed(formula: str) -> str:
+    if formula.isdecimal():
+        return formula
     text = re.sub(r"\\text ?\{([^{}]*)\}", r"\1", formula).strip(" .")
     if re.fullmatch(r"\(?[a-zA-Z]\)?|[a-zA-Z ]{3,}", text):  # a word, or the letter of a choice
         return text.strip("()").lower()

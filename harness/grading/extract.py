@@ -18,6 +18,7 @@ _MAX_SENTENCES = 60
 _SENTENCE_END = re.compile(r"[.!?。\n](?:(?<=\n)\n*|\**(?:\s+|$|(?=[A-Z][a-z])))")
 _AFTER_DISPLAY = re.compile(r"(?<=\$\$|\\\]) (?=[A-Z][a-z])")
 _BULLET = re.compile(r"\n[ \t]*(?:[-*•] +|\d{1,2}[.)] +(?=\S)|#+ +|\**Step \d+\**[:.]?)")
+_SUFFIX = re.compile(r"(?:%|[a-z]{3,})$")
 _EMPHASIS = re.compile(r"(?<![\w)])\*\*(?=\S)([^\n]{1,200}?)\*\*(?![\d(])")
 
 
@@ -114,6 +115,8 @@ class _Reader:
             answer = self._conclusion(sentence, mentions)
             if answer is None:
                 continue
+            if fallback is None and not (solving or "discriminant" in sentence or cues.ASIDE.match(sentence)):
+                return answer
             about_roots = answer.no_solution or any(i.name for i in answer.items) or cues.CONCLUDES.search(sentence)
             if cues.ASIDE.match(sentence) or (not about_roots and (solving or "discriminant" in sentence)):
                 fallback = fallback or answer
@@ -266,7 +269,7 @@ def _sentences(text: str) -> list[str]:
 def _answer(sentence: str, mention: Mention, where: str) -> Answer:
     single = len(mention.items) == 1 and mention.is_numeric
     shown = mention.items[0].text if single else ", ".join(mention.sources)
-    if single and (suffix := re.search(r"(?:%|[a-z]{3,})$", sentence[: mention.end])) and suffix[0] not in shown:
+    if single and (suffix := _SUFFIX.search(sentence, mention.start, mention.end)) and suffix[0] not in shown:
         shown += suffix[0] if suffix[0] == "%" else f" {suffix[0]}"
     return Answer(shown, where, mention.items, ", ".join(mention.sources))
 

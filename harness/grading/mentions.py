@@ -16,7 +16,7 @@ DELIMITED = re.compile(
 )
 _TEXT = re.compile(r"\\text ?\{([^{}]*)\}(?:\^\{?[23]\}?)?|(?<![\\a-zA-Z])(and|or)(?![a-zA-Z])")
 _TOKEN = re.compile(
-    r"(?P<prose>(?: ?(?!sqrt|pi\b)[a-zA-Z]{2,}\b(?!'))+)"  # plain words, many at a time
+    r"(?P<prose>(?: ?(?!sqrt|pi\b)[a-zA-Z]{2,}+\b(?!'))++)"  # plain words, many at a time
     rf"|(?P<number>\d*\.\d*\\(?:overline|bar)\{{\d+\}}|\d+(?:\.\d{{3}})*,\d{{1,2}}(?![\d/,]|\.\d)|0,\d+|\d+(?:\.\d{{3}}){{2,}}(?!\d)|\d+,\d{{4,}}|{NUMBER})"
     r"(?P<ordinal>(?:st|nd|rd|th)\b)?"
     r"|(?P<function>\\[a-zA-Z]+|sqrt|(?<![a-zA-Z])pi\b)"
@@ -163,6 +163,9 @@ def _starts_anew(previous: re.Match[str], token: re.Match[str]) -> bool:
 
 def _trimmed(run: list[re.Match[str]]) -> Iterator[tuple[int, int, str]]:
     """A run without the brackets and operators that belong to the prose around it."""
+    if len(run) == 1 and run[0].lastgroup == "number":
+        yield run[0].start(), run[0].end(), run[0][0]
+        return
     balance = sum((token.lastgroup == "open") - (token.lastgroup == "close") for token in run)
     while run:
         first, last = run[0], run[-1]

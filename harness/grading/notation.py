@@ -30,6 +30,7 @@ _CHARACTERS = str.maketrans(
         "％": "%",
     }
 )
+_UNUSUAL = re.compile(r"[^\n -~]+")  # `translate` is slow, so it sees only these
 _RAISED = re.compile("[⁰¹²³⁴-⁹⁻]+|[₀-₉]+|[¼-¾⅐-⅞]")
 _COMMAND = re.compile(r"\\(?:[a-zA-Z]+|.)|\{,\}", re.S)
 _COMMANDS = {
@@ -51,7 +52,7 @@ _FONT = re.compile(r"\\(?:mathbf|boldsymbol|mathit|mathrm(?=\{[ei]\}))\{([^{}]*)
 
 def normalise(text: str) -> str:
     if not text.isascii():
-        text = _RAISED.sub(_spell_out, text).translate(_CHARACTERS)
+        text = _UNUSUAL.sub(lambda match: _RAISED.sub(_spell_out, match[0]).translate(_CHARACTERS), text)
         text = re.sub(r" ?°(?:[CF]\b)?", "", text)
     if "\\" in text or "{,}" in text:
         text = _ESCAPED_TWICE.sub("", text).replace(",\\! ", ",").replace("{, }", ",")
