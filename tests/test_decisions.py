@@ -282,3 +282,21 @@ def test_merged_shards_keep_their_baseline(project, server):
     for index in (1, 2, 3):
         project.run("record", "--shard", f"{index}/3", "--out", f"s{index}", "--baseline", "base")
     assert "from 100.0% to 0.0% on 10 problems" in project.run("report", "s1", "s2", "s3", code=1)
+
+
+def test_the_advised_number_of_problems_decides_the_effort(project):
+    def advice(times):
+        efforts = {"low": marks(2, 4), "medium": marks(6), "high": marks(6)}
+        return summary_of(project, {("p", "m", e): m * times for e, m in efforts.items()})["effort_advice"][0]
+
+    times = 2 + advice(1)["more_problems"] // 6
+    assert (advice(times)["recommended"], advice(times)["decided"], advice(times // 2)["decided"]) == (
+        "medium",
+        True,
+        False,
+    )
+
+
+def test_an_inconclusive_fall_says_how_to_fail_it(project):
+    base, new = project.imported("base", {V: marks(5)}), project.imported("new", {V: marks(0, 5)})
+    assert "set `strict` or `min_accuracy`" in project.run("compare", base, new)

@@ -9,7 +9,30 @@ from tests.benchmarks.grading import disagreements, ours
 from tests.shared import DATA, needs_data, read_lines
 
 ROOTS, SURDS, COMPLEX, POINT = ["3", "1/2"], ["1+√2", "1-√2"], ["-1+2i", "-1-2i"], ["x = 3", "y = -2"]
+TICKETS = {"adult tickets": 120, "child tickets": 80}
 RIGHT = [
+    (48, "The area is **48 cm²**."),
+    (48, "The tank holds 48 ft^3."),
+    (48, r"The area is 48 cm\(^2\)."),
+    ("9.8", "It accelerates at 9.8 m/s²."),
+    (TICKETS, "They sold **120 adult tickets** and **80 child tickets**."),
+    (TICKETS, "**Answer:** 80 tickets for children and 120 for adults."),
+    (TICKETS, "Adult: 120, Child: 80"),
+    (TICKETS, "They sold:\n- **Adults:** 120\n- **Children:** 80"),
+    (TICKETS, "a = 120, c = 80"),
+    ({"length": 12, "width": 5}, "The length is 12 cm and the width is 5 cm."),
+    ({"length": 12, "width": 5}, "width = 5, length = 12"),
+    ({"length": 12, "width": 5}, "It measures 12 cm by 5 cm."),
+    ([12, 8], "Alice is 12 and Bob is 8."),
+    (18, "She makes $18 per day by selling the remaining 9 eggs."),
+    ("2.5", "The trip takes 2.5 hours, or 150 minutes."),
+    ("2.5", "It takes **2 hours and 30 minutes**."),
+    (6036, "The result is **6,036**.\n\nHere's how:\n- 125 times 12 is 1500\n- 378 times 12 is 4536"),
+    (8, "She works 5 days 8 hours a day."),
+    (12, "There are 12 left.\n\nWould you like the steps for problem 2?"),
+    (POINT, "The y value is -2 and the x value is 3."),
+    (2400000, "The total is $2.4M."),
+    (45000, "She earns $45k a year."),
     (42, "The answer is 42!"),
     (42, "The answer is (42)."),
     (42, "Six sevens are forty-two."),
@@ -96,6 +119,16 @@ RIGHT = [
     ("[0, 1)", r"The domain is $[0,1)$."),
 ]
 WRONG = [
+    (2, "The area is 50 cm²."),
+    (TICKETS, "They sold 80 adult tickets and 120 child tickets."),
+    (TICKETS, "a = 80, c = 120"),
+    (TICKETS, "They sold 120 adult tickets."),
+    (TICKETS, "- Seniors: 5\n- Adults: 120\n- Children: 80"),
+    (ROOTS, "The value 3 is extraneous, and the root is 1/2."),
+    (ROOTS, "I tried 3, but the root is 1/2."),
+    (POINT, "The y value is 3 and the x value is -2."),
+    (30, "It takes 2 hours and 30 minutes."),
+    ("2.5", "The trip takes 2.5 hours, or 160 minutes."),
     (11, "ANSWER: 711"),
     (-5, "5"),
     (3.14, "33.14"),
@@ -164,6 +197,7 @@ def test_extraction_does_not_depend_on_the_right_answer():
 
 def test_the_question_tells_a_result_from_a_given_number():
     assert grade("Ann has 7 sweets to share between 2 bags.", 7, "How many sweets for 2 bags?").correct
+    assert grade("It takes 2 hours and 30 minutes.", 150, "How many minutes does it take?").correct
     assert not grade("84/12", 7, "What is 84/12?").correct
     assert not grade(r"\boxed{\frac{84}{12}}", 7, "What is 84 / 12?").correct
 

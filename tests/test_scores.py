@@ -212,3 +212,11 @@ def test_planted_faults_get_their_cause():
 
 def test_valid_routes_get_no_fault():
     assert [problem.solution for problem, _ in misjudged_routes(1000, seed=11)] == []
+
+
+def test_a_small_slip_in_a_large_number_is_no_rounding(play):
+    question = "Evaluate (93740265226851 + 11) / 283 + 1."
+    problem = {"question": question, "answer": 331237686315, "solution": "(93740265226851 + 11) / 283 + 1"}
+    quotient = 93740265226852 / 283
+    row = play(problem, add(93740265226841, 11), div(93740265226852, 283), add(quotient, 1), f"It is {quotient + 1}.")
+    assert (row["cause"], row["cause_call"]) == ("wrong_operand", 1)

@@ -12,7 +12,7 @@ import sysconfig
 import tempfile
 import threading
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -51,7 +51,8 @@ class Worker:
             # The first frames are the harness's own.
             frames = [f for f in traceback.extract_tb(error.__traceback__) if not _is_plumbing(f.filename)]
             lines = [*traceback.format_list(frames[-12:]), *traceback.format_exception_only(error)]
-            reply = {"fault": f"raised {type(error).__name__}", "traceback": "Traceback:\n" + "".join(lines).rstrip()}
+            heading = "Traceback:\n" if frames else ""
+            reply = {"fault": f"raised {type(error).__name__}", "traceback": heading + "".join(lines).rstrip()}
         # A thread that outlives its episode could call the API in the next one.
         strays = [t for t in set(threading.enumerate()) - threads if not t.name.startswith(_POOL_THREADS)]
         return reply | {"reusable": not strays}
@@ -128,6 +129,8 @@ def _function(function: Callable[..., Any]) -> Callable[[Task], str]:
 
 
 def _tools(tools: Any, schemas: list[dict[str, Any]] | None) -> Callable[[Task], str]:
+    if isinstance(tools, str) or not isinstance(tools, Iterable):
+        raise AgentFailed(f"it is a {type(tools).__name__}, and `tools` must name a list or a dict of functions")
     named = tools if isinstance(tools, Mapping) else {tool.__name__: tool for tool in tools}
     agent = Agent("harness", tools=named, tool_schemas=schemas, client=_post)
     for name in {schema.get("name") for schema in agent.tool_schemas} - named.keys():

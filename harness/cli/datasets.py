@@ -27,7 +27,7 @@ def init(folder: Path) -> None:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(source.read_bytes())
     with (folder / ".gitignore").open("a", encoding="utf-8") as ignored:
-        ignored.write("\nreports/latest/\n.recording/\n")
+        ignored.write("\nreports/latest/\nshards/\n.recording/\n")
     click.echo(f"Wrote a starter project.\nNext: cd {shlex.quote(str(folder))} && harness replay")
 
 

@@ -78,14 +78,14 @@ def report(
     new_parts: dict[str, str],
 ) -> None:
     """Rebuild a run's reports, or merge runs or shards."""
-    from harness.reports.folder import merge, read_run, write_run
+    from harness.reports.folder import OVERWRITES_BASELINE, merge, read_run, write_run
     from harness.stats.compare import Pairing
 
     in_place = out is None and len(runs) == 1
     run = read_run(runs[0], with_baseline=True) if in_place else merge(runs)
     folder = out or ((runs[0].parent if runs[0].is_file() else runs[0]) if in_place else options.LATEST)
     if baseline and baseline.resolve() == folder.resolve() and not in_place:
-        raise HarnessError("--out would overwrite the baseline. To accept a new baseline, leave out --baseline.")
+        raise HarnessError(OVERWRITES_BASELINE)
     if baseline or base_parts or new_parts:
         run.baseline, run.pairing = read_run(baseline) if baseline else run, Pairing(base_parts, new_parts)
     write_run(run, folder, with_results=not (in_place and (folder / "results.jsonl").exists()))

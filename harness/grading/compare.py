@@ -7,6 +7,7 @@ from fractions import Fraction
 from harness.grading import symbolic
 from harness.grading.extract import Answer
 from harness.grading.items import Item, is_complex, is_equation
+from harness.grading.labels import listed_with, pair_by_label
 from harness.grading.numbers import Number, Value
 
 _ENOUGH_DIGITS = 3
@@ -33,7 +34,12 @@ def compare(expected: Answer, given: Answer, question: str, tolerance: float | N
         return False, "it is too large to work out"
     if _is_numeric(expected) and not is_equation(expected.formula) and not expected.formula.startswith("["):
         if _is_numeric(given):
-            return _compare_numbers(expected.items, given.items, tolerance)
+            several = len(expected.items) > 1
+            return (
+                _compare_several(expected.items, given, tolerance)
+                if several
+                else _compare_numbers(expected.items, given.items, tolerance)
+            )
         if not _BEYOND_ARITHMETIC.search(given.formula) and "=" not in expected.formula:
             return False, "it is not a number"
     if not given.items and not expected.items:
@@ -66,6 +72,18 @@ def _compare_symbols(expected: Answer, given: Answer) -> Verdict:
     if same is None:
         return False, UNDECIDED
     return same, f"math-verify finds it {'equal to' if same else 'different from'} the right answer"
+
+
+def _compare_several(expected: list[Item], given: Answer, tolerance: float | None) -> Verdict:
+    """Where several values are wanted, those that the reply lists with its answer count too."""
+    items, preamble = given.items, ""
+    if len(items) == 1 and len(listed := listed_with(items[0], given.sentence, given.reply)) > 1:
+        items, preamble = listed, f"it is one of {', '.join(item.text for item in listed)}; "
+    if pairs := pair_by_label(expected, items):
+        wrong = [wanted for wanted, got in pairs if not _compare_sets([wanted], [got], tolerance)[0]]
+        return not wrong, preamble + (f"{wrong[0].label} differs from" if wrong else "it matches") + " the right answer"
+    correct, reason = _compare_numbers(expected, items, tolerance)
+    return correct, preamble + reason
 
 
 def _compare_numbers(expected: list[Item], given: list[Item], tolerance: float | None) -> Verdict:

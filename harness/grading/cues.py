@@ -25,6 +25,13 @@ CORRECTION = re.compile(
     re.I,
 )
 LEADING_VALUE = re.compile(r"\s*\*\*[^a-zA-Z*\n]*\d[^a-zA-Z*\n]*\*\*\.?[ \t]*\n")
+# A result in bold, and then a list of the steps that led to it.
+RESULT_THEN_STEPS = re.compile(
+    r"\s*([^\n*]{0,100}\*\*[^a-zA-Z*\n]*\d[^*\n]{0,30}\*\*[^\d\n]{0,30})\n+"
+    r"\W*(?:here(?:'s| is) (?:how|why|the)|explanation|steps?\b|working|breakdown|calculation)[^\n]{0,40}"
+    r"(?:\n+[ \t]*(?:[-*•]|\d+[.)]) [^\n]*)+\s*",
+    re.I,
+)
 
 # Rewritten before reading, if the lower-cased text holds one of the words in front.
 REWORDINGS = [
@@ -42,6 +49,9 @@ REWORDINGS = [
             r"(?:the value of )?(?<![\w+*/^-])(?<![^\n][-+*/] )(?-i:([xyz]))(?: is|:) (?=-?\d)",
             r"\1 = ",
         ),
+        (("m^", "s^"), r"(?<=\d )(m|[a-z]{1,2}/s)\^\{?[23]\}?(?=[.,*]*(?:\s+[a-z]|\s*$))", r"\1"),  # m², m/s²
+        (("$",), r"(\$[\d.,]+)k(?=[.,*]*(?:\s+[a-z]|\s*$))", r"\1 thousand"),  # $45k, and not the LaTeX $2k$
+        (("$",), r"(\$[\d.,]+)(?-i:M)(?=[.,*]*(?:\s+[a-z]|\s*$))", r"\1 million"),
         (("|",), r"(?<=\n)\| *([xyz](?:_?\{?\d\}?)?) *\| *([^|\n]+)\|", r"\1 = \2"),  # a row of a table
     )
 ]
@@ -49,7 +59,7 @@ BOX_JOINER = _any(r"[^.]{0,40}\b(?:and|or)\b[^.]{0,20}", r"[\s,;$\\()\[\]]*(?:[a
 
 ASIDE = _any(
     r"\W*(?:note\b|check|verif|(?:to|let'?s|you can|we can) (?:check|verify|confirm))",
-    r"\W*(?:let me know|if you|feel free|i hope|both\b|indeed|confidence)",
+    r"\W*(?:let me know|if you|(?:would|do) you|want me|feel free|i hope|both\b|indeed|confidence)",
     r"\W*this (?:matches|satisfies|confirms|checks|works|can be verified|is .{0,30}because)",
     r".*[✓✔]",
 )
@@ -63,7 +73,7 @@ CONCLUDES = re.compile(r"\b(?:therefore|thus|hence|so|solutions?|roots?)\b", re.
 # Within a sentence: what starts a side clause, and what stands just before a result or a mere circumstance.
 CLAUSE = _any(
     r" (?:because|since|when|if|as|where|given|assuming|not|instead of|rather than|in order to|to satisfy)\b",
-    r" (?:such that|that (?:satisf\w+|are|have|is)|which occurs)\b",
+    r" (?:such that|that (?:satisf\w+|are|have|is)|which occurs|(?:by|from) [a-z]+ing)\b",
     r", (?:with|for|corresponding|(?:and )?(?:their|whose))\b",
     flags=0,
 )

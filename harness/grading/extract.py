@@ -9,6 +9,7 @@ from harness.grading import cues
 from harness.grading.items import NO_SOLUTION, Item, is_complex, read_items
 from harness.grading.mentions import DELIMITED, Mention, boxes, find_mentions
 from harness.grading.notation import normalise
+from harness.grading.units import in_one_unit
 from harness.grading.words import spell_in_digits, uses_decimal_commas
 
 MAX_REPLY = 20_000  # characters read, from the end
@@ -24,22 +25,32 @@ _EMPHASIS = re.compile(r"(?<![\w)])\*\*(?=\S)([^\n]{1,200}?)\*\*(?![\d(])")
 
 @dataclass(slots=True)
 class Answer:
-    """`text` is the answer as written, `where` how it was found, and `formula` its LaTeX."""
+    """`text` is the answer as written, `where` how it was found, and `formula` its LaTeX.
+
+    `sentence` and `reply` are what it was found in, if that was prose.
+    """
 
     text: str
     where: str
     items: list[Item] = field(default_factory=list)
     formula: str = ""
     no_solution: bool = False
+    sentence: str = ""
+    reply: str = ""
 
 
 def extract(reply: str, question: str | None = None) -> Answer | None:
-    text = normalise(reply[-MAX_REPLY:])
+    text = in_one_unit(normalise(reply[-MAX_REPLY:]), question or "")
     lowered = text.lower()
     for words, pattern, replacement in cues.REWORDINGS:
         if any(map(lowered.__contains__, words)):
             text = pattern.sub(replacement, text)
-    reader = _Reader(question or "", uses_decimal_commas(text))
+    if answer := _committed(text, _Reader(question or "", uses_decimal_commas(text))):
+        answer.reply = text
+    return answer
+
+
+def _committed(text: str, reader: "_Reader") -> Answer | None:
     found = boxes(text) if "\\boxed" in text else []
     after_boxes = found[-1][1] if found else 0
     lowered = text.lower() if text.isascii() else "".join(c.lower()[0] for c in text)
@@ -50,6 +61,8 @@ def extract(reply: str, question: str | None = None) -> Answer | None:
             return answer
     if found:
         return reader.boxed(text, found)
+    if opening := cues.RESULT_THEN_STEPS.fullmatch(text) if "**" in text else None:
+        text = opening[1]
     return (reader.after_marker(text, True) if cues.LEADING_VALUE.match(text) else None) or reader.closing(text)
 
 
@@ -271,7 +284,7 @@ def _answer(sentence: str, mention: Mention, where: str) -> Answer:
     shown = mention.items[0].text if single else ", ".join(mention.sources)
     if single and (suffix := _SUFFIX.search(sentence, mention.start, mention.end)) and suffix[0] not in shown:
         shown += suffix[0] if suffix[0] == "%" else f" {suffix[0]}"
-    return Answer(shown, where, mention.items, ", ".join(mention.sources))
+    return Answer(shown, where, mention.items, ", ".join(mention.sources), sentence=sentence)
 
 
 def _in_words(sentence: str, needs_verb: bool = False) -> Answer | None:

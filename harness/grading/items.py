@@ -29,7 +29,8 @@ _PLUS_MINUS = re.compile(r"\\(pm|mp)(?![a-z]) ?")
 class Item:
     """One value. `readings` are the numbers that its text may fairly mean: none if it is symbolic.
 
-    `parts` are a tuple's members, or what `1,2` holds if it is a list and no decimal.
+    `parts` are a tuple's members, or what `1,2` holds if it is a list and no decimal. `name` is an
+    unknown such as x, and `label` the words that say what the value is.
     """
 
     text: str
@@ -38,6 +39,7 @@ class Item:
     parts: list["Item"] = field(default_factory=list)
     percent: bool = False
     too_large: bool = False
+    label: str = ""
 
     def scale(self, factor: int) -> None:
         """`1.5 million` may answer a question in units or one in millions."""
@@ -63,6 +65,8 @@ def _statement(text: str, decimal_comma: bool) -> list[Item]:
     items = [
         _item(value, re.sub("[_{}]", "", name[0]) if name else None, decimal_comma) for value in _both_signs(sides[-1])
     ]
+    if len(sides) > 1 and len(items) == 1 and not name:
+        items[0].label = sides[0]
     if len(sides) > 2 and sides[-2] == "≈":
         for item, value in zip(items, _both_signs(sides[-3]), strict=False):
             exact = _item(value, None, decimal_comma).readings

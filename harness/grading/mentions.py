@@ -16,7 +16,7 @@ DELIMITED = re.compile(
 )
 _TEXT = re.compile(r"\\text ?\{([^{}]*)\}(?:\^\{?[23]\}?)?|(?<![\\a-zA-Z])(and|or)(?![a-zA-Z])")
 _TOKEN = re.compile(
-    r"(?P<prose>(?: ?(?!sqrt|pi\b)[a-zA-Z]{2,}+\b(?!'))++)"  # plain words, many at a time
+    r"(?P<prose>(?: ?(?!sqrt|pi\b)[a-zA-Z]{2,}+\b(?!'))++(?:\^\{?-?\d\}?)?)"  # words, and the power of cm²
     rf"|(?P<number>\d*\.\d*\\(?:overline|bar)\{{\d+\}}|\d+(?:\.\d{{3}})*,\d{{1,2}}(?![\d/,]|\.\d)|0,\d+|\d+(?:\.\d{{3}}){{2,}}(?!\d)|\d+,\d{{4,}}|{NUMBER})"
     r"(?P<ordinal>(?:st|nd|rd|th)\b)?"
     r"|(?P<function>\\[a-zA-Z]+|sqrt|(?<![a-zA-Z])pi\b)"

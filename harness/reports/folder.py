@@ -14,6 +14,10 @@ from harness.results import IDENTITY, Result, Row, variant_name, variant_of, wit
 from harness.stats.compare import Pairing
 from harness.stats.run import FORMAT_VERSION, Context, Run
 
+OVERWRITES_BASELINE = (
+    "this run would overwrite the baseline. Give --out another folder or, to accept a new baseline, "
+    "leave out --baseline."
+)
 _TYPES: dict[str, Any] = {
     **dict.fromkeys(("prompt", "model", "effort", "outcome", "cause", "sequence", "question", "error", "fault"), str),
     **dict.fromkeys(

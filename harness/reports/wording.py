@@ -115,6 +115,10 @@ def findings(summary: Summary) -> list[Finding]:
         found.append(Finding("bad", f"{others} could not be scored, for other reasons: see results.jsonl."))
     if summary["comparison"]:
         found += comparison_findings(summary["comparison"])
+        fell = any(p["verdict"] == "inconclusive" and p["difference"] < 0 for p in summary["comparison"]["comparisons"])
+        if fell and not any(entry["failures"] for entry in summary["gate"]):
+            advice = "An inconclusive fall passes the gate. To fail it, set `strict` or `min_accuracy` under [gate]."
+            found.append(Finding("plain", advice))
     found += [
         Finding("bad", f"{name_of(entry)} fails the gate: {failure}.")
         for entry in summary["gate"]

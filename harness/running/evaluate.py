@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from harness.errors import HarnessError
-from harness.reports.folder import read_run, write_run
+from harness.reports.folder import OVERWRITES_BASELINE, read_run, write_run
 from harness.results import Result, problem_of, variant_of
 from harness.running.estimate import Estimate, estimate
 from harness.running.executors import cores, local_executor, on_dask
@@ -136,7 +136,7 @@ def _baseline(options: Options, planned: Plan) -> Run | None:
             )
         return None
     if options.out is not None and Path(options.out).resolve() == Path(options.baseline).resolve():
-        raise HarnessError("--out would overwrite the baseline. To accept a new baseline, leave out --baseline.")
+        raise HarnessError(OVERWRITES_BASELINE)
     baseline = read_run(options.baseline)
     pairs = options.pairing.pairs(list(baseline.groups), [variant.key for variant in planned.variants])
     if options.selection == Selection():

@@ -106,6 +106,7 @@ def _first_to_return(value: Real, evidence: Evidence) -> Traced | None:
             continue
         # A step on the way can equal a root by chance.
         by_chance = route and (node.step not in route.finals if node.step else size_of(value) in route.steps)
+        by_chance = by_chance or (node.strayed and not node.step and node.result != value)
         close = (
             evidence.tolerance is not None
             and isinstance(node.result, float)

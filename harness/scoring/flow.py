@@ -40,6 +40,7 @@ class Operand:
 class Traced:
     """A call in the graph. `operator` is None for a tool that is not one step of arithmetic.
 
+    `strayed` marks a value built on a whole number from nowhere, which no rounding excuses.
     `status` is `step`, `other_route`, `failed`, `wrong_operand`, `wrong_step`, `follows_fault`, or None.
     """
 
@@ -52,6 +53,7 @@ class Traced:
     meant: Exact | None = None
     step: Node | None = None
     is_step_as_written: bool = False
+    strayed: bool = False
     repeats: "Traced | None" = None
     users: list["Traced"] = field(default_factory=list)
     status: str | None = None
@@ -137,11 +139,21 @@ def _work_out(node: Traced) -> None:
         node.meant = _attempt(node.operator, [operand.meant for operand in node.operands])
     if node.meant is None and node.result is not None:
         node.meant = _exact(node.result)
+    node.strayed = any(
+        o.call.strayed and not o.call.step if o.call else o.source == "nowhere" and isinstance(o.value, int)
+        for o in node.operands
+    )
 
 
 def _find_step(node: Traced, route: Route, done: set[Node]) -> None:
     assert node.meant is not None
     candidates = route.steps.get(size_of(node.meant))
+    if candidates and node.strayed:  # a small slip in a large number looks like a float's noise
+        candidates = [
+            step
+            for step in candidates
+            if float in (type(step.exact), type(node.meant)) or abs(step.exact) == abs(node.meant)
+        ]
     if not candidates:
         return
     sizes = sorted([size_of(operand.meant) for operand in node.operands])

@@ -140,6 +140,10 @@ def more_problems(needed: int | None, present: int) -> int | None:
     )
 
 
+def would_settle(more: int) -> str:
+    return f"About {more:,} more problem{'s' * (more != 1)} would settle it."
+
+
 def _was_edited(old: Row, new: Row) -> bool:
     return any(old.get(n) != new.get(n) and None not in (old.get(n), new.get(n)) for n in ("question", "expected"))
 
@@ -184,10 +188,6 @@ def _sentence(comparison: Mapping[str, Any], margin: float) -> str:
             "improved": f"improved: accuracy rose from {figures}.",
             "equivalent": f"is equivalent, within {100 * margin:g} points: accuracy went from {figures}.",
             "inconclusive": f"is inconclusive: accuracy went from {figures}. "
-            + (
-                f"About {more:,} more problems would settle it."
-                if more
-                else "With a margin of zero, no number of problems would settle it."
-            ),
+            + (would_settle(more) if more else "With a margin of zero, no number of problems would settle it."),
         }[comparison["verdict"]]
     )

@@ -1,13 +1,14 @@
 """Which reasoning effort is worth paying for."""
 
+import math
 from collections import defaultdict
 from itertools import pairwise
 from typing import Any
 
 from harness.results import ProblemKey
-from harness.stats.compare import Groups, more_problems
+from harness.stats.compare import Groups, more_problems, would_settle
 from harness.stats.groups import ByProblem, accuracy, level_order, mean_of, scored_only, share
-from harness.stats.intervals import Paired
+from harness.stats.intervals import Difference, Paired
 
 Efforts = dict[str | None, ByProblem]
 _MOST_LEVELS = 20
@@ -71,18 +72,22 @@ def _advise(efforts: Efforts, keys: list[ProblemKey], margin: float) -> dict[str
         "steps": [_step(figures[a], figures[b], paired(b, a, 1)) for a, b in pairwise(ranked)],
     }
     if not advice["decided"]:
-        doubtful = (undecided or ranked)[0]
-        needs = [
-            _problems_to_settle(test, gap.mean, margin)
-            for test, gap in zip(tests[doubtful], gaps[doubtful], strict=True)
-        ]
-        advice["more_problems"] = more_problems(max(filter(None, needs), default=None), len(keys))
+        advice["more_problems"] = more_problems(_problems_to_decide(tests, gaps, margin), len(keys))
     return advice | {"sentence": _sentence(advice, figures, good, undecided or ranked, margin)}
 
 
-def _problems_to_settle(test: Paired, gap: float, margin: float) -> int | None:
-    ways = [test.problems_to_show(0) if gap < 0 else None, test.problems_to_show(-margin) if gap > -margin else None]
-    return min(filter(None, ways), default=None)
+def _problems_to_decide(
+    tests: dict[str | None, list[Paired]], gaps: dict[str | None, list[Difference]], margin: float
+) -> int | None:
+    """The fewest that would show some effort good enough and each cheaper one worse, if results went on like this."""
+    fewest, to_rule_out_cheaper = math.inf, 0.0
+    for effort in tests:  # cheapest first
+        pairs = list(zip(tests[effort], gaps[effort], strict=True))
+        good = max((gap.mean > -margin and test.problems_to_show(-margin)) or math.inf for test, gap in pairs)
+        worse = min((gap.mean < 0 and test.problems_to_show(0)) or math.inf for test, gap in pairs)
+        fewest = min(fewest, max(good, to_rule_out_cheaper))
+        to_rule_out_cheaper = max(to_rule_out_cheaper, worse)
+    return None if fewest == math.inf else int(fewest)
 
 
 def _figures(effort: str | None, problems: ByProblem, keys: list[ProblemKey]) -> dict[str, Any]:
@@ -114,7 +119,7 @@ def _sentence(
     margin: float,
 ) -> str:
     within = f"within {100 * margin:g} points of the best"
-    more = f" About {advice['more_problems']:,} more problems would settle it." if advice["more_problems"] else ""
+    more = f" {would_settle(advice['more_problems'])}" if advice["more_problems"] else ""
     caveat = "" if advice["measure"] else " No cost or token count is known, so efforts are taken in their usual order."
     if advice["decided"]:
         chosen = figures[good[0]]

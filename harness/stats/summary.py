@@ -94,7 +94,7 @@ def warnings_of(rows: Iterable[Row], variants: Iterable[dict[str, Any]]) -> list
         for (variant, warning), count in counts.items()
     ]
     return found + [
-        f"{variant_name(variant_of(variant))} never called a tool. Check that the server passes tools to this model."
+        f"{variant_name(variant_of(variant))} never called a tool. Check that tools reach this model."
         for variant in variants
         if variant["calls"]["mean"] == 0
     ]
