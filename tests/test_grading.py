@@ -247,8 +247,10 @@ def test_no_reply_crashes_grading_in_any_thread():
         piece * 30_000
         for piece in ("(", "9", "1+", "1, ", r"\boxed{", "$", "x=", " ", "**", "-", "answer: ", "\n", r"\[")
     ]
+    replies += ["It is **5**" + "\n" * 19_000 + "x", "- a: 1\n" * 2800]
     with ThreadPoolExecutor(4) as pool:
-        verdicts = list(pool.map(lambda reply: grade(reply, "123456.789"), replies))
+        verdicts = [*pool.map(lambda reply: grade(reply, "123456.789"), replies)]
+        verdicts += pool.map(lambda reply: grade(reply, TICKETS), replies[-300:])
     assert not any(verdict.correct for verdict in verdicts)
 
 

@@ -282,3 +282,9 @@ return 1"""
         assert row["outcome"] == (
             "refused" if "refus" in name else "truncated" if "max_tokens" in name else "answered"
         ), name
+
+
+def test_one_function_in_place_of_a_list_of_tools_is_explained(project):
+    project.file("mine.py", "def add(a: int, b: int): return a + b")
+    output = project.write(tables='[agent]\ntools = "mine:add"').run("record", code=2)
+    assert "must name a list or a dict of functions" in output

@@ -27,9 +27,9 @@ CORRECTION = re.compile(
 LEADING_VALUE = re.compile(r"\s*\*\*[^a-zA-Z*\n]*\d[^a-zA-Z*\n]*\*\*\.?[ \t]*\n")
 # A result in bold, and then a list of the steps that led to it.
 RESULT_THEN_STEPS = re.compile(
-    r"\s*([^\n*]{0,100}\*\*[^a-zA-Z*\n]*\d[^*\n]{0,30}\*\*[^\d\n]{0,30})\n+"
-    r"\W*(?:here(?:'s| is) (?:how|why|the)|explanation|steps?\b|working|breakdown|calculation)[^\n]{0,40}"
-    r"(?:\n+[ \t]*(?:[-*•]|\d+[.)]) [^\n]*)+\s*",
+    r"\s*+([^\n*]{0,100}\*\*[^a-zA-Z*\n]*\d[^*\n]{0,30}\*\*[^\d\n]{0,30})\n"
+    r"\W*+(?:here(?:'s| is) (?:how|why|the)|explanation|steps?\b|working|breakdown|calculation)[^\n]{0,40}"
+    r"(?:\n\s*+(?:[-*•]|\d+[.)]) [^\n]*+)++\s*",
     re.I,
 )
 

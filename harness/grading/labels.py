@@ -11,12 +11,15 @@ _LIST = re.compile(rf"(?:^{_LINE}(?:\n|\Z)){{2,}}", re.M)
 _JOINER = re.compile(r"[,;](?: and\b)?| (?:and|by|while)\b")
 _DOUBT = re.compile(r"\b(?:not?|but|only|or|so|since|because|if|extraneous|invalid|reject\w*|discard\w*|fail\w*)\b|n't")
 _MOST_WORDS_BETWEEN = 9
+_LONGEST_LIST = 1000  # characters
 
 
 def listed_with(chosen: Item, sentence: str, reply: str) -> list[Item]:
     """The values that stand in one list with `chosen`, each labelled with the words around it."""
     core = sentence.strip("•. ")
     block = next((found for found in reversed(_LIST.findall(reply)) if core in found), sentence)
+    if len(block) > _LONGEST_LIST:
+        return []
     text = re.sub(r"\*\*|(?m:^[ \t]*[-*•] +)", "", block).strip().replace("\n", ", ")
     mentions = [mention for mention in find_mentions(text, False) if mention.is_numeric]
     lists: list[list[Item]] = [[]]
