@@ -1,5 +1,6 @@
 """How often a planted fault gets its cause, and a valid route is marked as faulty."""
 
+import gc
 import random
 import time
 from collections import Counter
@@ -50,4 +51,5 @@ if __name__ == "__main__":
     for (cause, given), times in missed.most_common():
         print(f"  {times} {cause} taken for {given}")
     print(f"Valid routes with a step marked as faulty: {len(list(misjudged_routes(count, seed)))} of {count}")
+    gc.collect()  # or a sweep of the thousands of episodes above falls into one of these timings
     print(f"A 60-call episode, slowest of 20: {max(map(long_episode_ms, range(20))):.1f} ms")
