@@ -24,6 +24,8 @@ RIGHT = [
     ({"length": 12, "width": 5}, "width = 5, length = 12"),
     ({"length": 12, "width": 5}, "It measures 12 cm by 5 cm."),
     ([12, 8], "Alice is 12 and Bob is 8."),
+    (["2.125", "1.5"], "Die Massen sind wie folgt:\nMehl: 2,125 kg\nZucker: 1,5 kg"),
+    (260, "There are 20 in one, 80 in another, and 160 in the last, for a total of 260."),
     (18, "She makes $18 per day by selling the remaining 9 eggs."),
     ("2.5", "The trip takes 2.5 hours, or 150 minutes."),
     ("2.5", "It takes **2 hours and 30 minutes**."),
@@ -202,6 +204,34 @@ def test_the_question_tells_a_result_from_a_given_number():
     assert not grade(r"\boxed{\frac{84}{12}}", 7, "What is 84 / 12?").correct
 
 
+@pytest.mark.parametrize(
+    ("reply", "extracted"),
+    [
+        ("18\n\nExplanation: 16 − 3 − 4 = 9 eggs, sold at $2 each.", "18"),
+        ("$18.\n\nShe has 16 − 3 − 4 = 9 eggs left, and sells them at $2 each.", "18"),
+        ("**Result:** 1,234,567\n\nSteps:\n1. 1000 * 1234 = 1,234,000\n2. add 567", "1,234,567"),
+        ("Result: 42\n\nI multiplied 6 by 7.", "42"),
+        ("Total: 260 sheep\n- Seattle: 20\n- Charleston: 80\n- Toulouse: 160", "260"),
+        ("They have 260 sheep.\n\nBreakdown:\n- Charleston: 4 × 20 = 80\n- Toulouse: 2 × 80 = 160", "260"),
+        ("She has 2 left.\n\n### Steps\n1. She starts with 10\n2. She eats 8", "2"),
+        ("x = 3, y = -2.\n\nHow:\n- Adding the equations gives 2x = 6\n- Then 3 + y = 1", "x = 3, y = -2"),
+        ("The total is 42. I got this by adding 40 and 2.", "42"),
+        # Here the first value is only a step on the way.
+        ("She has 9 eggs left.\n\nCalculation:\n- 16 - 7 = 9\n- 9 * 2 = 18", "18"),
+        ("Result: 503\nNext, 503 * 12 = 6036", "6036"),
+        ("Result: 9\nSo she makes $18.", "18"),
+        ("Result: 9\nWait, that leaves out the price. She makes $18.", "18"),
+        ("Total: 16 eggs\n- Eaten: seven\n- Left: 9", "9"),
+        ("Let's solve it in 3 parts.\nSteps:\n- 16 - 7 = 9\n- 9 * 2 = 18", "18"),
+        ("There are 3 parts.\nStep 1: 16 - 7 = 9\nStep 2: 9 * 2 = 18", "18"),
+        ("5.\nShe makes $18.", "18"),
+        ("We need the cost of 6 boxes. This is found by multiplying 6 by 7 to get 42.", "42"),
+    ],
+)
+def test_a_result_may_come_before_its_explanation(reply, extracted):
+    assert grade(reply, 0, "Ducks lay 16 eggs. How many?").extracted == extracted
+
+
 def test_a_problem_can_set_its_tolerance():
     assert [grade(reply, "1745.3016", tolerance=0.005).correct for reply in ("$1,745.30", "$1,745.31")] == [True, False]
     assert not grade("$1,745.30", "1745.3016").correct
@@ -247,7 +277,7 @@ def test_no_reply_crashes_grading_in_any_thread():
         piece * 30_000
         for piece in ("(", "9", "1+", "1, ", r"\boxed{", "$", "x=", " ", "**", "-", "answer: ", "\n", r"\[")
     ]
-    replies += ["It is **5**" + "\n" * 19_000 + "x", "- a: 1\n" * 2800]
+    replies += ["It is **5**" + "\n" * 19_000 + "x", "- a: 1\n" * 2800, "Result: 5" + "\n" * 19_000 + "x"]
     with ThreadPoolExecutor(4) as pool:
         verdicts = [*pool.map(lambda reply: grade(reply, "123456.789"), replies)]
         verdicts += pool.map(lambda reply: grade(reply, TICKETS), replies[-300:])

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from harness.grading import cues
@@ -61,9 +61,7 @@ def _committed(text: str, reader: "_Reader") -> Answer | None:
             return answer
     if found:
         return reader.boxed(text, found)
-    if opening := cues.RESULT_THEN_STEPS.fullmatch(text) if "**" in text else None:
-        text = opening[1]
-    return (reader.after_marker(text, True) if cues.LEADING_VALUE.match(text) else None) or reader.closing(text)
+    return reader.opening(text) or reader.closing(text)
 
 
 class _Reader:
@@ -111,6 +109,23 @@ class _Reader:
             leads_on = sentence.endswith(":")
             return None if leads_on else self._conclusion(sentence, mentions) or _in_words(sentence)
         return None
+
+    def opening(self, text: str) -> Answer | None:
+        """A result that stands first, with only its explanation after it."""
+        if cues.LEADING_VALUE.match(text):
+            return self.after_marker(text, True)
+        if bold := cues.RESULT_THEN_STEPS.fullmatch(text) if "**" in text else None:
+            return self.closing(bold[1])
+        if not (first := cues.RESULT_FIRST.match(text)):
+            return None
+        answer, rest = self.closing(first[0]), f"\n{text[first.end() :]}"
+        if not (answer and answer.items) or cues.CORRECTION.search(rest) or cues.DRAWS_CONCLUSION.search(rest):
+            return None
+        # A value that the question gave, or that the working takes up, is only a step on the way.
+        solved = len(answer.items) > 1 and all((item.name or " ")[0] in "xyz" for item in answer.items)
+        if not solved and _numbers_in(answer.text) <= self._given_numbers | _numbers_in(_BULLET.sub("\n", rest)):
+            return None
+        return replace(answer, where="in the opening statement")
 
     def closing(self, text: str) -> Answer | None:
         """The value that the last statement gives, passing over checks and pleasantries."""
@@ -225,7 +240,7 @@ class _Reader:
 
     @cached_property
     def _given_numbers(self) -> set[str]:
-        return set(re.findall(r"\d+(?:\.\d+)?", self._question.replace(",", "")))
+        return _numbers_in(self._question)
 
     def _asks_to_solve(self) -> bool:
         return (
@@ -255,6 +270,10 @@ def _continues_list(earlier: str, head: Mention, later: str, tail: Mention) -> b
         return same_family and (ends_line or earlier[head.end :].lstrip().startswith("("))
     bare = not re.search(r"[a-zA-Z]{2}|=", re.sub(r"\\[a-z]+|sqrt", "", earlier + later))
     return bare and earlier.startswith("•") and later.startswith("•")
+
+
+def _numbers_in(text: str) -> set[str]:
+    return set(re.findall(r"\d+(?:\.\d+)?", text.replace(",", "")))
 
 
 def _is_bracketed_working(mention: Mention) -> bool:
