@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -9,7 +10,8 @@ Row = dict[str, Any]
 VariantKey = tuple[str, str, str | None]  # prompt, model, effort
 ProblemKey = tuple[str, str]  # dataset, problem
 
-IDENTITY = ("dataset", "problem", "prompt", "model", "effort", "repeat")
+VARIANT_PARTS = ("prompt", "model", "effort")
+IDENTITY = ("dataset", "problem", *VARIANT_PARTS, "repeat")
 _BULKY = ("tool_calls", "trace", "turn_texts", "steps_without_tools")
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -34,7 +36,11 @@ def without_transcript(row: Row) -> Row:
     return row
 
 
-def variant_of(row: Row) -> VariantKey:
+def identity_of(row: Row) -> tuple[Any, ...]:
+    return tuple(row[name] for name in IDENTITY)
+
+
+def variant_of(row: Mapping[str, Any]) -> VariantKey:
     return row["prompt"], row["model"], row["effort"]
 
 

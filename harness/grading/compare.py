@@ -34,12 +34,9 @@ def compare(expected: Answer, given: Answer, question: str, tolerance: float | N
         return False, "it is too large to work out"
     if _is_numeric(expected) and not is_equation(expected.formula) and not expected.formula.startswith("["):
         if _is_numeric(given):
-            several = len(expected.items) > 1
-            return (
-                _compare_several(expected.items, given, tolerance)
-                if several
-                else _compare_numbers(expected.items, given.items, tolerance)
-            )
+            if len(expected.items) > 1:
+                return _compare_several(expected.items, given, tolerance)
+            return _compare_numbers(expected.items, given.items, tolerance)
         if not _BEYOND_ARITHMETIC.search(given.formula) and "=" not in expected.formula:
             return False, "it is not a number"
     if not given.items and not expected.items:

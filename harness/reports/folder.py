@@ -10,7 +10,7 @@ from typing import Any
 
 from harness.errors import HarnessError
 from harness.files import write_whole
-from harness.results import IDENTITY, Result, Row, variant_name, variant_of, without_transcript
+from harness.results import IDENTITY, Result, Row, identity_of, variant_name, variant_of, without_transcript
 from harness.stats.compare import Pairing
 from harness.stats.run import FORMAT_VERSION, Context, Run
 
@@ -75,7 +75,7 @@ def _read_results(file: Path) -> list[Result]:
             except (ValueError, AttributeError, RecursionError) as error:
                 cause = error if type(error) is ValueError else "this line is not a JSON object"
                 raise HarnessError(f"{file}:{number}: {cause}") from None
-            if (first := lines.setdefault(tuple(row[name] for name in IDENTITY), number)) != number:
+            if (first := lines.setdefault(identity_of(row), number)) != number:
                 raise HarnessError(f"{file}:{number}: the same episode is on line {first}. Give each its own `repeat`.")
             results.append(Result(line, without_transcript(row)))
     return results
@@ -113,7 +113,7 @@ def merge(paths: Sequence[Path]) -> Run:
                     f"{paths[index]}: the prompt `{name}` differs between these runs. Use `harness compare`."
                 )
         for row in run.rows:
-            if (first := origins.setdefault(tuple(row[name] for name in IDENTITY), index)) != index:
+            if (first := origins.setdefault(identity_of(row), index)) != index:
                 episode = f"`{row['problem']}` under {variant_name(variant_of(row))}"
                 raise HarnessError(f"{paths[first]} and {paths[index]} both hold {episode}. Use `harness compare`.")
     warnings = list(dict.fromkeys(warning for run in runs for warning in run.context.warnings))
@@ -123,7 +123,7 @@ def merge(paths: Sequence[Path]) -> Run:
         return Run(results, context)
     # Each shard keeps its own part of the baseline.
     baselines = [run.baseline for run in compared if run.baseline]
-    earlier = {tuple(result.row[name] for name in IDENTITY): result for run in baselines for result in run.entries}
+    earlier = {identity_of(result.row): result for run in baselines for result in run.entries}
     return Run(results, context, Run(list(earlier.values()), baselines[0].context), compared[0].pairing)
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from harness.results import IDENTITY, Result
+from harness.results import Result, identity_of
 from harness.suite.load import Suite
 from harness.suite.plan import Episode
 from harness.traffic.cassette import CorruptCassette
@@ -25,7 +25,7 @@ class Estimate:
 def estimate(suite: Suite, episodes: list[Episode], results: list[Result], prices: dict[str, Pricer]) -> Estimate:
     """An episode is taken to cost what its old cassette did, or else the mean of its variant's, or its model's."""
     store = Store(suite.cassettes)
-    rows = {tuple(result.row[name] for name in IDENTITY): result.row for result in results}
+    rows = {identity_of(result.row): result.row for result in results}
     known: dict[object, list[float]] = defaultdict(list)
     wanted = []
     for episode in episodes:

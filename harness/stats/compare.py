@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from harness.errors import HarnessError, suggest
-from harness.results import ProblemKey, Row, VariantKey, variant_name
+from harness.results import VARIANT_PARTS, ProblemKey, Row, VariantKey, variant_name
 from harness.stats.groups import ByProblem, mean_of, scored_only, share, tally
 from harness.stats.intervals import Difference, Paired
 
 DEFAULT_MARGIN = 0.02
-_PARTS = ("prompt", "model", "effort")
 _MARKS_OF_A_RECORDING = ("repeat", "correct", "reply", "turns", "input_tokens", "output_tokens", "latency_s")
 
 Groups = Mapping[VariantKey, ByProblem]
@@ -29,7 +28,7 @@ class Pairing:
     comparisons: int = 1
 
     def pairs(self, base: list[VariantKey], new: list[VariantKey]) -> list[tuple[VariantKey, VariantKey]]:
-        free = [index for index, part in enumerate(_PARTS) if part not in self.base and part not in self.new]
+        free = [index for index, part in enumerate(VARIANT_PARTS) if part not in self.base and part not in self.new]
         pairs = [
             (old, candidate)
             for candidate in _chosen(new, self.new, "new run")
@@ -48,7 +47,7 @@ class Pairing:
 
 def _chosen(variants: list[VariantKey], wanted: Mapping[str, str], side: str) -> list[VariantKey]:
     for part, name in wanted.items():
-        names = [variant[_PARTS.index(part)] or "unset" for variant in variants]
+        names = [variant[VARIANT_PARTS.index(part)] or "unset" for variant in variants]
         if name not in names:
             raise HarnessError(f"the {side} has no {part} `{name}`. {suggest(name, names)}")
         variants = [variant for variant, own in zip(variants, names, strict=True) if own == name]
@@ -94,8 +93,8 @@ def _compare_pair(
     sides = [[row for key in paired for row in side[key]] for side in (before, after)]
     name_of = _problem_namer([*base, *new])
     comparison = {
-        "base": dict(zip(_PARTS, old, strict=True)),
-        "new": dict(zip(_PARTS, candidate, strict=True)),
+        "base": dict(zip(VARIANT_PARTS, old, strict=True)),
+        "new": dict(zip(VARIANT_PARTS, candidate, strict=True)),
         "verdict": "unchanged" if same else verdict_of(difference, margin),
         "problems": len(paired),
         "accuracy": _shift(sum(share(side[key]) for key in paired) / len(paired) for side in (before, after)),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from harness.results import variant_of
+from harness.results import VARIANT_PARTS, variant_of
 
 _NAMED = 10
 
@@ -19,12 +19,12 @@ def judge(
     verdicts = []
     for variant in variants:
         pairs = (
-            [pair for pair in comparison["comparisons"] if variant_of(pair["new"]) == variant_of(dict(variant))]
+            [pair for pair in comparison["comparisons"] if variant_of(pair["new"]) == variant_of(variant)]
             if comparison
             else []
         )
         failures = [*_against_baseline(pairs, gate), *_against_limits(variant, gate)]
-        verdicts.append({part: variant[part] for part in ("prompt", "model", "effort")} | {"failures": failures})
+        verdicts.append({part: variant[part] for part in VARIANT_PARTS} | {"failures": failures})
     return verdicts
 
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from harness.results import Row, VariantKey, variant_name, variant_of
+from harness.results import VARIANT_PARTS, Row, VariantKey, variant_name, variant_of
 from harness.stats.groups import ByProblem, accuracy, level_order, mean_of_known, scored_only, share, spread, tally
 
 SPREADS = ("turns", "calls", "input_tokens", "output_tokens", "reasoning_tokens", "latency_s", "cost_usd")
@@ -26,7 +26,7 @@ def summarise_variant(variant: VariantKey, everything: ByProblem, own_columns: S
     spreads = {name: spread(rows, name) for name in SPREADS}
     cost, right = spreads["cost_usd"]["mean"], sum([row["correct"] for row in rows])
     return {
-        **dict(zip(("prompt", "model", "effort"), variant, strict=True)),
+        **dict(zip(VARIANT_PARTS, variant, strict=True)),
         "episodes": len(all_rows),
         "unscored": len(all_rows) - len(rows),
         **accuracy(list(problems.values())),
