@@ -49,6 +49,14 @@ def test_a_budget_needs_a_price_and_token_counts(project, server):
     assert len(server.requests) == 1
 
 
+def test_prune_tells_unfinished_turns_from_cassettes(project, server):
+    server.model = THREE_TURNS
+    project.write(sums(2), model=PRICE).run("record", "--budget", 4.5 * CALL_COST, "--concurrency", 1, code=3)
+    assert project.run("prune") == "Every cassette is in use."
+    assert project.write(name="other").run("prune", "--delete").endswith("Deleted 1 cassette and 2 unfinished turns.")
+    assert project.run("prune") == "Every cassette is in use."
+
+
 def test_a_dry_run_says_why_and_how_much(project, server):
     project.write(sums(4), model=PRICE).run("record")
     problems = sums(6)

@@ -134,6 +134,7 @@ def prune(suites: tuple[Path, ...], delete: bool) -> None:
     Where suites share a cassette folder, name them all.
     """
     import os
+    from collections import Counter
 
     from harness.reports.wording import count, printable
     from harness.suite.load import load_suite
@@ -143,15 +144,15 @@ def prune(suites: tuple[Path, ...], delete: bool) -> None:
     used: dict[Path, set[str]] = {}
     for suite in map(load_suite, suites or [Path("harness.toml")]):
         used.setdefault(suite.cassettes.resolve(), set()).update(episode.cassette for episode in plan(suite).episodes)
-    total = 0
+    kinds: Counter[str] = Counter()
     for folder, names in used.items():
         unused = Store(folder).unused(names)
-        total += len(unused)
+        kinds.update("cassette" if path.suffix == ".json" else "unfinished turn" for path in unused)
         for path in unused:
             click.echo(printable(os.path.relpath(path)))
         if delete:
             Store(folder).delete(unused)
-    if delete or not total:
-        click.echo(f"Deleted {count(total, 'cassette')}." if total else "Every cassette is in use.")
+    if found := " and ".join(count(number, kind) for kind, number in sorted(kinds.items())):
+        click.echo(f"Deleted {found}." if delete else f"{found} unused. Add --delete to delete them.")
     else:
-        click.echo(f"{count(total, 'cassette')} unused. Add --delete to delete them.")
+        click.echo("Every cassette is in use.")
