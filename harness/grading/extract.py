@@ -143,13 +143,10 @@ class _Reader:
             answer = self._conclusion(sentence, mentions)
             if answer is None:
                 continue
-            if fallback is None and not (solving or "discriminant" in sentence or cues.ASIDE.match(sentence)):
+            beside_the_roots = (solving or "discriminant" in sentence) and not _is_about_roots(answer, sentence)
+            if not (beside_the_roots or cues.ASIDE.match(sentence)):
                 return answer
-            about_roots = answer.no_solution or any(i.name for i in answer.items) or cues.CONCLUDES.search(sentence)
-            if cues.ASIDE.match(sentence) or (not about_roots and (solving or "discriminant" in sentence)):
-                fallback = fallback or answer
-            elif fallback is None or about_roots or not solving:
-                return answer
+            fallback = fallback or answer
         return fallback or (_in_words(sentences[-1], needs_verb=True) if sentences else None)
 
     def _conclusion(self, sentence: str, mentions: list[Mention]) -> Answer | None:
@@ -270,6 +267,10 @@ def _continues_list(earlier: str, head: Mention, later: str, tail: Mention) -> b
         return same_family and (ends_line or earlier[head.end :].lstrip().startswith("("))
     bare = not re.search(r"[a-zA-Z]{2}|=", re.sub(r"\\[a-z]+|sqrt", "", earlier + later))
     return bare and earlier.startswith("•") and later.startswith("•")
+
+
+def _is_about_roots(answer: Answer, sentence: str) -> bool:
+    return answer.no_solution or any(item.name for item in answer.items) or bool(cues.CONCLUDES.search(sentence))
 
 
 def _numbers_in(text: str) -> set[str]:
