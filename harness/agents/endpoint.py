@@ -11,9 +11,11 @@ from http.server import BaseHTTPRequestHandler
 from typing import Any
 
 from harness.errors import EpisodeError
-from harness.traffic.cassette import Exchange
-from harness.traffic.protocols import CHAT, RESPONSES, Body, requested_effort
+from harness.traffic.exchange import Exchange
+from harness.traffic.protocols import CHAT, RESPONSES, Body, Protocol, requested_effort
 from harness.traffic.session import Session
+
+_PROTOCOLS = {protocol.path: protocol for protocol in (RESPONSES, CHAT)}
 
 
 class Refusal(Exception):
@@ -42,7 +44,7 @@ class Visit:
         since = self._busy_since
         return self._waited + (time.monotonic() - since if since else 0)
 
-    def answer(self, path: str, request: Body, is_retry: bool) -> Exchange:
+    def answer(self, protocol: Protocol, request: Body, is_retry: bool) -> Exchange:
         # One call at a time: a cassette is a sequence, and the same one must come out every time.
         with self._lock:
             if self._over:
@@ -50,10 +52,10 @@ class Visit:
             # The agent's client timed out while we were waiting. The answer is already paid for.
             if is_retry and (found := [exchange for sent, exchange in self._answered if sent == request]):
                 return found[-1]
-            self._check(path, request)
+            self._check(protocol, request)
             self._busy_since = time.monotonic()
             try:
-                exchange = self.session.exchange(path, self._with_params(request))
+                exchange = self.session.exchange(protocol, self._with_params(request))
             finally:
                 self._waited, self._busy_since = self.waited, None
             self._answered.append((request, exchange))
@@ -69,7 +71,7 @@ class Visit:
             merged["reasoning"] = (request.get("reasoning") or {}) | self.params["reasoning"]
         return merged
 
-    def _check(self, path: str, request: Body) -> None:
+    def _check(self, protocol: Protocol, request: Body) -> None:
         sent = {"model": request.get("model"), "effort": requested_effort(request)}
         for what, wanted in (("model", self.model), ("effort", self.effort)):
             if sent[what] != wanted and not self.session.error:
@@ -81,7 +83,7 @@ class Visit:
                     "agent_error", f"the agent sent {got}, and its variant has {expected}", advice
                 )
         if len(self.session.played) >= self.max_turns and not self.session.error:
-            self.session.note_unanswered(path, request)
+            self.session.note_unanswered(protocol, request)
             self.hit_turn_limit = True
             raise Refusal(f"the limit of {self.max_turns} turns is reached")
 
@@ -126,11 +128,12 @@ class _Handler(BaseHTTPRequestHandler):
             if visit is None or not secrets.compare_digest(self.path[: len(prefix)].encode(), prefix.encode()):
                 raise Refusal("this address belongs to no running episode")
             path = self.path[len(prefix) :].partition("?")[0]
-            request = json.loads(data) if self.command == "POST" and path in (RESPONSES, CHAT) else None
-            if not isinstance(request, dict) or request.get("background"):
+            protocol = _PROTOCOLS.get(path) if self.command == "POST" else None
+            request = json.loads(data) if protocol else None
+            if protocol is None or not isinstance(request, dict) or request.get("background"):
                 visit.refused.append(f"{self.command} {path}{' in the background' * isinstance(request, dict)}")
-                raise Refusal(f"{visit.refused[-1]} is not supported: only POST {RESPONSES} and {CHAT} are")
-            exchange = visit.answer(path, request, self.headers.get("x-stainless-retry-count", "0") != "0")
+                raise Refusal(f"{visit.refused[-1]} is not supported: only POST {' and '.join(_PROTOCOLS)} are")
+            exchange = visit.answer(protocol, request, self.headers.get("x-stainless-retry-count", "0") != "0")
         except (Refusal, EpisodeError, ValueError) as error:
             body = {
                 "error": {"message": f"harness: {error}", "type": "invalid_request_error", "code": "harness_refused"}

@@ -9,7 +9,7 @@ from typing import Any
 
 from harness.agents.schemas import derive_schema
 from harness.agents.tools import ToolError
-from harness.traffic.protocols import RESPONSES, check_response, reply_text
+from harness.traffic.protocols import RESPONSES, reply_text
 
 DEFAULT_MODEL = "gpt-6.1-sol"
 _FINAL_REQUEST = "You have no tool calls left. Give your final answer now."
@@ -145,7 +145,7 @@ class Agent:
             body = response if isinstance(response, dict) else response.to_dict(mode="json", warnings=False)
         else:
             body = self.client(request | options)
-        check_response(RESPONSES, body)
+        RESPONSES.check(body)
         output: list[Item] = body["output"]
         items += output
         return output

@@ -6,8 +6,7 @@ from typing import Any
 
 from harness.reports.wording import dollars, percent
 from harness.results import Row, variant_name, variant_of
-from harness.traffic.cassette import Exchange
-from harness.traffic.protocols import RESPONSES, read_turn
+from harness.traffic.exchange import Exchange
 
 
 def episode_text(row: Row) -> str:
@@ -66,7 +65,7 @@ def cassette_text(exchanges: list[Exchange]) -> str:
     for number, exchange in enumerate(exchanges, 1):
         request = json.loads(exchange.request_text)
         lines.append(f"turn {number}")
-        conversation = "input" if exchange.path == RESPONSES else "messages"
+        conversation = exchange.protocol.conversation_field
         for key, value in request.items():
             if key not in (conversation, "previous_response_id") and value != before.get(key):
                 parts = value if isinstance(value, list) else value.split("\n") if isinstance(value, str) else [value]
@@ -77,7 +76,7 @@ def cassette_text(exchanges: list[Exchange]) -> str:
             if speaker not in (None, "assistant") and item not in (before.get(conversation) or []):
                 content = item.get("output", item.get("content"))
                 lines.append(f"  {speaker}: {content if isinstance(content, str) else _json(content)}")
-        turn, calls = read_turn(exchange.path, request, exchange.response)
+        turn, calls = exchange.protocol.read_turn(request, exchange.response)
         lines += [f"  -> {line}" for line in turn.text.split("\n") if line]
         lines += [f"  -> {name}({arguments})" for _, name, arguments in calls]
         before = {**request, conversation: items if isinstance(items, list) else []}

@@ -10,7 +10,6 @@ from harness.suite.load import Suite
 from harness.suite.plan import Episode
 from harness.traffic.cassette import CorruptCassette
 from harness.traffic.prices import Pricer
-from harness.traffic.protocols import read_turn
 from harness.traffic.store import Store
 
 
@@ -49,7 +48,7 @@ def estimate(suite: Suite, episodes: list[Episode], results: list[Result], price
 
 def _old_cost(store: Store, episode: Episode, price: Pricer) -> float | None:
     with suppress(CorruptCassette):
-        costs = [price(read_turn(e.path, {}, e.response)[0], e) for e in store.read(episode.cassette) or []]
+        costs = [price(e.protocol.read_turn({}, e.response)[0], e) for e in store.read(episode.cassette) or []]
         if costs and None not in costs:
             return sum(filter(None, costs))
     return None

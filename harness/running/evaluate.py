@@ -18,7 +18,8 @@ from harness.stats.compare import Pairing
 from harness.stats.run import Context, Run
 from harness.suite.load import Suite, load_suite
 from harness.suite.plan import Plan, Selection, plan
-from harness.traffic.store import Store, timestamp
+from harness.traffic.exchange import timestamp
+from harness.traffic.store import Store
 
 PathLike = str | os.PathLike[str]
 Watcher = Callable[[Player, Plan, Iterator[Result]], Iterable[Result]]

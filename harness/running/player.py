@@ -16,7 +16,8 @@ from harness.running.scorers import Scorer
 from harness.scoring.score import measure, score
 from harness.suite.load import Suite
 from harness.suite.plan import Episode, turn_limit
-from harness.traffic.cassette import CorruptCassette, Exchange, NewerCassette
+from harness.traffic.cassette import CorruptCassette, NewerCassette
+from harness.traffic.exchange import Exchange
 from harness.traffic.matching import Matcher
 from harness.traffic.prices import Pricer
 from harness.traffic.session import Session

@@ -6,10 +6,10 @@ from functools import partial
 from harness.errors import EpisodeError
 from harness.suite.load import Variant
 from harness.suite.settings import Settings
-from harness.traffic.cassette import Exchange
+from harness.traffic.exchange import Exchange
 from harness.traffic.live import Api, Server
 from harness.traffic.prices import Pricer
-from harness.traffic.protocols import Body, read_turn
+from harness.traffic.protocols import Body, Protocol
 from harness.traffic.session import Live
 
 
@@ -28,9 +28,9 @@ class Spender:
     def halt(self, reason: str) -> None:
         self._halted = self._halted or reason
 
-    def _call(self, variant: Variant, price: Pricer, path: str, request: Body, text: str) -> Exchange:
+    def _call(self, variant: Variant, price: Pricer, protocol: Protocol, request: Body, text: str) -> Exchange:
         try:
-            exchange = self._api(variant).call(path, request, text, variant.model, self._permit)
+            exchange = self._api(variant).call(protocol, request, text, variant.model, self._permit)
         except EpisodeError as error:
             if error.outcome != "unsupported":
                 raise
@@ -38,7 +38,7 @@ class Spender:
             raise EpisodeError(
                 error.outcome, f"{variant.model} refuses the effort `{variant.effort}`: {error.fault}", advice
             ) from None
-        cost = price(read_turn(path, request, exchange.response)[0], exchange)
+        cost = price(protocol.read_turn(request, exchange.response)[0], exchange)
         with self._lock:
             self.calls += 1
             self.unpriced_calls += cost is None

@@ -6,12 +6,12 @@ replay vcrpy's import and its deep copy of every response.
 """
 
 import json
-from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
 
 from harness.files import write_whole
-from harness.traffic.protocols import Body, api_path, check_response, parse_body
+from harness.traffic.exchange import Exchange
+from harness.traffic.protocols import Body, protocol_at
 
 FORMAT_VERSION = 1
 
@@ -22,20 +22,6 @@ class CorruptCassette(Exception):
 
 class NewerCassette(CorruptCassette):
     """A later release wrote it, so it must not be recorded over."""
-
-
-@dataclass(slots=True)
-class Exchange:
-    """One request and its response. No header but the content type is ever held, so none can leak."""
-
-    url: str
-    path: str
-    request_text: str
-    response_text: str
-    content_type: str
-    latency_s: float | None
-    recorded_at: str | None
-    response: Body
 
 
 def read_cassette(path: str | Path) -> list[Exchange] | None:
@@ -64,16 +50,16 @@ def _exchanges(cassette: Body) -> list[Exchange]:
     exchanges = []
     for index, interaction in enumerate(cassette["interactions"]):
         request, response = interaction["request"], interaction["response"]
-        path, text = api_path(request["uri"]), response["body"]["string"]
-        if path is None or request["method"] != "POST" or response["status"]["code"] != 200:
+        protocol, text = protocol_at(request["uri"]), response["body"]["string"]
+        if protocol is None or request["method"] != "POST" or response["status"]["code"] != 200:
             raise ValueError("not a successful model call")
-        body = parse_body(path, text)
-        check_response(path, body)
+        body = protocol.parse(text)
+        protocol.check(body)
         timing = timings[index] if index < len(timings) else {}
         exchanges.append(
             Exchange(
                 url=request["uri"],
-                path=path,
+                protocol=protocol,
                 request_text=request["body"],
                 response_text=text,
                 content_type=response["headers"].get("content-type", ["application/json"])[0],

@@ -16,11 +16,10 @@ import openai
 
 from harness.errors import EpisodeError, HarnessError
 from harness.traffic import faults
-from harness.traffic.cassette import Exchange
+from harness.traffic.exchange import Exchange, timestamp
 from harness.traffic.faults import Fault
-from harness.traffic.protocols import RESPONSES, Body, check_response, parse_body, read_turn, requested_effort
+from harness.traffic.protocols import RESPONSES, Body, Protocol, requested_effort
 from harness.traffic.session import encode_request
-from harness.traffic.store import timestamp
 from harness.traffic.throttle import Throttle
 
 _FIRST_WAIT_S, _LONGEST_WAIT_S, _LONGEST_RETRY_AFTER_S = 0.25, 8, 120
@@ -66,7 +65,7 @@ class Api:
         return self.call(RESPONSES, request, encode_request(request)).response
 
     def call(
-        self, path: str, request: Body, text: str, label: str = "", permit: Callable[[], None] = lambda: None
+        self, protocol: Protocol, request: Body, text: str, label: str = "", permit: Callable[[], None] = lambda: None
     ) -> Exchange:
         """Make one model call. `permit` runs before each attempt, and may raise to forbid it."""
         model, effort = str(request.get("model")), requested_effort(request)
@@ -79,7 +78,7 @@ class Api:
                 for scope in scopes.values():
                     if stop := self._stopped.get(scope):
                         raise self._error(stop, attempted=attempt > 0 or self._server.key is None)
-                result = self._attempt(path, request, text)
+                result = self._attempt(protocol, request, text)
             if isinstance(result, Exchange):
                 throttle.succeeded()
                 self._failures_in_a_row[model] = 0
@@ -108,12 +107,12 @@ class Api:
             fault = replace(fault, scope="model")
         return replace(fault, advice=fault.advice or "Retries did not help. Run `harness record` again later.")
 
-    def _attempt(self, path: str, request: Body, text: str) -> Exchange | Fault:
+    def _attempt(self, protocol: Protocol, request: Body, text: str) -> Exchange | Fault:
         started = time.perf_counter()
         try:
             # `post` sends the very bytes that are recorded, and skips the SDK's costly type conversion.
             response = self._client.post(
-                path, cast_to=httpx2.Response, content=text.encode(), options={"follow_redirects": False}
+                protocol.path, cast_to=httpx2.Response, content=text.encode(), options={"follow_redirects": False}
             )
         except openai.APIStatusError as error:
             self._contacted.set()
@@ -134,15 +133,15 @@ class Api:
         self._contacted.set()
         body_text = self._without_key(response.content.decode(errors="replace"), shortest=20)
         try:
-            body = parse_body(path, body_text)
-            check_response(path, body)
-            read_turn(path, request, body)
+            body = protocol.parse(body_text)
+            protocol.check(body)
+            protocol.read_turn(request, body)
         except EpisodeError as error:
             return faults.from_failed_body(error.fault, body)
         except (ValueError, TypeError, AttributeError, RecursionError):
             return Fault(f"the reply is not a whole response: {' '.join(body_text.split())[:120]}", transient=True)
         content_type = "application/json" if body_text.lstrip().startswith("{") else "text/event-stream"
-        return Exchange(self._url + path, path, text, body_text, content_type, latency, timestamp(), body)
+        return Exchange(self._url + protocol.path, protocol, text, body_text, content_type, latency, timestamp(), body)
 
     def _error(self, fault: Fault, attempted: bool) -> EpisodeError:
         outcome = fault.outcome if attempted or fault.outcome == "unsupported" else "skipped"

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
-from harness.traffic.cassette import Exchange
+from harness.traffic.exchange import Exchange
 from harness.transcript import Turn
 
 Rates = tuple[float, float, float, float]  # USD per million: input, cached input, cache write, output

@@ -10,7 +10,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from harness.files import write_whole
-from harness.traffic.cassette import CorruptCassette, Exchange, read_cassette, write_cassette
+from harness.traffic.cassette import CorruptCassette, read_cassette, write_cassette
+from harness.traffic.exchange import Exchange
 
 WORK_FOLDER = ".recording"
 _FRESH_LASTS = timedelta(days=3)
@@ -125,7 +126,3 @@ class Store:
 
     def _work_file(self, name: str, kind: str) -> Path:
         return self._work / f"{_digest(name)[:24]}.{kind}"
-
-
-def timestamp() -> str:
-    return datetime.now(UTC).isoformat(timespec="microseconds")

@@ -1,0 +1,24 @@
+"""One model call, as it is recorded."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from harness.traffic.protocols import Body, Protocol
+
+
+@dataclass(slots=True)
+class Exchange:
+    """One request and its response. No header but the content type is ever held, so none can leak."""
+
+    url: str
+    protocol: Protocol
+    request_text: str
+    response_text: str
+    content_type: str
+    latency_s: float | None
+    recorded_at: str | None
+    response: Body
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")

@@ -1,0 +1,19 @@
+"""The two APIs through which models are called."""
+
+from harness.traffic.protocols.base import Body, Protocol, requested_effort, tool_names
+from harness.traffic.protocols.chat import Chat
+from harness.traffic.protocols.responses import Responses, reply_text
+
+__all__ = ["CHAT", "RESPONSES", "Body", "Protocol", "protocol_at", "reply_text", "requested_effort", "tool_names"]
+
+RESPONSES = Responses()
+CHAT = Chat()
+
+
+def protocol_at(url: str) -> Protocol | None:
+    """The protocol that a URL names, whatever its host and prefix."""
+    path = url.partition("?")[0].rstrip("/")
+    for protocol in (RESPONSES, CHAT):
+        if path.endswith(protocol.path):
+            return protocol
+    return None
