@@ -42,9 +42,28 @@ class Turn:
 
 
 @dataclass(slots=True)
+class Reply:
+    """The agent's reply to one question. `last_turn` counts the episode's model calls up to it."""
+
+    text: str
+    last_turn: int
+
+
+@dataclass(slots=True)
 class Transcript:
+    """`reply` answers the last question that was asked. In a conversation, `earlier` answer those before it."""
+
     turns: list[Turn] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
     tools_offered: list[str] = field(default_factory=list)
     reply: str = ""
     hit_turn_limit: bool = False
+    earlier: list[Reply] = field(default_factory=list)
+
+    def end_with(self, replies: list[Reply], hit_turn_limit: bool) -> None:
+        """`replies` are to the questions that were finished. At the turn limit, one more was asked."""
+        self.hit_turn_limit = hit_turn_limit
+        if hit_turn_limit or not replies:
+            self.earlier, self.reply = replies, ""
+        else:
+            self.earlier, self.reply = replies[:-1], replies[-1].text

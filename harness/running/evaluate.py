@@ -13,7 +13,8 @@ from harness.reports.folder import OVERWRITES_BASELINE, read_run, write_run
 from harness.results import Result, problem_of, variant_of
 from harness.running.estimate import Estimate, estimate
 from harness.running.executors import cores, local_executor, on_dask
-from harness.running.player import Job, Player
+from harness.running.job import Job
+from harness.running.player import Player
 from harness.stats.compare import Pairing
 from harness.stats.run import Context, Run
 from harness.suite.load import Suite, load_suite

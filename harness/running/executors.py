@@ -9,7 +9,8 @@ from collections.abc import Callable, Generator, Sequence
 
 from harness.errors import HarnessError
 from harness.results import Result
-from harness.running.player import Job, Player
+from harness.running.job import Job
+from harness.running.player import Player
 from harness.suite.plan import Episode
 
 Results = Generator[Result, None, None]

@@ -14,7 +14,8 @@ from harness.reports.episode import episode_text
 from harness.reports.folder import read_run
 from harness.results import Result, variant_name, variant_of
 from harness.running.evaluate import context_of
-from harness.running.player import Job, Player
+from harness.running.job import Job
+from harness.running.player import Player
 from harness.stats.compare import Pairing
 from harness.stats.run import Run
 from harness.suite.load import Variant, load_suite
