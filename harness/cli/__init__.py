@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from harness.cli import datasets, inspecting, running
+from harness.cli import asking, cassettes, datasets, inspecting, running
 from harness.errors import EpisodeError, HarnessError
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -55,7 +55,15 @@ def main() -> None:
 
 
 for _command in (
-    *(datasets.init, running.replay, running.record, inspecting.compare, inspecting.report, inspecting.show),
-    *(running.ask, datasets.problems, datasets.generate, running.prune, inspecting.cassette),
+    datasets.init,
+    running.replay,
+    running.record,
+    inspecting.compare,
+    inspecting.report,
+    inspecting.show,
+    asking.ask,
+    datasets.problems,
+    datasets.generate,
+    *cassettes.COMMANDS,
 ):
     main.add_command(_command)

@@ -1,4 +1,4 @@
-"""Commands that read runs and cassettes."""
+"""Commands that read runs."""
 
 import json
 from dataclasses import replace
@@ -132,18 +132,3 @@ def show(run: Path, **wanted: Any) -> None:
         click.echo(
             f"\n{len(matches) - 1:,} more match. Choose with a problem's id, --model, --prompt, --effort or --repeat."
         )
-
-
-@click.command()
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-def cassette(file: Path) -> None:
-    """Print a cassette as a conversation, as for git diff."""
-    from harness.reports.episode import cassette_text
-    from harness.reports.wording import printable
-    from harness.traffic.cassette import CorruptCassette, read_cassette
-
-    try:
-        text = cassette_text(read_cassette(file) or [])
-    except (CorruptCassette, ValueError):  # git must still be able to show a damaged file
-        text = f"(This is no whole cassette.)\n{file.read_text(encoding='utf-8', errors='replace')}"
-    click.echo(printable(text))

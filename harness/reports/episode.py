@@ -1,12 +1,10 @@
-"""An episode, or a cassette, as plain text."""
+"""An episode as plain text."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
-from harness.reports.wording import dollars, percent
+from harness.reports.wording import as_json, dollars, percent
 from harness.results import Row, variant_name, variant_of
-from harness.traffic.exchange import Exchange
 
 
 def episode_text(row: Row) -> str:
@@ -16,7 +14,7 @@ def episode_text(row: Row) -> str:
 def call_text(name: str, arguments: Any) -> str:
     if not isinstance(arguments, dict):
         return f"{name}({arguments})"
-    return f"{name}({', '.join(f'{key}={_json(value)}' for key, value in arguments.items())})"
+    return f"{name}({', '.join(f'{key}={as_json(value)}' for key, value in arguments.items())})"
 
 
 def _episode_lines(row: Row) -> Iterator[str]:
@@ -29,7 +27,7 @@ def _episode_lines(row: Row) -> Iterator[str]:
             yield f"  says: {text}"
         for number, call in enumerate(calls, 1):
             if call["turn"] == turn:
-                result = "(no result was sent)" if call["result"] is None else _json(call["result"])
+                result = "(no result was sent)" if call["result"] is None else as_json(call["result"])
                 mark = "   <-- first fault" if number == row.get("cause_call") else ""
                 yield f"  call {number}: {call_text(call['name'], call['arguments'])} = {result}{mark}"
                 sources = trace[number - 1]["sources"] if trace else {}
@@ -56,32 +54,3 @@ def _episode_lines(row: Row) -> Iterator[str]:
         "cost": row.get("cost_usd") and dollars(row["cost_usd"]),
     }
     yield from (f"  {label}: {value}" for label, value in facts.items() if value)
-
-
-def cassette_text(exchanges: list[Exchange]) -> str:
-    """Without ids and times, and with each fact once, so that a diff shows what really changed."""
-    lines: list[str] = []
-    before: dict[str, Any] = {}
-    for number, exchange in enumerate(exchanges, 1):
-        request = json.loads(exchange.request_text)
-        lines.append(f"turn {number}")
-        conversation = exchange.protocol.conversation_field
-        for key, value in request.items():
-            if key not in (conversation, "previous_response_id") and value != before.get(key):
-                parts = value if isinstance(value, list) else value.split("\n") if isinstance(value, str) else [value]
-                lines += [f"  {key}: {part if isinstance(part, str) else _json(part)}" for part in parts if part != ""]
-        items = request.get(conversation)
-        for item in items if isinstance(items, list) else [{"role": "user", "content": items}]:
-            speaker = "result" if item.get("type") == "function_call_output" else item.get("role")
-            if speaker not in (None, "assistant") and item not in (before.get(conversation) or []):
-                content = item.get("output", item.get("content"))
-                lines.append(f"  {speaker}: {content if isinstance(content, str) else _json(content)}")
-        turn, calls = exchange.protocol.read_turn(request, exchange.response)
-        lines += [f"  -> {line}" for line in turn.text.split("\n") if line]
-        lines += [f"  -> {name}({arguments})" for _, name, arguments in calls]
-        before = {**request, conversation: items if isinstance(items, list) else []}
-    return "\n".join(lines)
-
-
-def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)

@@ -1,5 +1,6 @@
 """The sentences and figures that every report shares."""
 
+import json
 import re
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
@@ -34,6 +35,10 @@ class Finding(NamedTuple):
 def printable(text: str) -> str:
     """Text from a dataset or a model, with what a terminal or a parser would act on spelled out."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
 
 
 def count(number: int, noun: str) -> str:

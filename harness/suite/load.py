@@ -13,7 +13,9 @@ from pydantic import ValidationError
 
 from harness.errors import HarnessError
 from harness.files import read_text
-from harness.suite.settings import DEFAULT_PROMPT, DatasetTable, ModelTable, Settings, UnknownKey
+from harness.suite.models import ModelTable
+from harness.suite.settings import DEFAULT_PROMPT, DatasetTable, Settings
+from harness.suite.tables import UnknownKey
 
 Place = Sequence[str | int]  # keys and list indexes, from the top of the file
 
@@ -104,7 +106,8 @@ def _first_fault(error: ValidationError) -> tuple[Place, str]:
     first = error.errors()[0]
     place, cause = list(first["loc"]), first.get("ctx", {}).get("error")
     if isinstance(cause, UnknownKey):
-        return [*place, cause.key], str(cause)
+        hint = "It belongs above the first [table]." if cause.key in Settings.model_fields else cause.hint
+        return [*place, cause.key], f"unknown key `{cause.key}`. {hint}"
     key = ".".join(part for part in place if isinstance(part, str))
     if first["type"] == "missing":
         return place[:-1], f"`{key}` is required"

@@ -1,0 +1,53 @@
+"""The command that runs the agent once."""
+
+import json
+from typing import Any
+
+import click
+
+
+@click.command()
+@click.argument("question")
+@click.option("--model", metavar="NAME", help="By default, the agent's default model.")
+@click.option("--effort", default="low", show_default=True, metavar="NAME", help="`unset` sends no reasoning field.")
+@click.option("--prompt", metavar="TEXT", help="The system prompt.")
+@click.option("--base-url", metavar="URL", help="Another server. It is sent no key unless --api-key-env names one.")
+@click.option("--api-key-env", metavar="NAME", help="The variable that holds the key.")
+@click.option(
+    "--max-turns", type=click.IntRange(1), default=15, show_default=True, metavar="N", help="The most model calls."
+)
+def ask(
+    question: str,
+    model: str | None,
+    effort: str,
+    prompt: str | None,
+    base_url: str | None,
+    api_key_env: str | None,
+    max_turns: int,
+) -> None:
+    """Run the agent once, showing its tool calls. Records nothing."""
+    from harness.agents.loop import DEFAULT_MODEL, Agent, TurnLimitReached
+    from harness.agents.tools import MATH_TOOLS
+    from harness.errors import EpisodeError
+    from harness.reports.wording import printable
+    from harness.suite.settings import DEFAULT_PROMPT
+    from harness.traffic.live import Api, Server
+
+    class Narrator(Agent):
+        def call_tool(self, function_call: Any) -> dict[str, Any]:
+            output = super().call_tool(function_call)
+            result = json.loads(output["output"])["result"]
+            click.echo(printable(f"{function_call.get('name')}({function_call.get('arguments')}) = {result}"))
+            return output
+
+    client, sent_effort = (Api(Server.of(base_url, api_key_env)).respond, None if effort in ("unset", "") else effort)
+    agent = Narrator(
+        "ask", prompt or DEFAULT_PROMPT, model or DEFAULT_MODEL, MATH_TOOLS, None, max_turns, sent_effort, client
+    )
+    try:
+        click.echo(printable(agent.run(question)[1] or "(The model's reply is empty.)"))
+    except TurnLimitReached as limit:
+        raise click.ClickException(f"{limit}. Raise --max-turns to let it go on.") from None
+    except EpisodeError as error:
+        hint = "Choose another --effort, or --effort unset." if error.outcome == "unsupported" else error.detail
+        raise EpisodeError(error.outcome, error.fault, hint.replace("`harness record`", "the command")) from None
