@@ -51,10 +51,12 @@ def _exchanges(cassette: Body) -> list[Exchange]:
     for index, interaction in enumerate(cassette["interactions"]):
         request, response = interaction["request"], interaction["response"]
         protocol, text = protocol_at(request["uri"]), response["body"]["string"]
-        if protocol is None or request["method"] != "POST" or response["status"]["code"] != 200:
-            raise ValueError("not a successful model call")
+        if protocol is None or request["method"] != "POST":
+            raise ValueError("not a model call")
+        status = response["status"]["code"]
         body = protocol.parse(text)
-        protocol.check(body)
+        if status == 200:
+            protocol.check(body)
         timing = timings[index] if index < len(timings) else {}
         exchanges.append(
             Exchange(
@@ -66,6 +68,7 @@ def _exchanges(cassette: Body) -> list[Exchange]:
                 latency_s=timing.get("latency_s"),
                 recorded_at=timing.get("recorded_at"),
                 response=body,
+                status=status,
             )
         )
     return exchanges
@@ -81,7 +84,7 @@ def write_cassette(path: Path, exchanges: list[Exchange], scratch: Path, indente
         ],
         "responses": [
             {
-                "status": {"code": 200, "message": "OK"},
+                "status": {"code": e.status, "message": "OK" if e.status == 200 else "Error"},
                 "headers": {"content-type": [e.content_type]},
                 "body": {"string": e.response_text},
             }

@@ -18,6 +18,7 @@ class Exchange:
     latency_s: float | None
     recorded_at: str | None
     response: Body
+    status: int = 200
 
 
 def timestamp() -> str:
