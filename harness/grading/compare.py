@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import replace
 from fractions import Fraction
 
 from harness.grading import symbolic
@@ -9,6 +10,7 @@ from harness.grading.extract import Answer
 from harness.grading.items import Item, is_complex, is_equation
 from harness.grading.labels import listed_with, pair_by_label
 from harness.grading.numbers import Number, Value
+from harness.grading.verdict import Finding, Reason
 
 _ENOUGH_DIGITS = 3
 _FLOAT_PRECISION, _SURD_PRECISION = 1e-13, 1e-9
@@ -16,31 +18,31 @@ _BEYOND_ARITHMETIC = re.compile(r"\\(?!frac|sqrt|pi|text)[a-zA-Z]+|!|\b(?:log|ln
 
 UNDECIDED = "math-verify could not compare it in time, so it counts as wrong"
 
-Verdict = tuple[bool, str]
 
-
-def compare(expected: Answer, given: Answer, question: str, tolerance: float | None) -> Verdict:
+def compare(expected: Answer, given: Answer, question: str, tolerance: float | None) -> Finding:
     if expected.no_solution:
         if given.no_solution or (given.items and all(map(is_complex, given.items))):
-            return True, "it says that there is no real solution"
-        return False, "there is no solution"
+            return Finding(Reason.NO_REAL_SOLUTION)
+        return Finding(Reason.HAS_NO_SOLUTION)
     if given.no_solution:
         none_counted = [reading.value for item in expected.items for reading in item.readings] == [0]
-        return none_counted and bool(re.search("[Hh]ow many|number of", question)), "it says that there is no solution"
+        if none_counted and re.search("[Hh]ow many|number of", question):
+            return Finding(Reason.NONE_COUNTED)
+        return Finding(Reason.DENIES_SOLUTION)
     whole_number = expected.formula.isdecimal() and len(given.items) == 1 and given.items[0].text == expected.formula
     if whole_number or _squeezed(expected.formula) == _squeezed(given.formula):
-        return True, "it matches the right answer"
+        return Finding(Reason.MATCHES)
     if any(item.too_large for item in given.items):
-        return False, "it is too large to work out"
+        return Finding(Reason.TOO_LARGE)
     if _is_numeric(expected) and not is_equation(expected.formula) and not expected.formula.startswith("["):
         if _is_numeric(given):
             if len(expected.items) > 1:
                 return _compare_several(expected.items, given, tolerance)
             return _compare_numbers(expected.items, given.items, tolerance)
         if not _BEYOND_ARITHMETIC.search(given.formula) and "=" not in expected.formula:
-            return False, "it is not a number"
+            return Finding(Reason.NOT_A_NUMBER)
     if not given.items and not expected.items:
-        return False, "it differs from the right answer"
+        return Finding(Reason.DIFFERS)
     return _compare_symbols(expected, given)
 
 
@@ -57,7 +59,7 @@ def _squeezed(formula: str) -> str:
     return re.sub(r"(?<![\d,])\s+|\s+(?!\d)", "", text)
 
 
-def _compare_symbols(expected: Answer, given: Answer) -> Verdict:
+def _compare_symbols(expected: Answer, given: Answer) -> Finding:
     def latex(formula: str) -> str:
         return re.sub(r"(?<!\\)\b(sqrt|pi)\b", r"\\\1", re.sub(r"sqrt ?\(([^()]*)\)", r"sqrt{\1}", formula)).replace(
             "≈", "\\approx "
@@ -67,25 +69,27 @@ def _compare_symbols(expected: Answer, given: Answer) -> Verdict:
     if same is False and len(given.items) == 1 and given.items[0].text != given.formula:
         same = symbolic.equivalent(latex(expected.formula), latex(given.items[0].text))  # the end of a chain of `=`
     if same is None:
-        return False, UNDECIDED
-    return same, f"math-verify finds it {'equal to' if same else 'different from'} the right answer"
+        return Finding(Reason.UNDECIDED)
+    return Finding(Reason.SYMBOLS_EQUAL if same else Reason.SYMBOLS_DIFFER)
 
 
-def _compare_several(expected: list[Item], given: Answer, tolerance: float | None) -> Verdict:
+def _compare_several(expected: list[Item], given: Answer, tolerance: float | None) -> Finding:
     """Where several values are wanted, those that the reply lists with its answer count too."""
-    items, preamble = given.items, ""
+    items = given.items
+    texts: tuple[str, ...] = ()
     if len(items) == 1 and len(listed := listed_with(items[0], given.sentence, given.reply)) > 1:
-        items, preamble = listed, f"it is one of {', '.join(item.text for item in listed)}; "
+        items, texts = listed, tuple(item.text for item in listed)
     if pairs := pair_by_label(expected, items):
-        wrong = [wanted for wanted, got in pairs if not _compare_sets([wanted], [got], tolerance)[0]]
-        return not wrong, preamble + (f"{wrong[0].label} differs from" if wrong else "it matches") + " the right answer"
-    correct, reason = _compare_numbers(expected, items, tolerance)
-    return correct, preamble + reason
+        wrong = [wanted for wanted, got in pairs if not _compare_sets([wanted], [got], tolerance).correct]
+        if wrong:
+            return Finding(Reason.LABELLED_VALUE_DIFFERS, wrong[0].label, texts)
+        return Finding(Reason.MATCHES, listed=texts)
+    return replace(_compare_numbers(expected, items, tolerance), listed=texts)
 
 
-def _compare_numbers(expected: list[Item], given: list[Item], tolerance: float | None) -> Verdict:
+def _compare_numbers(expected: list[Item], given: list[Item], tolerance: float | None) -> Finding:
     verdict = _compare_sets(expected, given, tolerance)
-    if verdict[0]:
+    if verdict.correct:
         return verdict
     # `x = 3, y = 2` and `(3, 2)` are the same point.
     for wanted, got in ((expected, given), (given, expected)):
@@ -106,7 +110,7 @@ def _compare_numbers(expected: list[Item], given: list[Item], tolerance: float |
     return verdict
 
 
-def _compare_sets(expected: list[Item], given: list[Item], tolerance: float | None) -> Verdict:
+def _compare_sets(expected: list[Item], given: list[Item], tolerance: float | None) -> Finding:
     """Every right value must be given, and nothing else. A value given twice counts once."""
     if len({(item.name or " ")[0] for item in expected}) > 1 and not any(item.name for item in given):
         # Values with no names answer named unknowns in order.
@@ -134,12 +138,12 @@ def _compare_sets(expected: list[Item], given: list[Item], tolerance: float | No
     # "3/8, or 0.38" restates a right value. It is no second guess.
     extra = [got for got in extra if not any(o not in extra and _restates(got, o) for o in given)]
     if not missing and not extra:
-        return True, "it matches the right answer"
+        return Finding(Reason.MATCHES)
     if any(reading.unfinished for item in extra for reading in item.readings):
-        return False, "it leaves the arithmetic undone"
+        return Finding(Reason.ARITHMETIC_UNDONE)
     if not missing:
-        return False, f"it also gives {extra[0].text}"
-    return False, "it differs from the right answer" if extra else f"it lacks {missing[0].text}"
+        return Finding(Reason.VALUE_EXTRA, extra[0].text)
+    return Finding(Reason.DIFFERS) if extra else Finding(Reason.VALUE_MISSING, missing[0].text)
 
 
 def _readings(got: Item, wanted: Item) -> list[Number]:

@@ -10,6 +10,7 @@ from harness.grading.items import NO_SOLUTION, Item, is_complex, read_items
 from harness.grading.mentions import DELIMITED, Mention, boxes, find_mentions
 from harness.grading.notation import normalise
 from harness.grading.units import in_one_unit
+from harness.grading.verdict import Place
 from harness.grading.words import spell_in_digits, uses_decimal_commas
 
 MAX_REPLY = 20_000  # characters read, from the end
@@ -31,7 +32,7 @@ class Answer:
     """
 
     text: str
-    where: str
+    where: Place
     items: list[Item] = field(default_factory=list)
     formula: str = ""
     no_solution: bool = False
@@ -82,7 +83,7 @@ class _Reader:
             items += members
             formulas += [source for mention in mentions for source in mention.sources] or [content.strip()]
         shown = ", ".join(content.strip() for _, _, content in found[first:])
-        return Answer(shown, "boxed", items, ", ".join(formulas), bool(NO_SOLUTION.search(shown)))
+        return Answer(shown, Place.BOX, items, ", ".join(formulas), bool(NO_SOLUTION.search(shown)))
 
     def after_marker(self, text: str, is_final: bool) -> Answer | None:
         """What follows "Answer:", if that is an answer and not the start of the working."""
@@ -104,7 +105,7 @@ class _Reader:
                     chosen = self._choose(sentence, mentions)
                 elif len(mentions) > 1 and sentence[chosen.end : mentions[1].start] == " to ":  # a range is a hedge
                     chosen = chosen.joined(mentions[1])
-                return _answer(sentence, chosen, "stated as the answer")
+                return _answer(sentence, chosen, Place.MARKED)
         if is_final or len(sentences) == 1:
             leads_on = sentence.endswith(":")
             return None if leads_on else self._conclusion(sentence, mentions) or _in_words(sentence)
@@ -125,7 +126,7 @@ class _Reader:
         solved = len(answer.items) > 1 and all((item.name or " ")[0] in "xyz" for item in answer.items)
         if not solved and _numbers_in(answer.text) <= self._given_numbers | _numbers_in(_BULLET.sub("\n", rest)):
             return None
-        return replace(answer, where="in the opening statement")
+        return replace(answer, where=Place.OPENING)
 
     def closing(self, text: str) -> Answer | None:
         """The value that the last statement gives, passing over checks and pleasantries."""
@@ -155,12 +156,12 @@ class _Reader:
             for m in mentions
             for item in m.items
         ):
-            return Answer(none[0], "in the closing statement", no_solution=True)
+            return Answer(none[0], Place.CLOSING, no_solution=True)
         # "Two" counts where the sentence has no other number, or only those that the question gave.
         only_given = all("=" not in mention.sources[-1] and self._is_given(mention) for mention in reversed(mentions))
         if only_given and (spelled := spell_in_digits(sentence)) != sentence:
             sentence, mentions = spelled, self._mentions(spelled)
-        return _answer(sentence, self._choose(sentence, mentions), "in the closing statement") if mentions else None
+        return _answer(sentence, self._choose(sentence, mentions), Place.CLOSING) if mentions else None
 
     def _choose(self, sentence: str, mentions: list[Mention]) -> Mention:
         """Narrow the sentence's values by each preference in turn, then take the last one left."""
@@ -299,7 +300,7 @@ def _sentences(text: str) -> list[str]:
     return [s[-_MAX_SENTENCE:] for s in sentences if s.strip("•*_:# .-`")]
 
 
-def _answer(sentence: str, mention: Mention, where: str) -> Answer:
+def _answer(sentence: str, mention: Mention, where: Place) -> Answer:
     single = len(mention.items) == 1 and mention.is_numeric
     shown = mention.items[0].text if single else ", ".join(mention.sources)
     if single and (suffix := _SUFFIX.search(sentence, mention.start, mention.end)) and suffix[0] not in shown:
@@ -312,7 +313,7 @@ def _in_words(sentence: str, needs_verb: bool = False) -> Answer | None:
     words = re.split(r"\b(?:is|are)\b", sentence)[-1].strip("•*_:#$ .\"'")
     if not re.fullmatch(r"[\w\s()'\\{}-]+", words) or len(words.split()) > (1 if needs_verb else 6):
         return None
-    return Answer(words, "in words", [], words)
+    return Answer(words, Place.WORDS, [], words)
 
 
 def read_expected(text: str) -> Answer:
@@ -322,10 +323,10 @@ def read_expected(text: str) -> Answer:
     if "\\boxed" in text and (found := boxes(text)):
         return reader.boxed(text, found)
     if re.fullmatch(r"-?\d+(?:[./]\d+)?", text):
-        return Answer(text, "", read_items(text), text)
+        return Answer(text, Place.MARKED, read_items(text), text)
     bare = re.sub(r"\$|\\[()\[\]]", "", text).strip()
     if NO_SOLUTION.search(bare) or bare.lower() in ("none", "\\{\\}", "{}"):
-        return Answer(text, "", no_solution=True)
+        return Answer(text, Place.MARKED, no_solution=True)
     # A unit follows the value, as in "125 miles".
     bare = re.sub(r"(?<=[\d}]) +(?!(?:and|or|pi|sqrt)\b)([a-zA-Z]{3,}(?: [a-zA-Z]+)*)$", r"\\text{ \1}", bare)
     return reader.boxed("", [(0, 0, bare)])

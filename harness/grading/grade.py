@@ -1,7 +1,7 @@
 """Grading one reply."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import lru_cache
@@ -10,7 +10,9 @@ from typing import Any
 from harness.grading.compare import compare
 from harness.grading.extract import Answer, extract, read_expected
 from harness.grading.items import Item
+from harness.grading.leftovers import holds_tool_call
 from harness.grading.notation import normalise
+from harness.grading.verdict import Finding, Place, Reason, Verdict
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,21 +29,42 @@ class Grade:
 
 
 def grade(reply: str, answer: Any, question: str | None = None, *, tolerance: float | None = None) -> Grade:
-    """Find the answer that `reply` commits to, and only then compare it with `answer`.
+    from harness.reports.reasons import grade_reason
 
-    `answer` is a number or text, a list (all of these, in any order), or a mapping from unknowns to
-    values. `question` helps to tell a result from the numbers given. `tolerance` is absolute, and
-    replaces the rule for rounding.
-    """
+    verdict = judge(reply, answer, question, tolerance=tolerance)
+    return Grade(verdict.correct, verdict.extracted, grade_reason(verdict), verdict.items)
+
+
+def judge(
+    reply: str,
+    answer: Any,
+    question: str | None = None,
+    *,
+    tolerance: float | None = None,
+    choices: Sequence[str] | None = None,
+    declines: bool = False,
+) -> Verdict:
+    """Find the answer that `reply` commits to, and only then compare it with `answer`."""
+    if holds_tool_call(reply or ""):
+        return Verdict(False, None, Reason.TOOL_CALL_LEFT)
     given = extract(reply or "", question)
     if given is None:
-        return Grade(False, None, "the reply gives no answer")
-    expected = expected_answer(answer)
-    if question and _restates(given, question):
-        correct, reason = False, "it repeats the question's arithmetic"
+        return Verdict(False, None, Reason.NO_ANSWER)
+    if declines:
+        finding = Finding(Reason.DECLINED if given.no_solution else Reason.NOT_DECLINED)
+    elif question and _restates(given, question):
+        finding = Finding(Reason.REPEATS_QUESTION)
     else:
-        correct, reason = compare(expected, given, question or "", tolerance)
-    return Grade(correct, given.text, f"{given.text[:80]} is {given.where}; {reason}", given.items)
+        finding = compare(expected_answer(answer), given, question or "", tolerance)
+    return Verdict(
+        finding.correct,
+        given.text,
+        finding.reason,
+        items=given.items,
+        place=given.where,
+        detail=finding.detail,
+        listed=finding.listed,
+    )
 
 
 def expected_answer(answer: Any) -> Answer:
@@ -57,7 +80,7 @@ def _read_all(texts: tuple[str, ...]) -> Answer:
     if len(answers) == 1:
         return answers[0]
     items = [item for answer in answers for item in answer.items]
-    return Answer(", ".join(texts), "", items, ", ".join(answer.formula for answer in answers), not answers)
+    return Answer(", ".join(texts), Place.MARKED, items, ", ".join(answer.formula for answer in answers), not answers)
 
 
 def _as_text(value: Any) -> str:
