@@ -6,22 +6,54 @@ from typing import Any
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    """`answer` is text, or a list that means all of these values, in any order.
+    """`question` is the whole text that the model sees, with any passage, table and lettered choices.
+
+    `answer` is text, or a list that means all of these values, in any order. With `choices` it is a
+    letter. It is None with `declines`, where a right reply says that there is no answer, and in a
+    turn that is not graded.
 
     `solution` is an arithmetic expression, or a list of them. Each of `expected_tools` is a tool's
-    name, or a dict of its `name` and `arguments`. `tolerance` is absolute.
+    name, or a dict of its `name` and `arguments`; an empty list means that no tool may be called.
+    `tolerance` is absolute. Problems of one `group` are not independent, as those of one template.
+
+    A conversation has `turns`. Its own `question` is their questions, joined by a blank line, and its
+    `answer` is the last one that they give.
     """
 
     id: str
     question: str
-    answer: str | list[str]
+    answer: str | list[str] | None
     solution: str | list[str] | None = None
     expected_tools: list[str | dict[str, Any]] | None = None
     tags: list[str] = field(default_factory=list)
     difficulty: int | float | str | None = None
     tolerance: float | None = None
+    choices: list[str] | None = None
+    group: str | None = None
+    declines: bool = False
+    turns: list["Problem"] | None = None
+
+    @property
+    def parts(self) -> list["Problem"]:
+        """What the user asks, in order: the turns of a conversation, or else the problem itself."""
+        return self.turns or [self]
+
+    @property
+    def is_graded(self) -> bool:
+        return self.answer is not None or self.declines
 
     def to_dict(self) -> dict[str, Any]:
         """The problem as a line of a JSON Lines dataset."""
-        values = {f.name: getattr(self, f.name) for f in fields(self)}
-        return {name: value for name, value in values.items() if value is not None and (value or name != "tags")}
+        line = {f.name: getattr(self, f.name) for f in fields(self) if getattr(self, f.name) is not None}
+        if not self.tags:
+            del line["tags"]
+        if not self.declines:
+            del line["declines"]
+        if self.turns:
+            del line["question"]
+            line.pop("answer", None)
+            line["turns"] = [turn._as_turn() for turn in self.turns]
+        return line
+
+    def _as_turn(self) -> dict[str, Any]:
+        return {name: value for name, value in self.to_dict().items() if name != "id"}
