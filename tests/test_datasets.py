@@ -213,6 +213,29 @@ def test_public_datasets_load_as_published(project, name, count, first):
     assert load_problems("again.jsonl") == problems
 
 
+@needs_data
+@pytest.mark.parametrize(
+    ("name", "count", "first"),
+    [
+        ("aime_hf.arrow", 30, {"answer": "204", "difficulty": 2}),
+        ("aqua_test.json", 254, {"answer": "A"}),
+        ("cmath.jsonl", 600, {"answer": "9"}),
+        ("imo_answerbench_v2.csv", 400, {"id": "imo-bench-algebra-001", "answer": "3"}),
+        ("minerva.jsonl", 272, {"answer": "1.6"}),
+        ("olympiadbench.jsonl", 675, {"id": "1606", "answer": ["2"]}),
+    ],
+)
+def test_more_public_datasets_load_as_published(project, name, count, first):
+    if name.endswith(".arrow"):
+        pytest.importorskip("pyarrow")
+    problems = load_problems(DATA / "datasets" / name)
+    assert len(problems) == count
+    assert first.items() <= problems[0].to_dict().items()
+    assert all(choice in problem.question for problem in problems for choice in problem.choices or [])
+    project.file("again.jsonl", project.raw("problems", DATA / "datasets" / name).stdout)
+    assert load_problems("again.jsonl") == problems
+
+
 def generated(project, *arguments):
     return [json.loads(line) for line in project.raw("generate", *arguments).stdout.splitlines()]
 

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from harness.cli import options
-from harness.errors import HarnessError, suggest
+from harness.errors import HarnessError
 
 _STARTER = Path(__file__).parent.parent / "starter"
 
@@ -31,6 +31,16 @@ def init(folder: Path) -> None:
     click.echo(f"Wrote a starter project.\nNext: cd {shlex.quote(str(folder))} && harness replay")
 
 
+def column_mapping(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    mapped = {}
+    for pair in pairs:
+        field, equals, name = pair.partition("=")
+        if not equals:
+            raise click.BadParameter(f"write FIELD=NAME, as in question=Frage, and not `{pair}`")
+        mapped[field] = name
+    return mapped
+
+
 @click.command()
 @click.argument("file", type=options.PATH)
 @click.option(
@@ -38,26 +48,25 @@ def init(folder: Path) -> None:
     "columns",
     multiple=True,
     metavar="FIELD=NAME",
-    help="Read a field from this column, as in question=Frage.",
+    callback=column_mapping,
+    help="Read a field from this column, as in question=Frage. With no name, as in solution=, it is not read.",
 )
-def problems(file: Path, columns: tuple[str, ...]) -> None:
+def problems(file: Path, columns: dict[str, str]) -> None:
     """Check a dataset, and print its problems as JSON Lines."""
-    from harness.problems.columns import USUAL_NAMES
-    from harness.problems.load import load_problems
+    from harness.problems.load import load_dataset
     from harness.reports.wording import count, printable
     from harness.scoring.score import route_of
     from harness.stats.gate import listed
 
-    mapped = dict(column.partition("=")[::2] for column in columns)
-    for field in mapped.keys() - USUAL_NAMES.keys():
-        raise HarnessError(f"a problem has no field `{field}`. {suggest(field, USUAL_NAMES)}")
-    loaded = load_problems(file, mapped)
-    _print_lines(problem.to_dict() for problem in loaded)
-    if astray := [problem.id for problem in loaded if problem.solution and not route_of(problem)]:
-        warning = (
-            f"Warning: in {count(len(astray), 'problem')} the solution does not reach the answer, and will not be used"
-        )
-        click.echo(printable(f"{warning}: {listed(astray)}"), err=True)
+    dataset = load_dataset(file, columns)
+    _print_lines(problem.to_dict() for problem in dataset.problems)
+    warnings = list(dataset.notes)
+    astray = [p.id for p in dataset.problems if any(part.solution and not route_of(part) for part in p.parts)]
+    if astray:
+        some = count(len(astray), "problem")
+        warnings.append(f"in {some} the solution does not reach the answer, and will not be used: {listed(astray)}")
+    for warning in warnings:
+        click.echo(printable(f"Warning: {warning}"), err=True)
 
 
 def _levels(ctx: click.Context, param: click.Parameter, text: str) -> range:

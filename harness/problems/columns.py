@@ -1,17 +1,17 @@
-"""Finding a dataset's header, and which column holds what."""
+"""Which column of a dataset holds which field of a problem."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from harness.errors import HarnessError, suggest
-from harness.problems.tables import END, Record, Row
+from harness.problems.cells import decoded
 
-# For each field, its usual column names, the most telling first.
-USUAL_NAMES = {
+# For each field, its usual column names, the most telling first. Stored datasets get their ids and
+# their questions through these, so add a name to _FURTHER_NAMES, and never one for `id` or `context`.
+_CORE_NAMES = {
     "id": ("id", "problemid", "questionid", "uniqueid", "taskid", "uid"),
     "question": ("question", "problem", "prompt", "input", "query", "task", "questiontext", "questions", "q"),
     "context": ("body", "context"),
@@ -25,113 +25,108 @@ USUAL_NAMES = {
     "difficulty": ("difficulty", "level"),
     "tolerance": ("tolerance",),
 }
-_VAGUE_NAMES = {"question": ("prompt", "input", "query", "task"), "answer": ("output", "result")}
-_HEADER_SEARCH_ROWS = 50
-_LOOKS_LIKE_AN_ANSWER = re.compile(r"[^a-zA-Z]*(?:(?:\\?[a-z]{1,5})[^a-zA-Z]*){0,6}")
+_FURTHER_NAMES = {
+    "question": (
+        *("qaquestion", "squestion", "problemstatement", "problemtext", "originaltext", "inputs", "instruction"),
+        *("messages", "conversations"),
+    ),
+    "answer": (
+        *("rewardmodelgroundtruth", "shortanswer", "goldanswer", "referenceanswer", "gtanswer", "ideal", "targets"),
+        *("answerkey", "correctoption", "correctchoice", "answerindex", "qaexeans", "qaanswer", "lsolutions"),
+        *("finalans", "ans", "gt", "targetscores", "correct", "label"),
+    ),
+    "solution": ("lequations",),
+    "passage": ("passage", "pretext", "paragraph", "paragraphs", "story", "article"),
+    "table_title": ("tabletitle", "tablecaption"),
+    "table": ("table", "tables"),
+    "after_table": ("aftertable", "posttext"),
+    "choices": ("choices", "options", "answerchoices", "answeroptions", "multiplechoicetargets"),
+    "group": ("group", "groupid", "templateid", "seedquestion"),
+    "instance": ("instance", "instanceid", "variant", "variantid", "variation", "subid", "part"),
+    "declines": ("declines",),
+    "turns": ("turns",),
+}
+USUAL_NAMES = {
+    field: _CORE_NAMES.get(field, ()) + _FURTHER_NAMES.get(field, ()) for field in _CORE_NAMES | _FURTHER_NAMES
+}
+VAGUE_NAMES = {"question": ("prompt", "input", "query", "task"), "answer": ("output", "result")}
+_USUAL_PATHS = ("reward_model.ground_truth", "qa.question", "qa.exe_ans", "qa.answer")
 
 
-@lru_cache(maxsize=64)
-def match_columns(names: tuple[str, ...], mapped: tuple[tuple[str, str], ...]) -> dict[str, str]:
-    """Which of `names` holds each field. What the suite maps comes before the usual names."""
-    by_key = {_key(name): name for name in reversed(names)}
-    if "q" not in by_key and "a" not in (_key(name) for _, name in mapped):
-        by_key.pop("a", None)  # beside anything else, `a` is an operand
-    found = {field: by_key[_key(name)] for field, name in mapped if _key(name) in by_key}
+@lru_cache(maxsize=1024)
+def name_key(name: str) -> str:
+    """Names are matched without regard to case, spaces or punctuation."""
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def is_core_column(field: str, name: str) -> bool:
+    return name_key(name) in _CORE_NAMES.get(field, ())
+
+
+def match_columns(names: Iterable[str], mapped: Mapping[str, str]) -> dict[str, str]:
+    """Which of `names` holds each field. What the suite maps comes first, and a field mapped to "" is not read."""
+    return _match(tuple(names), tuple(mapped.items()))
+
+
+@lru_cache(maxsize=256)
+def _match(names: tuple[str, ...], mappings: tuple[tuple[str, str], ...]) -> dict[str, str]:
+    mapped = dict(mappings)
+    by_key = {name_key(name): name for name in reversed(names)}
+    found = {field: by_key[name_key(name)] for field, name in mappings if name and name_key(name) in by_key}
+    if "q" not in by_key:
+        by_key.pop("a", None)  # beside anything else, `a` is an operand or a choice
     for field, usual in USUAL_NAMES.items():
-        unclaimed = (by_key[key] for key in usual if key in by_key and by_key[key] not in found.values())
-        if field not in dict(mapped) and (name := next(unclaimed, None)):
-            found[field] = name
+        unclaimed = [by_key[key] for key in usual if key in by_key and by_key[key] not in found.values()]
+        if unclaimed and field not in mapped:
+            found[field] = unclaimed[0]
     return found
 
 
-def check_columns(path: Path, records: list[Record], mapped: Mapping[str, str]) -> None:
-    names = tuple(dict.fromkeys(name for _, record in records for name in record))
-    found = match_columns(names, tuple(mapped.items()))
-    for field, vague in _VAGUE_NAMES.items():
-        rivals = [name for name in names if _key(name) in vague and name not in mapped.values()]
-        if found.get(field) in rivals and len(set(map(_key, rivals))) > 1:
+def holds_problems(names: Iterable[str], mapped: Mapping[str, str]) -> bool:
+    """Whether columns of these names are enough to make a problem."""
+    names = list(names)
+    found = match_columns([*names, *_paths_from(names, mapped)], mapped)
+    if "turns" in found:
+        return True
+    return "question" in found and any(field in found for field in ("answer", "solution", "declines"))
+
+
+def with_nested(values: dict[str, Any], mapped: Mapping[str, str]) -> dict[str, Any]:
+    """The record with a column for each usual or mapped path that it has, such as `reward_model.ground_truth`."""
+    reached = {path: _reach(values, path) for path in _paths_from(values, mapped)}
+    nested = {path: value for path, value in reached.items() if value is not None}
+    return values | nested if nested else values
+
+
+def _paths_from(names: Iterable[str], mapped: Mapping[str, str]) -> list[str]:
+    names = set(names)
+    paths = [*_USUAL_PATHS, *(name for name in mapped.values() if "." in name)]
+    return [path for path in paths if path.partition(".")[0] in names and path not in names]
+
+
+def _reach(value: Any, path: str) -> Any:
+    for step in path.split("."):
+        value = decoded(value)
+        if isinstance(value, dict):
+            value = value.get(step)
+        elif isinstance(value, list) and re.fullmatch(r"-?\d{1,9}", step) and -len(value) <= int(step) < len(value):
+            value = value[int(step)]
+        else:
+            return None
+    return value
+
+
+def check_columns(path: Path, names: list[str], mapped: Mapping[str, str]) -> None:
+    found = match_columns(names, mapped)
+    for field, vague in VAGUE_NAMES.items():
+        rivals = [name for name in names if name_key(name) in vague and name not in mapped.values()]
+        if found.get(field) in rivals and len(set(map(name_key, rivals))) > 1:
             raise HarnessError(
                 f"{path}: either of `{rivals[0]}` and `{rivals[1]}` could hold the {field}. "
                 f'Say which in the suite: columns = {{ {field} = "..." }}.'
             )
     for field, name in mapped.items():
-        if field not in found:
+        if field not in USUAL_NAMES:
+            raise HarnessError(f"a problem has no field `{field}`. {suggest(field, USUAL_NAMES)}")
+        if name and field not in found:
             raise HarnessError(f"{path}: there is no column `{name}` for the {field}. {suggest(name, names)}")
-
-
-def records_of(path: Path, readings: Iterable[tuple[str, list[Row]]], mapped: Mapping[str, str]) -> list[Record]:
-    """The rows under the header. A reading is a sheet of a workbook, or a text file under one delimiter."""
-    tables = [(name, [row for row in rows if any(map(_text, row[1]))]) for name, rows in readings]
-    with_header = [(name, rows, at) for name, rows in tables if (at := _header_index(rows, mapped)) is not None]
-    if len(with_header) > 1 and path.suffix.lower() == ".xlsx":
-        sheets = " and ".join(f"`{name}`" for name, _, _ in with_header)
-        raise HarnessError(f"{path}: sheets {sheets} each hold problems. Keep one, or hide the others.")
-    if with_header:
-        _, rows, at = with_header[0]
-        return _under_header(path, rows[at], rows[at + 1 :], mapped)
-    for _, rows in tables if not mapped else []:
-        if _is_headerless(rows):
-            return _under_header(path, (0, ["question", "answer"]), rows, mapped)
-    rows = max((rows for _, rows in tables), key=lambda rows: len(rows[0][1]) if rows else 0, default=[])
-    if not rows:
-        return []
-    first = ", ".join(f"`{_text(cell)[:30]}`" for cell in rows[0][1][:10])
-    wanted = " and ".join(f"`{mapped.get(field, field)}`" for field in ("question", "answer"))
-    raise HarnessError(
-        f"{path}:{rows[0][0]}: found no header with the columns {wanted}; this row has {first}. "
-        'Rename them, or map them in the suite: columns = { question = "...", answer = "..." }.'
-    )
-
-
-def _header_index(rows: list[Row], mapped: Mapping[str, str]) -> int | None:
-    for index, (_, cells) in enumerate(rows[:_HEADER_SEARCH_ROWS]):
-        found = match_columns(tuple(map(_text, cells)), tuple(mapped.items()))
-        if "question" in found and ("answer" in found or "solution" in found):
-            return index
-    return None
-
-
-def _is_headerless(rows: list[Row]) -> bool:
-    """Two columns, questions and then answers, as MGSM has."""
-    pairs = [[_text(cell) for cell in cells] for _, cells in rows]
-    fitting = [len(p) >= 2 and not any(p[2:]) and bool(re.search(r"\d", p[1])) for p in pairs]
-    if not (pairs and fitting[0] and sum(fitting) >= 0.8 * len(pairs)):
-        return False
-    return len(pairs[0][1]) < 80 and bool(_LOOKS_LIKE_AN_ANSWER.fullmatch(pairs[0][1]))
-
-
-def _under_header(path: Path, header: Row, rows: list[Row], mapped: Mapping[str, str]) -> list[Record]:
-    names = [_text(cell) for cell in header[1]]
-    counts = Counter(map(_key, names))
-    for name in match_columns(tuple(names), tuple(mapped.items())).values():
-        if counts[_key(name)] > 1:
-            raise HarnessError(f"{path}:{header[0]}: two columns are named `{name}`. Remove or rename one.")
-    width = max(index for index, name in enumerate(names, 1) if name)
-    records = []
-    for line, cells in rows:
-        if _text(cells[-1]).endswith(END):
-            raise HarnessError(f"{path}:{line}: a quote is opened and never closed")
-        if [_text(cell) for cell in cells] == names or _is_comment(cells):
-            continue  # files that were joined repeat their header
-        if path.suffix.lower() != ".xlsx" and any(map(_text, cells[width:])):
-            raise HarnessError(
-                f"{path}:{line}: this row has {len(cells)} cells and the header has {width}. "
-                'Put quotes round a value that holds the delimiter, as in "2,125".'
-            )
-        records.append((line, dict(zip(names, cells, strict=False))))
-    return records
-
-
-def _is_comment(cells: list[Any]) -> bool:
-    """A note, or a row of totals."""
-    first, *rest = filter(None, map(_text, cells))
-    is_total = first.lower().rstrip(":") in ("total", "sum") and not any(re.search("[a-zA-Z]", cell) for cell in rest)
-    return is_total or (first.startswith("# ") and not rest)
-
-
-def _key(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())
-
-
-def _text(cell: Any) -> str:
-    return "" if cell is None else str(cell).strip()

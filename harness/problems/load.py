@@ -1,176 +1,173 @@
 """Loading a dataset, with every fault in it reported by file and line."""
 
-import hashlib
-import json
 import os
-import re
+from collections import Counter
 from collections.abc import Mapping
-from decimal import Decimal
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from harness.errors import HarnessError
-from harness.problems import tables
-from harness.problems.answers import BadValue, Mark, decimal_mark, read_answer, read_value
-from harness.problems.columns import check_columns, match_columns, records_of
+from harness.problems import conversations, fields
+from harness.problems.cells import BadValue
+from harness.problems.formats import read_records
+from harness.problems.habits import habits_of
+from harness.problems.layout import Row, lay_out
+from harness.problems.notes import Notes
+from harness.problems.parts import PartReader
 from harness.problems.problem import Problem
-from harness.problems.solution import UnreadableSolution, parse_solution
-from harness.problems.worked import is_prose, solution_from_notes
 
-MAX_TEXT = 100_000
 _FAULTS_SHOWN = 10
 
 
-def load_problems(path: str | os.PathLike[str], columns: Mapping[str, str] | None = None) -> list[Problem]:
-    """Read a JSON Lines, JSON, CSV, TSV or xlsx file. `columns` maps fields to unusual column names."""
-    path, mapped = Path(path), dict(columns or {})
-    records = _records(path, mapped)
-    if not records:
-        raise HarnessError(f"{path}: it holds no problems")
-    if len(records) > tables.MAX_ROWS:
-        raise HarnessError(f"{path}: a dataset may hold at most {tables.MAX_ROWS:,} problems; split it")
-    check_columns(path, records, mapped)
-    rows = [(line, _fields(record, mapped)) for line, record in records]
-    del records
-    mark = decimal_mark(row.get("answer") for _, row in rows)
-    solutions = [row["solution"] for _, row in rows[:200] if "solution" in row]
-    worked = 2 * sum(map(is_prose, solutions)) > len(solutions)
+@dataclass(frozen=True, slots=True)
+class Dataset:
+    """`notes` are sentences, each with the file's name: unused columns, and what was passed over or in doubt."""
 
-    problems, faults = [], []
-    first_lines: dict[str, int] = {}
-    for line, row in rows:
-        try:
-            problem = _problem(row, mark, worked)
-            if problem.id in first_lines:
-                what = f"the id `{problem.id}`" if "id" in row else "this question"
-                raise BadValue(f"{what} is a duplicate of line {first_lines[problem.id]}")
-            first_lines[problem.id] = line
-            problems.append(problem)
-        except BadValue as error:
-            faults.append(f"{path}:{line}: {error}")
+    problems: list[Problem]
+    notes: list[str]
+
+
+def load_problems(path: str | os.PathLike[str], columns: Mapping[str, str] | None = None) -> list[Problem]:
+    """Read a JSON Lines, JSON, CSV, TSV, xlsx, Parquet, Arrow or XML file.
+
+    `columns` maps fields to unusual column names. A name may reach into a column, as
+    `reward_model.ground_truth` does, and an empty name leaves the field unread.
+    """
+    return load_dataset(path, columns).problems
+
+
+def load_dataset(path: str | os.PathLike[str], columns: Mapping[str, str] | None = None) -> Dataset:
+    """The same problems as `load_problems`, with what the user should know of how they were read."""
+    path, mapped = Path(path), dict(columns or {})
+    notes = Notes(path)
+    rows = lay_out(path, read_records(path, mapped), mapped, notes)
+    problems = _Reader(path, rows, mapped, notes).read_all()
+    return Dataset(problems, notes.sentences())
+
+
+class _NoAnswer(BadValue):
+    pass
+
+
+class _Reader:
+    def __init__(self, path: Path, rows: list[Row], mapped: Mapping[str, str], notes: Notes) -> None:
+        self._path = path
+        self._rows = rows
+        self._mapped = mapped
+        self._notes = notes
+        self._habits = habits_of([part for row in rows for part in _parts_of(row)], notes)
+        self._has_instances = _has_instances(rows)
+        self._problems: dict[str, Problem] = {}
+        self._lines: dict[str, int] = {}
+        self._copies: Counter[str] = Counter()
+
+    def read_all(self) -> list[Problem]:
+        faults, proofs = [], []
+        for row in self._rows:
+            try:
+                self._add(row)
+            except RecursionError:
+                faults.append(f"{self._path}:{row.line}: a value is nested too deeply")
+            except BadValue as error:
+                if isinstance(error, _NoAnswer) and self._may_be_a_proof(row):
+                    proofs.append(row.line)
+                else:
+                    faults.append(f"{self._path}:{row.line}: {error}")
             if len(faults) == _FAULTS_SHOWN:
                 faults.append("Stopped here; there may be more.")
                 break
-    if faults:
-        raise HarnessError("\n".join(faults))
-    return problems
+        if not faults and len(proofs) >= len(self._problems):
+            faults = [f"{self._path}:{line}: the answer is missing" for line in proofs[:_FAULTS_SHOWN]]
+        if faults:
+            raise HarnessError("\n".join(faults))
+        for line in proofs:
+            self._notes.add("a problem is left out if its worked solution marks no answer, as in a proof", line)
+        return list(self._problems.values())
 
+    def _may_be_a_proof(self, row: Row) -> bool:
+        return self._habits.solutions_are_prose and "solution" in row.fields and "answer" not in row.columns
 
-def _records(path: Path, mapped: Mapping[str, str]) -> list[tables.Record]:
-    tables.check_size(path)
-    suffix = path.suffix.lower()
-    if suffix in (".jsonl", ".ndjson", ".json"):
-        return list(tables.read_json(path))
-    if suffix in (".csv", ".tsv", ".txt"):
-        return records_of(path, tables.read_delimited(path), mapped)
-    if suffix == ".xlsx":
-        return records_of(path, tables.read_sheets(path), mapped)
-    raise HarnessError(f"{path}: a dataset is a .jsonl, .json, .csv, .tsv or .xlsx file")
-
-
-def _fields(record: dict[str, Any], mapped: Mapping[str, str]) -> dict[str, Any]:
-    found = match_columns(tuple(record), tuple(mapped.items()))
-    values = {field: record[name] for field, name in found.items()}
-    stripped = {field: value.strip() if isinstance(value, str) else value for field, value in values.items()}
-    return {field: value for field, value in stripped.items() if value is not None and value != ""}
-
-
-def _problem(row: dict[str, Any], mark: Mark, worked: bool) -> Problem:
-    for field, value in row.items():
-        if isinstance(value, str) and len(value) > MAX_TEXT:
-            raise BadValue(f"the {field} is longer than {MAX_TEXT:,} characters")
-    if not isinstance(row.get("question"), str):
-        raise BadValue(
-            'the question is missing, or is not text. A suite can name its column: columns = { question = "..." }'
+    def _add(self, row: Row) -> None:
+        problem = self._conversation(row) if conversations.is_conversation(row) else self._single(row)
+        problem_id = self._given_id(row) if "id" in row.fields else self._made_id(row, problem)
+        self._lines[problem_id] = row.line
+        self._problems[problem_id] = conversations.with_id(
+            problem,
+            problem_id,
+            expected_tools=fields.read_expected_tools(row.fields.get("expected_tools")),
+            tags=fields.read_tags(row.fields.get("tags")),
+            difficulty=fields.read_difficulty(row.fields.get("difficulty")),
+            group=self._group(row),
         )
-    question = f"{row['context']} {row['question']}" if "context" in row else row["question"]
-    answer, solution = row.get("answer"), _listed(row.get("solution"))
-    if isinstance(solution, str) and (worked or "\\boxed" in solution):
-        answer, solution = (solution if answer is None and re.search(r"\\boxed|####", solution) else answer, None)
-    if isinstance(answer, str) and "####" in answer.strip("#"):
-        working, _, answer = answer.rpartition("####")
-        solution = solution or solution_from_notes(working, question)
-    if answer is None or answer == [] or answer == {}:
-        raise BadValue("the answer is missing")
-    if solution is not None:
-        solution = [str(text) for text in solution] if isinstance(solution, list) else str(solution)
-        try:
-            parse_solution(solution)
-        except UnreadableSolution as error:
-            raise BadValue(f"the solution `{str(solution)[:60]}` is unreadable: {error}") from None
-    try:
-        answer = read_answer(answer, mark)
-    except (BadValue, RecursionError) as error:
-        raise BadValue(f"the answer {error if isinstance(error, BadValue) else 'is nested too deeply'}") from None
-    tags = _listed(row.get("tags", []))
-    return Problem(
-        id=_id(row.get("id"), question),
-        question=question,
-        answer=answer,
-        solution=solution or None,
-        expected_tools=_expected_tools(row.get("expected_tools")),
-        tags=list(dict.fromkeys(map(str, tags))) if isinstance(tags, list) else _split(str(tags)),
-        difficulty=_difficulty(row.get("difficulty")),
-        tolerance=_tolerance(row.get("tolerance")),
-    )
 
+    def _single(self, row: Row) -> Problem:
+        if row.fields.get("turns") not in (None, [], "[]"):
+            self._notes.add("`turns` is not used in a row that has a question of its own", row.line)
+        problem = PartReader(row, self._habits, self._notes, self._mapped).read()
+        if problem.is_graded:
+            return problem
+        if "answer" in row.columns:
+            raise _NoAnswer("the answer is missing")
+        raise _NoAnswer('the answer is missing. A suite can name its column: columns = { answer = "..." }')
 
-def _id(given: Any, question: str) -> str:
-    if given is None:
-        # From the question alone, so that it survives new rows, a new order and a corrected answer.
-        return "q-" + hashlib.sha256(" ".join(question.split()).encode(errors="replace")).hexdigest()[:12]
-    return read_value(given) if isinstance(given, Decimal) else str(given)
-
-
-def _listed(value: Any) -> Any:
-    """A cell that holds a list, as JSON or as Python prints one, gives that list."""
-    if isinstance(value, str) and value.startswith("["):
-        for text in (value, value.replace("'", '"')):
+    def _conversation(self, row: Row) -> Problem:
+        turns = []
+        for number, turn in enumerate(conversations.turn_rows(row), 1):
             try:
-                return json.loads(text)
-            except (ValueError, RecursionError):
-                continue
-    return value
+                turns.append(PartReader(turn, self._habits, self._notes, self._mapped, is_turn=True).read())
+            except BadValue as error:
+                raise BadValue(f"turn {number}: {error}") from None
+        return conversations.joined(turns)
+
+    def _given_id(self, row: Row) -> str:
+        problem_id = fields.read_id(row.fields["id"])
+        if self._has_instances and "instance" in row.fields:
+            problem_id += "-" + fields.read_id(row.fields["instance"])
+        if problem_id in self._lines:
+            raise BadValue(
+                f"the id `{problem_id}` is a duplicate of line {self._lines[problem_id]}. "
+                'If another column tells such rows apart, name it: columns = { instance = "..." }'
+            )
+        return problem_id
+
+    def _made_id(self, row: Row, problem: Problem) -> str:
+        """Published files repeat a few questions. The first keeps the plain id, and the others are numbered."""
+        problem_id = fields.made_id(problem.question)
+        if problem_id not in self._problems:
+            return problem_id
+        if _answers(problem) != _answers(self._problems[problem_id]):
+            raise BadValue(f"this question is a duplicate of line {self._lines[problem_id]}, with another answer")
+        self._notes.add("a question is a duplicate of an earlier one", row.line)
+        self._copies[problem_id] += 1
+        return f"{problem_id}-{self._copies[problem_id] + 1}"
+
+    def _group(self, row: Row) -> str | None:
+        group = row.fields.get("group")
+        if group is None and self._has_instances and "group" not in self._mapped:
+            group = row.fields.get("id")
+        try:
+            return fields.read_group(group)
+        except BadValue:
+            self._notes.add("a group that is not one name or number is not used", row.line)
+            return None
 
 
-def _split(text: str) -> list[str]:
-    return list(dict.fromkeys(part.strip() for part in re.split("[,;|]", text) if part.strip()))
+def _parts_of(row: Row) -> list[Row]:
+    with suppress(BadValue):  # reported when its row is read
+        if conversations.is_conversation(row):
+            return conversations.turn_rows(row)
+    return [row]
 
 
-def _expected_tools(value: Any) -> list[str | dict[str, Any]] | None:
-    if value is None:
-        return None
-    value = _listed(value)
-    tools = re.split(r"\s*[,;|]\s*|\s+", value) if isinstance(value, str) else value
-    if not isinstance(tools, list) or not all(map(_is_expectation, tools)):
-        raise BadValue('expected_tools must list names, or objects such as {"name": "power", "arguments": {"base": 2}}')
-    plain: list[str | dict[str, Any]] = json.loads(
-        json.dumps(tools, default=lambda n: int(n) if n == int(n) else float(n))
-    )
-    return plain
+def _has_instances(rows: list[Row]) -> bool:
+    """Whether ids repeat, as GSM-Symbolic's do for the instances of one template."""
+    if not any("instance" in row.fields for row in rows):
+        return False
+    ids = [str(row.fields["id"]) for row in rows if "id" in row.fields]
+    return len(set(ids)) < len(ids)
 
 
-def _is_expectation(tool: Any) -> bool:
-    if isinstance(tool, dict):
-        known = tool.keys() <= {"name", "arguments"}
-        return known and isinstance(tool.get("name"), str) and isinstance(tool.get("arguments", {}), dict)
-    return isinstance(tool, str) and bool(re.fullmatch(r"[\w.-]+", tool))
-
-
-def _difficulty(value: Any) -> int | float | str | None:
-    try:
-        text = read_value(value if isinstance(value, Decimal) else re.sub("(?i)^level ", "", str(value or "")), "point")
-    except BadValue:  # such as n/a
-        return None
-    if not re.fullmatch(r"\d{1,9}(?:[.,]\d+)?", text):
-        return str(value)
-    level = float(text.replace(",", "."))
-    return int(level) if level.is_integer() else level
-
-
-def _tolerance(value: Any) -> float | None:
-    if value is None:
-        return None
-    if not re.fullmatch(r"\d*[.,]?\d+(?:[eE]-\d+)?", str(value)):
-        raise BadValue(f"the tolerance `{value}` must be a number that is not negative")
-    return float(str(value).replace(",", "."))
+def _answers(problem: Problem) -> list[Any]:
+    return [(part.answer, part.declines) for part in problem.parts]

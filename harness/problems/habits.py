@@ -1,0 +1,66 @@
+"""What only a whole file shows: one row cannot tell whether `2,125` has a decimal comma, or `1` is a place."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+
+from harness.problems.answers import Mark, decimal_mark, is_ledger
+from harness.problems.cells import BadValue, decoded, text_of
+from harness.problems.choices import Naming, naming_of, read_choices
+from harness.problems.layout import Row
+from harness.problems.notes import Notes
+from harness.problems.worked import has_box, is_prose
+
+_ROWS_SAMPLED = 200
+_NAMINGS = {
+    Naming.TEXT: "the text of a choice",
+    Naming.FROM_ZERO: "a choice's place, counted from 0",
+    Naming.FROM_ONE: "a choice's place, counted from 1",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Habits:
+    mark: Mark
+    is_ledger: bool
+    naming: Naming
+    solutions_are_prose: bool
+    solutions_are_answers: bool
+
+
+def habits_of(rows: list[Row], notes: Notes) -> Habits:
+    solutions = [row.fields["solution"] for row in rows[:_ROWS_SAMPLED] if "solution" in row.fields]
+    solutions_are_answers = _solutions_are_answers(rows)
+    answer_field = "solution" if solutions_are_answers else "answer"
+    answers = [row.fields.get(answer_field) for row in rows]
+    return Habits(
+        mark=decimal_mark(answers),
+        is_ledger=is_ledger(answers),
+        naming=_naming(rows, answer_field, notes),
+        solutions_are_prose=2 * sum(map(is_prose, solutions)) > len(solutions),
+        solutions_are_answers=solutions_are_answers,
+    )
+
+
+def _solutions_are_answers(rows: list[Row]) -> bool:
+    """Some copies of AIME call their one column of numbers `solution`."""
+    if any("answer" in row.columns for row in rows):
+        return False
+    solutions = [text_of(row.fields.get("solution")) for row in rows[:_ROWS_SAMPLED]]
+    if any(map(has_box, solutions)):
+        return False
+    return 2 * sum(bool(re.fullmatch(r"-?\d+(?:\.\d+)?", text)) for text in solutions) > len(solutions)
+
+
+def _naming(rows: list[Row], answer_field: str, notes: Notes) -> Naming:
+    answers = []
+    for row in rows:
+        if "choices" in row.fields and answer_field in row.fields:
+            with suppress(BadValue):  # reported when its row is read
+                answers.append((decoded(row.fields[answer_field]), read_choices(row.fields["choices"])))
+    naming, rival = naming_of(answers)
+    if rival:
+        notes.add(
+            f"each answer is read as {_NAMINGS[naming]}, but could be {_NAMINGS[rival]}. Write letters to be sure"
+        )
+    return naming

@@ -1,0 +1,427 @@
+"""Datasets in the shapes in which they are published. The problems here are made up."""
+
+import csv
+import io
+import json
+import random
+import sys
+
+import openpyxl
+import pytest
+
+from harness import HarnessError, load_problems
+
+PRIME = "Which is prime?\n\nA) 6\nB) 7\nC) 8"
+USER = {"role": "user", "content": "What is 6 times 7?"}
+
+
+def lines(*records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def as_csv(*rows):
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return text.getvalue()
+
+
+def load(project, *records, **columns):
+    return load_problems(project.file("d.jsonl", lines(*records)), columns)
+
+
+def warnings(project, *records):
+    project.file("d.jsonl", lines(*records))
+    return project.raw("problems", "d.jsonl").stderr
+
+
+def assert_prints_what_loads_again(project, path):
+    project.file("again.jsonl", project.raw("problems", path).stdout)
+    assert load_problems("again.jsonl") == load_problems(path)
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"choices": ["6", "7", "8"], "answer": "B"},
+        {"choices": ["6", "7", "8"], "answer": 1},
+        {"choices": [6, 7, 8], "answer": 7.0},
+        {"choices": ["6", "7", "8"], "answer": "(b)"},
+        {"choices": ["6", "7", "8"], "answer": "B) 7"},
+        {"choices": ["6", "7", "8"], "solution": r"It has no factor: $\boxed{B}$."},
+        {"options": ["A)6", "B)7", "C)8"], "correct": "B"},
+        {"options": ["A)A)6", "B)B)7", "C)C)8"], "correct": "B"},
+        {"options": "a ) 6 , b ) 7 , c ) 8", "correct": "b"},
+        {"options": "['a ) 6', 'b ) 7', 'c ) 8']", "correct": "b"},
+        {"options": "['6' '7' '8']", "answer": "B"},
+        {"options": "6 | 7 | 8", "answer": "B"},
+        {"options": ["(A)6", "(B)7", "(C)8"], "label": "B", "answer": None, "passage": None},
+        {"options": {"B": "7", "A": "6", "C": "8"}, "answer": "B"},
+        {"choices": {"text": ["6", "7", "8"], "label": ["1", "2", "3"]}, "answerKey": "2"},
+        {"choices": [{"label": letter, "text": text} for letter, text in ("A6", "B7", "C8")], "answerKey": "B"},
+        {"A": "6", "B": "7", "C": "8", "D": "", "answer": "B"},
+        {"Option 1": 6, "Option 2": 7, "Option 3": 8, "answer": "7"},
+        {"target_scores": {"6": 0, "7": 1, "8": 0}},
+    ],
+    ids=str,
+)
+def test_choices_reach_the_model_and_the_answer_is_a_letter(project, record):
+    (problem,) = load(project, {"question": "Which is prime?", **record})
+    assert (problem.question, problem.answer, problem.choices) == (PRIME, "B", ["6", "7", "8"])
+    assert_prints_what_loads_again(project, "d.jsonl")
+
+
+def test_any_way_to_name_a_choice_gives_the_right_one(project):
+    rng = random.Random(1)
+    namings = [
+        lambda place, text: "ABCD"[place],
+        lambda place, text: text,
+        lambda place, text: place,
+        lambda place, text: str(place + 1),
+    ]
+    for naming in namings:
+        rows = [([str(n) for n in rng.sample(range(9), 4)], rng.randrange(4)) for _ in range(30)]
+        records = [
+            {"id": n, "question": "Which?", "choices": texts, "answer": naming(place, texts[place])}
+            for n, (texts, place) in enumerate(rows)
+        ]
+        assert [p.answer for p in load(project, *records)] == ["ABCD"[place] for _, place in rows]
+
+
+def test_a_doubtful_way_to_name_a_choice_is_said(project):
+    said = warnings(project, {"question": "Which?", "choices": ["6", "7", "8"], "answer": 1})
+    assert "counted from 0, but could be a choice's place, counted from 1" in said
+
+
+def test_a_table_of_choices_needs_no_header(project):
+    rows = [["Which is prime?", 6, 7, 8, "B"], ["Which is prime?", 9, 10, 11, "C"]]
+    first, second = load_problems(project.file("d.csv", as_csv(*rows)))
+    assert (first.question, first.answer, second.answer) == (PRIME, "B", "C")
+    assert first.id != second.id
+
+
+@pytest.mark.parametrize(
+    ("record", "before"),
+    [
+        ({"passage": "Ann has 3 pens."}, "Ann has 3 pens."),
+        ({"table": "Name | Pens\nAnn | 3", "table_title": "Pens"}, "Pens\nName | Pens\nAnn | 3"),
+        ({"table": [["Name", "Pens"], ["Ann", 3]]}, "Name | Pens\nAnn | 3"),
+        ({"table": [{"Name": "Ann", "Pens": 3}]}, "Name | Pens\nAnn | 3"),
+        ({"table": {"Name": ["Ann"], "Pens": [3]}}, "Name | Pens\nAnn | 3"),
+        ({"table": {"header": ["Name", "Pens"], "rows": [["Ann", 3]]}}, "Name | Pens\nAnn | 3"),
+        (
+            {"pre_text": ["One.", "Two."], "table": [["Ann", 3]], "post_text": ["The end."]},
+            "One.\nTwo.\n\nAnn | 3\n\nThe end.",
+        ),
+    ],
+    ids=str,
+)
+def test_passages_and_tables_reach_the_model(project, record, before):
+    (problem,) = load(project, {"question": "How many?", "answer": 3, **record})
+    assert problem.question == f"{before}\n\nHow many?"
+    assert_prints_what_loads_again(project, "d.jsonl")
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"input": [{"role": "system", "content": "Be brief."}, USER], "ideal": "42"},
+        {"input": [USER, {"role": "assistant", "content": "An example"}, USER], "ideal": ["42", "forty-two"]},
+        {"prompt": [USER], "reward_model": {"ground_truth": "42", "style": "rule"}, "extra_info": {"index": 1}},
+        {"prompt": str([USER]), "reward_model": "{'ground_truth': '42'}"},
+        {"prompt": [{"role": "user", "content": [{"type": "text", "text": USER["content"]}]}], "label": "42"},
+        {"messages": [USER, {"role": "assistant", "content": r"It is $\boxed{42}$."}]},
+        {"qa": {"question": USER["content"], "answer": "", "exe_ans": 42.0}},
+        {"instruction": USER["content"], "input": "", "answer": "42.0"},
+        {"iIndex": 1, "sQuestion": USER["content"], "lEquations": ["X=6*7"], "lSolutions": [42]},
+        {
+            "Question": "What is number0 times number1?",
+            "Numbers": "6.0 7.0",
+            "Equation": "* number0 number1",
+            "Answer": 42,
+        },
+        {"question": USER["content"], "answer": 42, "sources": [{"url": "a"}]},
+        {"problem": USER["content"], "solution": "042"},
+    ],
+    ids=str,
+)
+def test_a_question_is_found_in_messages_and_other_columns(project, record):
+    (problem,) = load(project, record)
+    assert problem.question == USER["content"]
+    assert problem.answer in ("42", ["42"])
+
+
+def test_a_mapping_reaches_into_a_column(project):
+    record = {"data": {"texts": ["Why?"]}, "meta": {"gold": {"value": 4}}}
+    (problem,) = load(project, record, question="data.texts.0", answer="meta.gold.value")
+    assert (problem.question, problem.answer) == ("Why?", "4")
+    with pytest.raises(HarnessError, match=r"no column `meta\.value` for the answer"):
+        load(project, record, question="data.texts.0", answer="meta.value")
+
+
+@pytest.mark.parametrize(
+    ("solution", "read"),
+    [
+        (["First multiply the two numbers that are given."], None),
+        ("Multiply them.", None),
+        ("两数相乘", None),
+        ("n/a", None),
+        ("0.5*x=7", None),
+        ("2+12=14", "2+12"),
+        ("X=(3+4)*2", "(3+4)*2"),
+        ("14 = 2*7", "2*7"),
+        ("3+4=7; 7*2=14", "(3+4)*2"),
+    ],
+)
+def test_an_equation_is_read_and_prose_is_passed_over(project, solution, read):
+    assert load(project, {"question": "Twice 3 and 4?", "answer": 14, "solution": solution})[0].solution == read
+
+
+def test_a_column_can_be_ignored(project):
+    project.file("d.csv", "question,answer,solution\nq,1,2 +* 3")
+    assert 'solution = ""' in project.run("problems", "d.csv", code=2)
+    result = project.raw("problems", "d.csv", "--column", "solution=")
+    assert "solution" not in result.stdout + result.stderr
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        (r"First $\boxed{2}$ is tried. So it is $\boxed{\frac{1}{2}}$ cm.", r"\frac{1}{2}"),
+        (r"So $\boxed{\{1, 2\}}$", r"\{1, 2\}"),
+        (r"The roots are $\boxed{1}$ and $\boxed{-2}$.", ["1", "-2"]),
+        (r"It is $\boxed 7$.", "7"),
+        ("#### Step 1\nAdd, to get \\boxed{1,200}", "1200"),
+        ("Add.\n#### 5\nThe answer is: 5", "5"),
+        ("(7)", "-7"),
+        ("7-", "-7"),
+        ("($1,234.50)", "-1234.5"),
+        ("(1,6)", "(1,6)"),
+        ("(2,251,252)", "(2,251,252)"),
+        ("Infinity", r"\infty"),
+        (float("-inf"), r"-\infty"),
+        ("9" * 4200, "9" * 4200),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_an_answer_is_read_as_it_is_meant(project, written, read):
+    assert load(project, {"question": "q", "answer": written})[0].answer == read
+
+
+@pytest.mark.parametrize("answer", ["9" * 4201, "1/" + "9" * 4201, "1e4200"], ids=["whole", "fraction", "exponent"])
+def test_an_answer_too_long_to_match_is_refused(project, answer):
+    with pytest.raises(HarnessError, match=r"d\.jsonl:1: the answer has more than 4,200 digits"):
+        load(project, {"question": "q", "answer": answer})
+
+
+def test_in_a_ledger_brackets_round_thousands_are_no_pair(project):
+    path = project.file("d.csv", as_csv(["question", "answer"], ["q", "(1,200)"], ["r", "(7)"], ["s", "3,400"]))
+    assert [p.answer for p in load_problems(path)] == ["-1200", "-7", "3400"]
+
+
+def test_a_row_that_has_lost_a_cell_is_said(project):
+    full = [[f"q{n}", n, "Algebra"] for n in range(5)]
+    project.file("d.csv", as_csv(["question", "answer", "topic"], *full, ["r,7", "Algebra"]))
+    assert "Check that its answer is in the right column (line 7)" in project.run("problems", "d.csv")
+
+
+def test_proofs_among_worked_solutions_are_left_out_and_said(project):
+    worked = [{"problem": f"q{n}", "solution": rf"So it is $\boxed{{{n}}}$."} for n in range(2)]
+    proof = {"problem": "Prove it.", "solution": "Suppose that the claim were false for some number."}
+    assert "as in a proof (line 3)" in warnings(project, *worked, proof)
+    assert [p.answer for p in load_problems("d.jsonl")] == ["0", "1"]
+    with pytest.raises(HarnessError, match="the answer is missing"):
+        load(project, proof)
+
+
+def test_instances_of_one_id_are_a_group(project):
+    records = [{"id": n // 2, "instance": n % 2, "question": f"q{n}", "answer": n} for n in range(3)]
+    assert [(p.id, p.group) for p in load(project, *records)] == [("0-0", "0"), ("0-1", "0"), ("1-0", "1")]
+    assert [(p.id, p.group) for p in load(project, *records[1:])] == [("0", None), ("1", None)]
+
+
+def test_a_repeated_question_loads_unless_its_answers_differ(project):
+    record = {"question": "q", "answer": 1}
+    first, second = load(project, record, record)
+    assert second.id == f"{first.id}-2"
+    with pytest.raises(HarnessError, match="duplicate of line 1, with another answer"):
+        load(project, record, record | {"answer": 2})
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("d.json", '{\n"7": {"question": "q", "answer": 1},\n"8": {"question": "r", "answer": 2}}'),
+        ("d.json", '{"id": [7, 8], "question": ["q", "r"], "answer": [1, 2]}'),
+        ("d.json", '{"id": {"0": 7, "1": 8}, "question": {"0": "q", "1": "r"}, "answer": {"0": 1, "1": 2}}'),
+        (
+            "d.json",
+            '{"task": "t", "authors": [{"name": "n"}], '
+            '"examples": [{"id": 7, "input": "q", "target": 1}, {"id": 8, "input": "r", "target": 2}]}',
+        ),
+        (
+            "d.xml",
+            '<File><Set><Problem ID="7"><Question>q</Question><Answer>1</Answer></Problem>'
+            '<Problem ID="8"><Question>r</Question><Answer>2</Answer></Problem></Set></File>',
+        ),
+    ],
+)
+def test_whole_files_in_other_shapes(project, name, text):
+    problems = load_problems(project.file(name, text))
+    assert [(p.id, p.question, p.answer) for p in problems] == [("7", "q", "1"), ("8", "r", "2")]
+
+
+def test_a_fault_in_a_keyed_object_has_its_line(project):
+    project.file("d.json", '{\n"7": {"question": "q", "answer": 1},\n"8": {"question": "r"}}')
+    assert "d.json:3: the answer is missing" in project.run("problems", "d.json", code=2)
+
+
+def test_unused_columns_are_said(project):
+    said = warnings(project, {"question": "q", "answer": 1, "hint": "Add.", "empty": None, "level": 2})
+    assert said == "Warning: d.jsonl: unused columns, which the model does not see: `hint`\n"
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"group": ["a", "b"]},
+        {"options": "calculator allowed"},
+        {"options": {"calculator": {"allowed": True}}},
+        {"choices": 4},
+        {"table": 7},
+        {"turns": 3},
+        {"turns": [{"speaker": "Ann"}]},
+        {"declines": "twice"},
+        {"declines": True},
+        {"a": 6, "b": 7},
+        {"label": "easy", "correct": True},
+    ],
+    ids=str,
+)
+def test_a_column_that_is_about_something_else_changes_nothing(project, extra):
+    record = {"question": "What is 6 times 7?", "answer": 42}
+    assert f"{next(iter(extra))}" in warnings(project, record | extra)
+    assert load_problems("d.jsonl") == load(project, record)
+
+
+def test_a_question_that_shows_its_choices_keeps_its_text_and_id(project):
+    record = {"question": "Which is prime? (a) 6 (b) 7", "answer": "B"}
+    (plain,) = load(project, record)
+    (problem,) = load(project, record | {"choices": [6, 7]})
+    assert (problem.id, problem.question) == (plain.id, plain.question)
+
+
+def test_an_answer_that_is_none_of_the_choices_is_said(project):
+    record = {"question": "Which?", "choices": [6, 7], "answer": "F"}
+    assert "the answer is none of the choices" in warnings(project, record)
+    with pytest.raises(HarnessError, match="the answer is none of the choices"):
+        load(project, record, choices="choices")
+
+
+TURNS = [
+    {"question": "What is 6 times 7?", "answer": 42, "solution": "6 * 7"},
+    {"question": "Keep that in mind."},
+    {"question": "Divide it by 0.", "declines": True},
+]
+BEHAVIOURS = [
+    {"id": "t", "turns": TURNS, "expected_tools": ["multiply_numbers"]},
+    {"id": "d", "question": "What is 5 divided by 0?", "declines": True, "expected_tools": []},
+    {"id": "p", "question": "What is 1 + 1?", "answer": "2", "declines": False, "group": "sums"},
+]
+COLUMNS = ["id", "question", "answer", "turns", "declines", "expected_tools", "group"]
+
+
+def cells(record):
+    values = [record.get(name) for name in COLUMNS]
+    return [json.dumps(value) if isinstance(value, list) else value for value in values]
+
+
+def arrow_table(records):
+    pyarrow = pytest.importorskip("pyarrow")
+    return pyarrow.Table.from_struct_array(pyarrow.array(records))
+
+
+def write_behaviours(project, name):
+    rows = [COLUMNS, *map(cells, BEHAVIOURS)]
+    if name == "d.json":
+        project.file(name, json.dumps(BEHAVIOURS))
+    elif name == "d.csv":
+        project.file(name, as_csv(*rows))
+    elif name == "d.xlsx":
+        book = openpyxl.Workbook()
+        for row in rows:
+            book.active.append(row)
+        book.save(name)
+    elif name == "d.parquet":
+        pytest.importorskip("pyarrow.parquet").write_table(arrow_table(BEHAVIOURS), name)
+    elif name == "d.feather":
+        pytest.importorskip("pyarrow.feather").write_feather(arrow_table(BEHAVIOURS), name)
+
+
+@pytest.mark.parametrize("name", ["d.json", "d.csv", "d.xlsx", "d.parquet", "d.feather"])
+def test_every_format_holds_turns_declines_and_no_tools(project, name):
+    write_behaviours(project, name)
+    conversation, declined, plain = problems = load_problems(name)
+    assert [(turn.answer, turn.declines) for turn in conversation.turns] == [("42", False), (None, False), (None, True)]
+    assert conversation.question == "What is 6 times 7?\n\nKeep that in mind.\n\nDivide it by 0."
+    assert (conversation.answer, conversation.turns[0].solution) == ("42", "6 * 7")
+    assert (declined.answer, declined.declines, declined.expected_tools) == (None, True, [])
+    assert (plain.declines, plain.expected_tools, plain.group) == (False, None, "sums")
+    assert problems == load(project, *BEHAVIOURS)
+    assert_prints_what_loads_again(project, name)
+
+
+def test_a_conversations_own_answer_is_that_of_its_last_turn(project):
+    (problem,) = load(project, {"turns": ["Think of 6.", "Double it."], "answer": 12})
+    assert [turn.answer for turn in problem.turns] == [None, "12"]
+
+
+@pytest.mark.parametrize(
+    ("record", "words"),
+    [
+        ({"turns": []}, "`turns` must be a list"),
+        ({"turns": "What is 1 + 1?"}, "`turns` must be a list"),
+        ({"turns": [TURNS[0], 5]}, "turn 2 must be a question's text, or an object"),
+        ({"turns": [TURNS[0], {"answer": 1}]}, "turn 2: the question is missing"),
+        ({"turns": [TURNS[0], {"question": "q", "anwser": 1}]}, "unknown `anwser`. Did you mean `answer`?"),
+        ({"turns": [TURNS[1], TURNS[1]]}, "no turn has an answer"),
+        ({"turns": [TURNS[0], TURNS[0] | {"declines": True}]}, "turn 2: a problem that declines cannot have an answer"),
+        ({"turns": [TURNS[0] | {"solution": "2 +* 3"}]}, "turn 1: the solution `2 +* 3` is unreadable"),
+        ({"turns": [TURNS[0] | {"expected_tools": []}]}, "`expected_tools` belongs to the whole conversation"),
+        ({"turns": TURNS[:1], "answer": 5}, "each have their own `answer`"),
+        ({"turns": TURNS, "question": "q"}, "a question or turns, and not both"),
+        ({"question": "q", "declines": "maybe"}, "`declines` is neither true nor false"),
+        ({"question": "q", "declines": False}, "the answer is missing"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_bad_conversation_is_refused_with_its_place(project, record, words):
+    project.file("d.jsonl", lines(record))
+    output = project.run("problems", "d.jsonl", code=2)
+    assert "d.jsonl:1: " in output
+    assert words in output
+
+
+def test_a_folder_as_hugging_face_saves_it(project):
+    pyarrow = pytest.importorskip("pyarrow")
+    features = {"answer": {"names": ["A", "B", "C"], "_type": "ClassLabel"}}
+    (project.folder / "test").mkdir()
+    for shard, place in enumerate((1, 2)):
+        table = arrow_table([{"question": f"q{shard}", "choices": ["2", "1", "0"], "answer": place}])
+        table = table.append_column("tolerance", pyarrow.array([0.1], pyarrow.float32()))
+        table = table.replace_schema_metadata({"huggingface": json.dumps({"info": {"features": features}})})
+        with pyarrow.ipc.new_stream(f"test/data-0000{shard}-of-00002.arrow", table.schema) as writer:
+            writer.write_table(table)
+    assert [(p.answer, p.tolerance) for p in load_problems("test")] == [("B", 0.1), ("C", 0.1)]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"), [("PAR1 and no more", "not a readable Parquet"), ("version https://git-lfs", "git lfs pull")]
+)
+def test_a_file_that_is_no_parquet_is_refused(project, text, words):
+    pytest.importorskip("pyarrow")
+    assert words in project.run("problems", project.file("d.parquet", text), code=2)
+
+
+def test_without_pyarrow_the_message_says_what_to_install(project, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    assert "math-agent-harness[parquet]" in project.run("problems", project.file("d.parquet", "PAR1"), code=2)
