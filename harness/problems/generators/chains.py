@@ -1,7 +1,7 @@
 """Arithmetic in which each step needs the one before, or in which many steps can run at once."""
 
 import random
-from typing import Any
+from typing import Any, NamedTuple
 
 _STEPS = (1, 2, 3, 5, 7, 10, 14, 18, 24, 30)
 _DIGITS = (3, 3, 3, 3, 4, 5, 6, 8, 10, 12)
@@ -20,31 +20,44 @@ _NEXT_STEPS = {
 _ASKS = ("What is {}?", "Calculate {}.", "Evaluate {}.", "Find the value of {}.")
 
 
+class _Move(NamedTuple):
+    operator: str
+    number: int
+
+
 def chain(rng: random.Random, difficulty: int) -> dict[str, Any]:
     steps, digits = _STEPS[difficulty - 1], _DIGITS[difficulty - 1]
     if steps >= 3 and rng.random() < 0.2:
         return _wide(rng, (steps + 1) // 2, digits)
     start, moves, value = _moves(rng, steps, digits)
-    expression = str(start)
-    for index, (operator, number) in enumerate(moves):
-        if operator in "*/" and index and moves[index - 1][0] in "+-":
-            expression = f"({expression})"
-        expression += f" {operator} {number}"
+    expression = _expression(start, moves)
     if rng.random() < 0.5:
         question, form = rng.choice(_ASKS).format(expression), "expression"
     else:
-        clauses = [rng.choice(_OPENINGS[moves[0][0]]).format(a=start, b=moves[0][1])]
-        clauses += [rng.choice(_NEXT_STEPS[operator]).format(b=number) for operator, number in moves[1:]]
+        first, *later = moves
+        clauses = [rng.choice(_OPENINGS[first.operator]).format(a=start, b=first.number)]
+        clauses += [rng.choice(_NEXT_STEPS[move.operator]).format(b=move.number) for move in later]
         question = rng.choice((", then ", ". Then ")).join(clauses) + rng.choice((".", ". What is the result?"))
         form = "words"
     return {"question": question, "answer": str(value), "solution": expression, "tags": ["chain", form]}
 
 
-def _moves(rng: random.Random, steps: int, digits: int) -> tuple[int, list[tuple[str, int]], int]:
+def _expression(start: int, moves: list[_Move]) -> str:
+    expression = str(start)
+    ends_in_a_sum = False
+    for move in moves:
+        if move.operator in "*/" and ends_in_a_sum:
+            expression = f"({expression})"
+        expression += f" {move.operator} {move.number}"
+        ends_in_a_sum = move.operator in "+-"
+    return expression
+
+
+def _moves(rng: random.Random, steps: int, digits: int) -> tuple[int, list[_Move], int]:
     """A start, steps that keep to whole numbers, and the result, which no earlier number equals."""
     while True:
         start = value = _number(rng, digits)
-        moves: list[tuple[str, int]] = []
+        moves: list[_Move] = []
         seen = [start]
         while len(moves) < steps:
             operator = rng.choice("+-/" if abs(value) > 10 ** (2 * digits) else "+-**/")
@@ -58,7 +71,7 @@ def _moves(rng: random.Random, steps: int, digits: int) -> tuple[int, list[tuple
                 planned = [("+", term + -(value + term) % factor), ("/", factor)]
             for operator, number in planned[: steps - len(moves)]:
                 value = {"+": value + number, "-": value - number, "*": value * number, "/": value // number}[operator]
-                moves.append((operator, number))
+                moves.append(_Move(operator, number))
                 seen += [number, abs(value)]
         if value and seen.count(abs(value)) == 1:
             return start, moves, value

@@ -35,15 +35,19 @@ def quadratic(rng: random.Random, difficulty: int) -> dict[str, Any]:
     a_text, b_text, c_text = (
         f"({term} - {operand(extra)})" if extra else operand(term) for term, extra in zip(left, moved, strict=True)
     )
-    minus_b = f"-{b_text}" if moved[1] else str(-b)
+    _, moved_b, _ = moved
+    minus_b = f"-{b_text}" if moved_b else str(-b)
     root = f"sqrt({b_text}**2 - 4*{a_text}*{c_text})"
     solution = [f"({minus_b} {sign} {root}) / (2*{a_text})" for sign in "+-"]
     answer = _roots(a, b, c)
+    tags = ["quadratic", f"{kind}-roots"]
+    if any(moved):
+        tags.append("rearranged")
     return {
         "question": question,
         "answer": answer if len(answer) > 1 else answer[0],
         "solution": solution if len(answer) > 1 else solution[0],
-        "tags": ["quadratic", f"{kind}-roots", *(["rearranged"] if any(moved) else [])],
+        "tags": tags,
     }
 
 
@@ -51,15 +55,21 @@ def _coefficients(rng: random.Random, kind: str, size: int) -> tuple[int, int, i
     while True:
         p, q, m, n = signed(rng, size), signed(rng, size), rng.randint(2, 9), rng.randint(1, 5)
         if kind == "integer":
-            a, b, c, fits = n, -n * (p + q), n * p * q, p != q
+            a, b, c = n, -n * (p + q), n * p * q
+            fits = p != q
         elif kind == "rational":  # (mx - p)(nx - q)
-            a, b, c, fits = m * n, -(m * q + n * p), p * q, p % m != 0 and p * n != q * m
+            a, b, c = m * n, -(m * q + n * p), p * q
+            fits = p % m != 0 and p * n != q * m
         elif kind == "repeated":  # (nx - p)²
-            a, b, c, fits = n * n, -2 * n * p, p * p, True
-        else:
-            a, b, c = n, p, q if kind == "irrational" else p * p // (4 * n) + abs(q)
+            a, b, c = n * n, -2 * n * p, p * p
+            fits = True
+        elif kind == "irrational":
+            a, b, c = n, p, q
             discriminant = b * b - 4 * a * c
-            fits = kind == "complex" or (discriminant > 0 and math.isqrt(discriminant) ** 2 != discriminant)
+            fits = discriminant > 0 and math.isqrt(discriminant) ** 2 != discriminant
+        else:  # c is large enough to make the discriminant negative
+            a, b, c = n, p, p * p // (4 * n) + abs(q)
+            fits = True
         if fits and b:
             return a, b, c
 

@@ -2,7 +2,7 @@
 
 import random
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness.problems.generators.writing import operand, signed, sum_of_terms
 
@@ -16,11 +16,16 @@ _ASKS = (
 Matrix = list[list[int]]
 
 
+class _Determinant(NamedTuple):
+    value: int
+    expansion: str
+
+
 def system(rng: random.Random, difficulty: int) -> dict[str, Any]:
     names, size = "xy" if difficulty <= 4 else "xyz", _SIZES[difficulty - 1]
     while True:
         matrix = [[signed(rng, size) for _ in names] for _ in names]
-        if _determinant(matrix)[0]:
+        if _determinant(matrix).value:
             break
     # Scaling the coefficients and not the right-hand sides makes the solution fractional.
     scale = rng.choice((1, 1, 2, 3)) if difficulty >= 3 else 1
@@ -33,21 +38,24 @@ def system(rng: random.Random, difficulty: int) -> dict[str, Any]:
     return {
         "question": rng.choice(_ASKS).format(equations=_listed(equations), unknowns=_listed(list(names))),
         "answer": [f"{name} = {Fraction(top, scale)}" for name, top in zip(names, tops, strict=True)],
-        "solution": [f"{text} / {_determinant(matrix)[1]}" for _, text in numerators],
+        "solution": [f"{top.expansion} / {_determinant(matrix).expansion}" for top in numerators],
         "tags": ["system", f"{len(names)}-unknowns"],
     }
 
 
-def _determinant(matrix: Matrix) -> tuple[int, str]:
-    """Its value, and its expansion along the first row."""
+def _determinant(matrix: Matrix) -> _Determinant:
+    """Expanded along the first row."""
     if len(matrix) == 1:
-        return matrix[0][0], operand(matrix[0][0])
+        return _Determinant(matrix[0][0], operand(matrix[0][0]))
     value, text = 0, ""
     for k, entry in enumerate(matrix[0]):
         minor, minor_text = _determinant([row[:k] + row[k + 1 :] for row in matrix[1:]])
-        value += -entry * minor if k % 2 else entry * minor
-        text += f"{' - ' if k % 2 else ' + ' if k else ''}{operand(entry)}*{minor_text}"
-    return value, f"({text})"
+        is_subtracted = k % 2 == 1
+        value += -entry * minor if is_subtracted else entry * minor
+        if text:
+            text += " - " if is_subtracted else " + "
+        text += f"{operand(entry)}*{minor_text}"
+    return _Determinant(value, f"({text})")
 
 
 def _listed(items: list[str]) -> str:

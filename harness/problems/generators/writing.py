@@ -12,9 +12,15 @@ def sum_of_terms(terms: Iterable[tuple[int, str]]) -> str:
     """[(2, "x²"), (-1, "x"), (0, "")] gives "2x² - x"."""
     text = ""
     for coefficient, symbol in terms:
-        if coefficient:
-            sign = (" - " if coefficient < 0 else " + ") if text else ("-" if coefficient < 0 else "")
-            text += f"{sign}{'' if abs(coefficient) == 1 and symbol else abs(coefficient)}{symbol}"
+        if coefficient == 0:
+            continue
+        if text:
+            text += " - " if coefficient < 0 else " + "
+        elif coefficient < 0:
+            text += "-"
+        if abs(coefficient) != 1 or not symbol:
+            text += str(abs(coefficient))
+        text += symbol
     return text or "0"
 
 
