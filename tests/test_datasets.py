@@ -24,6 +24,7 @@ COMMITTED = {
     "chains": ["chains"],
     "systems": ["systems"],
     "word-problems": ["word-problems"],
+    "follow-ups": ["follow-ups"],
     "short-chains": ["chains", "--count", 24, "--seed", 2, "--difficulty", "1-4"],
 }
 
@@ -292,6 +293,37 @@ def test_generated_answers_are_right_by_sympy(project, family):
             )
         else:
             assert set(re.findall(r"\d+", problem["solution"])) <= {"1", "100", *re.findall(r"\d+", question)}, problem
+
+
+def followed_up(question, answers):
+    """A follow-up's value, read afresh from its wording."""
+    numbers = [Fraction(number) for number in re.findall(r"\d+", question)]
+    ordinals = ["first", "second", "third", "fourth"]
+    named = [answer for ordinal, answer in zip(ordinals, answers, strict=False) if f"your {ordinal}" in question]
+    if question.startswith("Go back"):
+        return named[0] * numbers[0]
+    a, *others = [*answers[-1:], *named, *numbers]
+    if "double" in question:
+        return 2 * a
+    if "then divide" in question:
+        return (a + others[0]) / others[1]
+    (b,) = others
+    words = {"Add|plus": a + b, "away": a - b, "times|crate|Multiply": a * b, "divided": a / b}
+    return next(value for pattern, value in words.items() if re.search(pattern, question))
+
+
+def test_each_follow_up_is_right_and_needs_an_earlier_answer(project):
+    problems = generated(project, "follow-ups", "--count", 60, "--seed", 5)
+    assert {len(problem["turns"]) for problem in problems} == {2, 3, 4, 5, 6}
+    for problem in problems:
+        answers = []
+        for turn in problem["turns"]:
+            answer = Fraction(turn["answer"])
+            assert answer == exact(turn["solution"]) == followed_up(turn["question"], answers), problem
+            assert answer not in answers
+            assert not answers or any(str(earlier) in turn["solution"].replace("(", "").split() for earlier in answers)
+            answers.append(answer)
+    assert project.write(problems).raw("problems", "data.jsonl").stderr == ""
 
 
 def test_generators_cover_their_kinds(project):

@@ -77,7 +77,7 @@ def _levels(ctx: click.Context, param: click.Parameter, text: str) -> range:
 
 
 @click.command()
-@click.argument("family", type=click.Choice(["quadratics", "chains", "systems", "word-problems"]))
+@click.argument("family", type=click.Choice(["quadratics", "chains", "systems", "word-problems", "follow-ups"]))
 @click.option("--count", type=click.IntRange(1), default=100, show_default=True, metavar="N", help="How many problems.")
 @click.option(
     "--seed", type=int, default=1, show_default=True, metavar="S", help="The same seed gives the same problems."

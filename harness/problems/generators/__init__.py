@@ -6,6 +6,7 @@ from typing import Any
 
 from harness.errors import HarnessError
 from harness.problems.generators.chains import chain
+from harness.problems.generators.follow_ups import follow_up
 from harness.problems.generators.quadratics import quadratic
 from harness.problems.generators.systems import system
 from harness.problems.generators.word_problems import word_problem
@@ -16,6 +17,7 @@ FAMILIES: dict[str, tuple[str, Callable[[random.Random, int], dict[str, Any]]]] 
     "chains": ("chain", chain),
     "systems": ("system", system),
     "word-problems": ("word", word_problem),
+    "follow-ups": ("follow", follow_up),
 }
 _TRIES = 1000
 
@@ -31,12 +33,17 @@ def generate(
         difficulty = difficulties[number % len(difficulties)]
         for _ in range(_TRIES):
             problem = make(rng, difficulty)
-            if str(problem["solution"]) not in seen:
+            if _arithmetic(problem) not in seen:
                 break
         else:
             raise HarnessError(
                 f"{family} ran out of distinct problems of difficulty {difficulty} after {number}. "
                 "Ask for fewer, or for a higher --difficulty."
             )
-        seen.add(str(problem["solution"]))
+        seen.add(_arithmetic(problem))
         yield {"id": f"{prefix}-{seed}-{number + 1}", **problem, "difficulty": difficulty}
+
+
+def _arithmetic(problem: dict[str, Any]) -> str:
+    """Two problems that differ only in their wording are not distinct."""
+    return str([part["solution"] for part in problem.get("turns", [problem])])
