@@ -1,7 +1,16 @@
-"""The two ways in which work stops: bad input, and an episode that cannot be scored."""
+"""The ways in which work stops, and the exit codes that tell them apart."""
 
 import difflib
 from collections.abc import Iterable
+from enum import IntEnum
+
+
+class ExitCode(IntEnum):
+    PASSED = 0
+    GATE_FAILED = 1
+    BAD_INPUT = 2
+    INCOMPLETE = 3
+    INTERRUPTED = 130
 
 
 class HarnessError(Exception):

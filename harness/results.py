@@ -1,62 +1,203 @@
-"""One episode's results, as every later stage holds them."""
+"""One episode's result. Its fields are those of a line of results.jsonl."""
 
 import json
 import re
-from collections.abc import Mapping
-from functools import lru_cache
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, fields
+from functools import cache, lru_cache
+from operator import attrgetter
+from typing import Annotated, Any, Self
 
-Row = dict[str, Any]
-VariantKey = tuple[str, str, str | None]  # prompt, model, effort
-ProblemKey = tuple[str, str]  # dataset, problem
+from pydantic import AllowInfNan, Field, StrictInt, TypeAdapter, ValidationError
+from pydantic.types import Strict
 
-VARIANT_PARTS = ("prompt", "model", "effort")
-IDENTITY = ("dataset", "problem", *VARIANT_PARTS, "repeat")
-_BULKY = ("tool_calls", "trace", "turn_texts", "steps_without_tools")
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+from harness.names import EpisodeKey, ProblemKey, VariantKey
+from harness.outcomes import Outcome
+from harness.transcript import Call
 
-
-class Result(NamedTuple):
-    """`line` is the line of results.jsonl. `row` lacks the transcript, which is far smaller as text."""
-
-    line: str
-    row: Row
-
-    @classmethod
-    def of(cls, row: Row) -> "Result":
-        return cls(_encode(row), without_transcript(row))
-
-    def whole(self) -> Row:
-        return dict(json.loads(self.line))
+# Other tools write results too. What they may write in place of our own types is said here.
+Label = Annotated[str, Field(coerce_numbers_to_str=True)]
+Number = StrictInt | Annotated[float, Strict(), AllowInfNan(False)]
+Answer = str | Number | list[Any] | dict[str, Any]
 
 
-def without_transcript(row: Row) -> Row:
-    for name in _BULKY:
-        row.pop(name, None)
-    return row
+@dataclass(slots=True)
+class StepTrace:
+    """One of the steps within a call. `line` is its line in a program."""
+
+    text: str
+    line: StrictInt | None
+    status: str | None
 
 
-def identity_of(row: Row) -> tuple[Any, ...]:
-    return tuple(row[name] for name in IDENTITY)
+@dataclass(slots=True)
+class CallTrace:
+    """A call's part in the solution, and where each argument came from. A call of one step has no `steps`."""
+
+    status: str | None
+    sources: dict[str, str | None]
+    steps: list[StepTrace] | None = None
 
 
-def variant_of(row: Mapping[str, Any]) -> VariantKey:
-    return row["prompt"], row["model"], row["effort"]
+@dataclass(slots=True, kw_only=True)
+class Result:
+    """A value that cannot be known is None. docs/scores.md explains each field."""
+
+    dataset: Label
+    problem: Label
+    prompt: str
+    model: str
+    effort: str | None = None
+    repeat: StrictInt = 1
+
+    question: str | None = None
+    expected: Answer | None = None
+    tags: list[Label] | None = None
+    difficulty: Number | str | None = None
+
+    outcome: str | None = None  # an Outcome, unless another tool wrote it
+    correct: bool | None = None
+    extracted: Label | None = None
+    grade_reason: str | None = None
+    reply: str | None = None
+
+    cause: str | None = None
+    cause_call: StrictInt | None = None
+    cause_step: StrictInt | None = None
+    cause_detail: str | None = None
+
+    turns: Number | None = None
+    min_turns: Number | None = None
+    parallel_turns: Number | None = None
+    calls: Number | None = None
+    failed_calls: Number | None = None
+    wasted_calls: Number | None = None
+    repeated_calls: Number | None = None
+    unused_calls: Number | None = None
+    tool_step_share: Number | None = None
+    steps_without_tools: list[str] | None = None
+    answer_from_tool: bool | None = None
+
+    sequence: str | None = None
+    match_exact: bool | None = None
+    match_in_order: bool | None = None
+    match_any_order: bool | None = None
+    match_subset: bool | None = None
+    match_superset: bool | None = None
+    precision: Number | None = None
+    recall: Number | None = None
+    first_difference: str | None = None
+
+    input_tokens: Number | None = None
+    cached_tokens: Number | None = None
+    output_tokens: Number | None = None
+    reasoning_tokens: Number | None = None
+    cost_usd: Number | None = None
+    latency_s: Number | None = None
+
+    tool_calls: list[Call] | None = None
+    trace: list[CallTrace] | None = None
+    turn_texts: dict[str, str] | None = None
+
+    fault: str | None = None
+    error: str | None = None
+    warnings: list[str] | None = None
+
+    # These two are no fields of the line. The user's scores stand in it under their own names.
+    own_scores: dict[str, Any] = field(default_factory=dict)
+    line: str = field(default="", repr=False)
+
+    @property
+    def variant(self) -> VariantKey:
+        return VariantKey(self.prompt, self.model, self.effort)
+
+    @property
+    def problem_key(self) -> ProblemKey:
+        return ProblemKey(self.dataset, self.problem)
+
+    @property
+    def key(self) -> EpisodeKey:
+        return EpisodeKey(self.problem_key, self.variant, self.repeat)
+
+    def score(self, name: str) -> Any:
+        """A field, or one of the user's scores."""
+        return getattr(self, name) if name in _FIELD_NAMES else self.own_scores.get(name)
+
+    def as_dict(self) -> dict[str, Any]:
+        """The line of results.jsonl, as plain data."""
+        return dict(json.loads(self.line or self._encoded()))
+
+    def seal(self, line: str | None = None) -> Self:
+        """Fix the line, and let go of the transcript, which takes far less memory as text. `whole` brings it back."""
+        self.line = line or self._encoded()
+        self.tool_calls = self.trace = self.turn_texts = self.steps_without_tools = None
+        return self
+
+    def whole(self) -> "Result":
+        """A copy that has its transcript, and may be changed and sealed again."""
+        return parse_result(self.line or self._encoded())
+
+    def _encoded(self) -> str:
+        return _encode(dict(zip(FIELDS, _values_of(self), strict=True)) | self.own_scores)
 
 
-def problem_of(row: Row) -> ProblemKey:
-    return row["dataset"], row["problem"]
+FIELDS = tuple(each.name for each in fields(Result) if each.name not in ("own_scores", "line"))
+TRANSCRIPT_FIELDS = ("tool_calls", "trace", "turn_texts", "steps_without_tools")
+_FIELD_NAMES = frozenset(FIELDS)
+_values_of = attrgetter(*FIELDS)
 
 
-def variant_name(variant: VariantKey) -> str:
-    prompt, model, effort = variant
-    return f"{model} / {prompt}" + (f" / {effort}" if effort is not None else "")
+def _plain(part: Call | CallTrace | StepTrace) -> dict[str, Any]:
+    values = {name: getattr(part, name) for name in part.__slots__}
+    if isinstance(part, CallTrace) and part.steps is None:
+        del values["steps"]
+    return values
+
+
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=_plain).encode
+
+
+class BadResult(ValueError):
+    """The message names the field and its fault."""
+
+
+def parse_result(line: str) -> Result:
+    """Results from other tools need only the identity and `correct`. Keys that are not ours are own scores."""
+    try:
+        given = json.loads(line)
+    except (ValueError, RecursionError):
+        given = None
+    if not isinstance(given, dict):
+        raise BadResult("this line is not a JSON object")
+    ours = {name: value for name, value in given.items() if name in _FIELD_NAMES}
+    try:
+        result = _reader().validate_python(ours)
+    except ValidationError as error:
+        raise BadResult(_first_fault(error, given)) from None
+    if "correct" not in given:
+        raise BadResult("`correct` is missing")
+    if given["correct"] not in (True, False, None):
+        raise BadResult(f"`correct` must be true, false or null, not {given['correct']!r}")
+    result.own_scores = {name: value for name, value in given.items() if name not in _FIELD_NAMES}
+    if not result.outcome:
+        result.outcome = Outcome.SKIPPED if result.correct is None else Outcome.ANSWERED
+    return result
+
+
+@cache
+def _reader() -> TypeAdapter[Result]:
+    return TypeAdapter(Result)
+
+
+def _first_fault(error: ValidationError, given: dict[str, Any]) -> str:
+    name = str(error.errors()[0]["loc"][0])
+    if given.get(name) is None:
+        return f"`{name}` is missing"
+    return f"`{name}` cannot be {json.dumps(given[name])[:80]}"
 
 
 def place_of(result: Result) -> tuple[Any, ...]:
     """The order of results.jsonl. It comes from names alone, so that shards merge into the same file."""
-    row = result.row
-    return (row["dataset"], _natural(row["problem"]), row["model"], row["prompt"], row["effort"] or "", row["repeat"])
+    return (result.dataset, _natural(result.problem), result.model, result.prompt, result.effort or "", result.repeat)
 
 
 @lru_cache(maxsize=64)

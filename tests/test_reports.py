@@ -103,7 +103,7 @@ def test_help_imports_nothing_heavy():
 
 
 def test_the_docs_name_every_command_option_and_suite_key():
-    from harness.scoring.score import FIELDS
+    from harness.results import FIELDS
     from harness.suite import settings
 
     docs = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))

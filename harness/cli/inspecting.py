@@ -3,13 +3,18 @@
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from harness.cli import options
 from harness.cli.running import finish
 from harness.errors import HarnessError, suggest
+
+if TYPE_CHECKING:
+    from harness.results import Result
+    from harness.stats.pairing import Pairing
+    from harness.stats.run import Run
 
 
 @click.command()
@@ -34,33 +39,42 @@ def compare(
 
     With one run, --from and --to say which of its variants to compare.
     """
-    from harness.reports import terminal, wording
-    from harness.reports.folder import read_run
-    from harness.results import variant_of
-    from harness.stats.compare import Pairing
+    from harness.reports import findings, summary_file, terminal
+    from harness.runs.reading import read_run
+    from harness.stats.pairing import Pairing
     from harness.stats.run import Run
 
     baseline, pairing = read_run(base), Pairing(base_parts, new_parts)
-    chooses = bool(base_parts or new_parts)
-    run = baseline if new is None or (new.resolve() == base.resolve() and chooses) else read_run(new)
-    gate = run.context.gate | ({} if margin is None else {"margin": margin}) | ({"strict": True} if strict else {})
-    results = run.entries
-    if chooses or new is None:  # only the variants that were asked about are judged
-        pairs = pairing.pairs(list(baseline.groups), list(run.groups))
-        if not (judged := {candidate for old, candidate in pairs if run is not baseline or old != candidate}):
-            raise HarnessError("within one run, say what to compare, as in --from prompt=OLD --to prompt=NEW")
-        results = [result for result in results if variant_of(result.row) in judged]
-    run = Run(results, replace(run.context, gate=gate), baseline, pairing)
+    if new is None or (new.resolve() == base.resolve() and not pairing.is_by_name):
+        run = baseline
+    else:
+        run = read_run(new)
+    gate = dict(run.context.gate)
+    if margin is not None:
+        gate["margin"] = margin
+    if strict:
+        gate["strict"] = True
+    run = Run(_asked_about(run, baseline, pairing), replace(run.context, gate=gate), baseline, pairing)
     summary = run.summary
-    if not (summary["comparison"] and summary["comparison"]["comparisons"]):
+    if not (summary.comparison and summary.comparison.comparisons):
         raise HarnessError("nothing to compare: the runs have no problem in common that is scored and unedited in both")
     if as_json:
-        click.echo(json.dumps(summary["comparison"] | {"gate": summary["gate"]}, indent=1))
+        comparison = summary_file.comparison_data(run) or {}
+        click.echo(json.dumps(comparison | {"gate": summary_file.gate_data(summary.gate)}, indent=1))
     else:
-        terminal.print_findings(
-            wording.headline(summary), wording.findings(summary | {"effort_advice": [], "warnings": []})
-        )
-    click.get_current_context().exit(run.exit_code)
+        terminal.print_findings(findings.headline(summary), findings.gate_findings(summary))
+    click.get_current_context().exit(summary.exit_code)
+
+
+def _asked_about(run: "Run", baseline: "Run", pairing: "Pairing") -> list["Result"]:
+    """With --from and --to, only the variants that they name are judged."""
+    if run is not baseline and pairing.is_by_name:
+        return run.results
+    pairs = pairing.pairs(baseline.groups, run.groups)
+    judged = {pair.new for pair in pairs if run is not baseline or pair.base != pair.new}
+    if not judged:
+        raise HarnessError("within one run, say what to compare, as in --from prompt=OLD --to prompt=NEW")
+    return [result for result in run.results if result.variant in judged]
 
 
 @click.command()
@@ -78,17 +92,26 @@ def report(
     new_parts: dict[str, str],
 ) -> None:
     """Rebuild a run's reports, or merge runs or shards."""
-    from harness.reports.folder import OVERWRITES_BASELINE, merge, read_run, write_run
-    from harness.stats.compare import Pairing
+    from harness.reports.folder import reports_of
+    from harness.runs.merging import merge
+    from harness.runs.reading import RESULTS, read_run
+    from harness.runs.writing import OVERWRITES_BASELINE, write_run
+    from harness.stats.pairing import Pairing
 
     in_place = out is None and len(runs) == 1
-    run = read_run(runs[0], with_baseline=True) if in_place else merge(runs)
-    folder = out or ((runs[0].parent if runs[0].is_file() else runs[0]) if in_place else options.LATEST)
+    if in_place:
+        run = read_run(runs[0], with_baseline=True)
+        folder = runs[0].parent if runs[0].is_file() else runs[0]
+    else:
+        run = merge(runs)
+        folder = out or options.LATEST
     if baseline and baseline.resolve() == folder.resolve() and not in_place:
         raise HarnessError(OVERWRITES_BASELINE)
     if baseline or base_parts or new_parts:
-        run.baseline, run.pairing = read_run(baseline) if baseline else run, Pairing(base_parts, new_parts)
-    write_run(run, folder, with_results=not (in_place and (folder / "results.jsonl").exists()))
+        run.baseline = read_run(baseline) if baseline else run
+        run.pairing = Pairing(base_parts, new_parts)
+    keeps_results = in_place and (folder / RESULTS).exists()
+    write_run(run, folder, reports_of(run), with_results=not keeps_results)
     finish(run, folder)
 
 
@@ -110,25 +133,34 @@ def show(run: Path, **wanted: Any) -> None:
     Of the episodes that match, it takes the first that went wrong.
     """
     from harness.reports.episode import episode_text
-    from harness.reports.folder import read_run
     from harness.reports.wording import printable
+    from harness.runs.reading import read_run
 
-    matches = read_run(run).entries
-    for name, value in wanted.items():
-        if value is None:
-            continue
-        values = [str(result.row.get(name) or "unset") for result in matches]
-        in_full = [
-            f"{result.row['dataset']}/{result.row['problem']}" if name == "problem" else "" for result in matches
-        ]
-        matches = [result for result, *names in zip(matches, values, in_full, strict=True) if str(value) in names]
-        if not matches:
-            raise HarnessError(f"no episode in {run} has the {name} `{value}`. {suggest(str(value), values)}")
-    if not matches:
-        raise HarnessError(f"{run} has no episodes")
-    chosen = next((result for result in matches if not result.row["correct"]), matches[0])
-    click.echo(printable(episode_text(chosen.whole() | chosen.row)))
+    matches = _matching(read_run(run).results, wanted, run)
+    chosen = next((result for result in matches if not result.correct), matches[0])
+    click.echo(printable(episode_text(chosen)))
     if len(matches) > 1:
         click.echo(
             f"\n{len(matches) - 1:,} more match. Choose with a problem's id, --model, --prompt, --effort or --repeat."
         )
+
+
+def _matching(results: list["Result"], wanted: dict[str, Any], run: Path) -> list["Result"]:
+    """The results that have each wanted value. There is at least one."""
+    for field, value in wanted.items():
+        if value is None:
+            continue
+        known = [_names(result, field)[0] for result in results]
+        results = [result for result in results if str(value) in _names(result, field)]
+        if not results:
+            raise HarnessError(f"no episode in {run} has the {field} `{value}`. {suggest(str(value), known)}")
+    if not results:
+        raise HarnessError(f"{run} has no episodes")
+    return results
+
+
+def _names(result: "Result", field: str) -> list[str]:
+    """What the command line may call this field's value, the usual name first."""
+    if field == "problem":
+        return [result.problem, f"{result.dataset}/{result.problem}"]
+    return [str(result.score(field) or "unset")]

@@ -30,10 +30,10 @@ def _shard(ctx: click.Context, param: click.Parameter, text: str | None) -> tupl
 
 
 def _variant_parts(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
-    from harness.results import VARIANT_PARTS
+    from harness.names import VariantKey
 
     parts = dict(text.partition("=")[::2] for text in texts)
-    if not parts.keys() <= set(VARIANT_PARTS) or not all(parts.values()) or len(parts) < len(texts):
+    if not parts.keys() <= set(VariantKey._fields) or not all(parts.values()) or len(parts) < len(texts):
         raise click.BadParameter("write prompt=NAME, model=NAME or effort=NAME, each at most once")
     return parts
 

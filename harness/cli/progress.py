@@ -38,7 +38,7 @@ def _with_bar(player: Player, total: int, results: Iterator[Result]) -> Iterator
     with progress.Progress(*columns, console=console(stderr=True), transient=True, speed_estimate_period=600) as bar:
         task = bar.add_task("", total=total)
         for result in results:
-            errors += result.row["correct"] is None
+            errors += result.correct is None
             bar.advance(task)
             yield result
 

@@ -8,6 +8,7 @@ import click
 
 from harness.cli import options
 from harness.cli.cassettes import print_estimate
+from harness.outcomes import Outcome
 
 if TYPE_CHECKING:
     from harness.stats.run import Run
@@ -33,7 +34,7 @@ def record(dry_run: bool, **given: Any) -> None:
 def _play(mode: Any, suite: Path, base_parts: dict[str, str], new_parts: dict[str, str], **given: Any) -> None:
     from harness.cli.progress import watch
     from harness.running.evaluate import Options, evaluate, rehearse
-    from harness.stats.compare import Pairing
+    from harness.stats.pairing import Pairing
     from harness.suite.load import load_suite
     from harness.suite.plan import Selection
 
@@ -51,19 +52,22 @@ def finish(run: "Run", out: Path, record_command: str = "harness record") -> Non
     from harness.reports.terminal import print_summary
     from harness.reports.wording import printable
 
+    print_summary(run.summary)
+    click.echo(printable(f"\nReport: {out / 'report.html'}\nNext: {_next_step(run, out, record_command)}"))
+    click.get_current_context().exit(run.summary.exit_code)
+
+
+def _next_step(run: "Run", out: Path, record_command: str) -> str:
     summary = run.summary
-    print_summary(summary)
-    show = "harness show" + (f" --run {shlex.quote(str(out))}" if out != options.LATEST else "")
-    broken = [name for pair in (summary["comparison"] or {}).get("comparisons", []) for name in pair["broke"]]
-    if any(group["outcome"] not in ("agent_error", "unsupported") for group in summary["unscored"]):
-        step = record_command
-    elif run.context.shard:
-        step = "harness report SHARD... --out reports/latest"
-    else:
-        step = (
-            f"{show} -- {shlex.quote(broken[0])}".replace(" -- ", " ", not broken[0].startswith("-"))
-            if broken
-            else show
-        )
-    click.echo(printable(f"\nReport: {out / 'report.html'}\nNext: {step}"))
-    click.get_current_context().exit(run.exit_code)
+    needs_the_user = (Outcome.AGENT_ERROR, Outcome.UNSUPPORTED)
+    if any(group.outcome not in needs_the_user for group in summary.unscored):
+        return record_command
+    if run.context.shard:
+        return "harness report SHARD... --out reports/latest"
+    words = ["harness", "show"]
+    if out != options.LATEST:
+        words += ["--run", str(out)]
+    pairs = summary.comparison.comparisons if summary.comparison else []
+    if broken := [name for pair in pairs for name in pair.broke]:
+        words += ["--", broken[0]] if broken[0].startswith("-") else [broken[0]]
+    return shlex.join(words)

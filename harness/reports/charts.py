@@ -10,8 +10,10 @@ from typing import Any
 import pygal
 
 from harness.reports import wording
-from harness.reports.wording import Summary, name_of, printable
+from harness.reports.wording import printable
 from harness.stats.groups import level_order
+from harness.stats.run import Summary
+from harness.stats.summary import VariantSummary
 
 MOST_SERIES = 8
 _MOST_LEVELS = 20
@@ -31,21 +33,21 @@ class Chart:
 
 def charts(summary: Summary) -> Iterator[Chart]:
     """Only those that have something to show."""
-    variants = [variant for variant in summary["variants"] if variant["accuracy"] is not None]
+    variants = [variant for variant in summary.variants if variant.accuracy is not None]
     return filter(None, (draw(variants) for draw in (_against_cost, _by_difficulty, _turns, _causes)))
 
 
-def _against_cost(variants: Sequence[Summary]) -> Chart | None:
-    measure = next((m for m in ("cost_usd", "output_tokens") if all(v[m]["mean"] for v in variants)), None)
+def _against_cost(variants: Sequence[VariantSummary]) -> Chart | None:
+    measure = next((m for m in ("cost_usd", "output_tokens") if all(getattr(v, m).mean for v in variants)), None)
     if len(variants) < 2 or measure is None:
         return None
     show, axis = (wording.dollars, "cost") if measure == "cost_usd" else (wording.number, "output tokens")
     families = defaultdict(list)
-    for variant in sorted(variants, key=lambda variant: variant[measure]["mean"]):
-        families[f"{variant['model']} / {variant['prompt']}"].append(variant)
-    least = 10 * math.floor(10 * min(variant["low"] for variant in variants))
-    most = 10 * math.ceil(10 * max(variant["high"] for variant in variants))
-    dearest = max(variant[measure]["mean"] for variant in variants)
+    for variant in sorted(variants, key=lambda variant: getattr(variant, measure).mean):
+        families[f"{variant.variant.model} / {variant.variant.prompt}"].append(variant)
+    least = 10 * math.floor(10 * min(variant.low or 0 for variant in variants))
+    most = 10 * math.ceil(10 * max(variant.high or 0 for variant in variants))
+    dearest = max(getattr(variant, measure).mean for variant in variants)
     chart = _new(
         pygal.XY, x_title=f"{axis} of an episode", y_title="accuracy, %", range=(least, most), xrange=(0, dearest * 1.2)
     )
@@ -57,8 +59,10 @@ def _against_cost(variants: Sequence[Summary]) -> Chart | None:
     for index, name in enumerate(names):
         points = [
             {
-                "value": (variant[measure]["mean"], 100 * variant["accuracy"]),
-                "label": printable(" ".join(filter(None, [_letter(index) * (len(names) > 1), variant["effort"]]))[:14]),
+                "value": (getattr(variant, measure).mean, 100 * (variant.accuracy or 0)),
+                "label": printable(
+                    " ".join(filter(None, [_letter(index) * (len(names) > 1), variant.variant.effort]))[:14]
+                ),
             }
             for variant in families[name]
         ]
@@ -66,11 +70,12 @@ def _against_cost(variants: Sequence[Summary]) -> Chart | None:
         classes.append(f"series color-{index}")
         # pygal cannot draw an interval on this kind of chart, so each is a short series of its own.
         for variant in families[name]:
-            ends = [(variant[measure]["mean"], 100 * variant[end]) for end in ("low", "high")]
+            ends = [(getattr(variant, measure).mean, 100 * getattr(variant, end)) for end in ("low", "high")]
             chart.add("", ends, show_dots=False)
             classes.append(f"ci color-{index}")
     table = [
-        [name_of(v), show(v[measure]["mean"]), wording.percent(v["accuracy"]), wording.interval(v)] for v in variants
+        [v.variant.name, show(getattr(v, measure).mean), wording.percent(v.accuracy), wording.interval(v)]
+        for v in variants
     ]
     header = ["variant", axis, "accuracy", "95% interval"]
     return Chart(
@@ -83,8 +88,8 @@ def _against_cost(variants: Sequence[Summary]) -> Chart | None:
     )
 
 
-def _by_difficulty(variants: Sequence[Summary]) -> Chart | None:
-    scores = [{entry["name"]: 100 * entry["accuracy"] for entry in variant["by_difficulty"]} for variant in variants]
+def _by_difficulty(variants: Sequence[VariantSummary]) -> Chart | None:
+    scores = [{entry.name: 100 * (entry.accuracy or 0) for entry in variant.by_difficulty} for variant in variants]
     levels = sorted({level for by_level in scores for level in by_level}, key=level_order)
     if not 1 < len(levels) <= _MOST_LEVELS:
         return None
@@ -94,23 +99,23 @@ def _by_difficulty(variants: Sequence[Summary]) -> Chart | None:
     )
 
 
-def _turns(variants: Sequence[Summary]) -> Chart | None:
-    seen = {int(turns) for variant in variants for turns in variant["turn_counts"] if turns.isdecimal()}
+def _turns(variants: Sequence[VariantSummary]) -> Chart | None:
+    seen = {int(turns) for variant in variants for turns in variant.turn_counts}
     if len(seen) < 2:
         return None
     step = max(seen) // _MOST_LEVELS + 1
     marks = list(range(step, max(seen) + step, step))
     series: list[list[float | None]] = []
     for variant in variants:
-        counts = {float(turns): count for turns, count in variant["turn_counts"].items()}
+        counts = {float(turns): count for turns, count in variant.turn_counts.items()}
         total = sum(counts.values()) or 1
         series.append([100 * sum(counts[n] for n in counts if n <= mark) / total for mark in marks])
     chart = _new(pygal.Line, x_title="turns", y_title="episodes over by then, %", range=(0, 100))
     return _lines("Spread of turns", chart, variants, marks, series)
 
 
-def _causes(variants: Sequence[Summary]) -> Chart | None:
-    totals = sum((Counter(variant["causes"]) for variant in variants), Counter[str]()).most_common(12)
+def _causes(variants: Sequence[VariantSummary]) -> Chart | None:
+    totals = sum((Counter(variant.causes) for variant in variants), Counter[str]()).most_common(12)
     if not totals:
         return None
     chart = _new(pygal.HorizontalBar, x_title="wrong episodes, all variants", order_min=0, max_scale=6)
@@ -118,18 +123,18 @@ def _causes(variants: Sequence[Summary]) -> Chart | None:
     chart.x_labels = [printable(f"{cause[:24]} ({count:,})") for cause, count in reversed(totals)]
     chart.add("", [count for _, count in reversed(totals)])
     rows = [
-        [name_of(variant), *(f"{variant['causes'].get(cause, 0):,}" for cause, _ in totals)] for variant in variants
+        [variant.variant.name, *(f"{variant.causes.get(cause, 0):,}" for cause, _ in totals)] for variant in variants
     ]
     return Chart("Causes of failure", _svg(chart), [], [["variant", *(cause for cause, _ in totals)], *rows])
 
 
 def _lines(
-    title: str, chart: Any, variants: Sequence[Summary], labels: list[Any], series: list[list[float | None]]
+    title: str, chart: Any, variants: Sequence[VariantSummary], labels: list[Any], series: list[list[float | None]]
 ) -> Chart:
     chart.x_labels = [printable(str(label))[:10] for label in labels]
     for values in series[:MOST_SERIES]:
         chart.add("", values)
-    names = list(map(name_of, variants))
+    names = [variant.variant.name for variant in variants]
     rows = [
         [name, *("-" if v is None else f"{v:.0f}%" for v in values)] for name, values in zip(names, series, strict=True)
     ]

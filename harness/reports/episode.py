@@ -4,11 +4,19 @@ from collections.abc import Iterator
 from typing import Any
 
 from harness.reports.wording import as_json, dollars, percent
-from harness.results import Row, variant_name, variant_of
+from harness.results import Result
+from harness.transcript import Call
 
 
-def episode_text(row: Row) -> str:
-    return "\n".join(_episode_lines(row))
+def episode_text(sealed: Result) -> str:
+    result = sealed.whole()
+    lines = [
+        f"{result.dataset}/{result.problem}, repeat {result.repeat}: {result.variant.name}",
+        f"\nQuestion: {result.question or '(not in this run)'}",
+        *_transcript(result),
+        *_judgement(result),
+    ]
+    return "\n".join(lines)
 
 
 def call_text(name: str, arguments: Any) -> str:
@@ -17,40 +25,53 @@ def call_text(name: str, arguments: Any) -> str:
     return f"{name}({', '.join(f'{key}={as_json(value)}' for key, value in arguments.items())})"
 
 
-def _episode_lines(row: Row) -> Iterator[str]:
-    yield f"{row['dataset']}/{row['problem']}, repeat {row['repeat']}: {variant_name(variant_of(row))}"
-    yield f"\nQuestion: {row.get('question') or '(not in this run)'}"
-    calls, trace = row.get("tool_calls") or [], row.get("trace") or []
-    for turn in range(1, (row.get("turns") or 0) + 1):
+def _transcript(result: Result) -> Iterator[str]:
+    for turn in range(1, int(result.turns or 0) + 1):
         yield f"\nTurn {turn}"
-        if text := (row.get("turn_texts") or {}).get(str(turn)):
+        if text := (result.turn_texts or {}).get(str(turn)):
             yield f"  says: {text}"
-        for number, call in enumerate(calls, 1):
-            if call["turn"] == turn:
-                result = "(no result was sent)" if call["result"] is None else as_json(call["result"])
-                mark = "   <-- first fault" if number == row.get("cause_call") else ""
-                yield f"  call {number}: {call_text(call['name'], call['arguments'])} = {result}{mark}"
-                sources = trace[number - 1]["sources"] if trace else {}
-                if known := [f"{name}: {source}" for name, source in sources.items() if source]:
-                    yield f"          {'; '.join(known)}"
-    if row.get("reply"):
-        yield f"  reply: {row['reply']}"
-    if row["correct"] is None:
-        yield f"\nNot scored ({row.get('outcome')}): {row.get('error')}"
+        for number, call in enumerate(result.tool_calls or [], 1):
+            if call.turn == turn:
+                yield from _call(result, number, call)
+    if result.reply:
+        yield f"  reply: {result.reply}"
+
+
+def _call(result: Result, number: int, call: Call) -> Iterator[str]:
+    returned = "(no result was sent)" if call.result is None else as_json(call.result)
+    mark = "   <-- first fault" if number == result.cause_call else ""
+    yield f"  call {number}: {call_text(call.name, call.arguments)} = {returned}{mark}"
+    if len(result.trace or []) < number or not result.trace:
         return
-    expected = row.get("expected")
-    yield f"\n{'Correct' if row['correct'] else 'Wrong'} ({row.get('outcome', 'answered')})"
-    facts = {
-        "extracted": row.get("extracted"),
-        "expected": ", ".join(map(str, expected)) if isinstance(expected, list) else expected,
-        "grading": row.get("grade_reason"),
-        "cause": row.get("cause") and f"{row['cause']}: {row.get('cause_detail')}",
-        "turns": row.get("min_turns") and f"{row['turns']} (the fewest with tools is {row['min_turns']})",
-        "steps with tools": row.get("tool_step_share") is not None and percent(row["tool_step_share"]),
-        "without tools": "; ".join(row.get("steps_without_tools") or []),
-        "sequence": row.get("first_difference") or (row.get("match_exact") and "as expected"),
-        "wasted calls": row.get("wasted_calls"),
-        "tokens": row.get("input_tokens") and f"{row['input_tokens']} in, {row.get('output_tokens')} out",
-        "cost": row.get("cost_usd") and dollars(row["cost_usd"]),
-    }
-    yield from (f"  {label}: {value}" for label, value in facts.items() if value)
+    trace = result.trace[number - 1]
+    if known := [f"{name}: {source}" for name, source in trace.sources.items() if source]:
+        yield f"          {'; '.join(known)}"
+
+
+def _judgement(result: Result) -> Iterator[str]:
+    if result.correct is None:
+        yield f"\nNot scored ({result.outcome}): {result.error}"
+        return
+    yield f"\n{'Correct' if result.correct else 'Wrong'} ({result.outcome})"
+    for label, value in _facts(result):
+        if value:
+            yield f"  {label}: {value}"
+
+
+def _facts(result: Result) -> Iterator[tuple[str, object]]:
+    yield "extracted", result.extracted
+    yield "expected", ", ".join(map(str, result.expected)) if isinstance(result.expected, list) else result.expected
+    yield "grading", result.grade_reason
+    if result.cause:
+        yield "cause", f"{result.cause}: {result.cause_detail}"
+    if result.min_turns:
+        yield "turns", f"{result.turns} (the fewest with tools is {result.min_turns})"
+    if result.tool_step_share is not None:
+        yield "steps with tools", percent(result.tool_step_share)
+    yield "without tools", "; ".join(result.steps_without_tools or [])
+    yield "sequence", "as expected" if result.match_exact else result.first_difference
+    yield "wasted calls", result.wasted_calls
+    if result.input_tokens:
+        yield "tokens", f"{result.input_tokens} in, {result.output_tokens} out"
+    if result.cost_usd:
+        yield "cost", dollars(result.cost_usd)

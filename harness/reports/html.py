@@ -11,9 +11,14 @@ from typing import Any
 
 import jinja2
 
+from harness.names import ProblemKey, VariantKey
 from harness.reports import wording
+from harness.reports.advice import advice_sentence, effort_table
+from harness.reports.breakdowns import variant_tables
 from harness.reports.charts import charts
-from harness.results import Result, Row, problem_of, variant_of
+from harness.reports.findings import findings, headline
+from harness.results import Result
+from harness.stats.compare import Comparison
 from harness.stats.run import Run
 
 TRANSCRIPT_BYTES = 9_000_000  # compressed; failures go in first
@@ -24,8 +29,8 @@ _PAGE = Path(__file__).parent / "page"
 
 def render(run: Run) -> Iterator[str]:
     summary = run.summary
-    pairs = summary["comparison"]["comparisons"] if summary["comparison"] else []
-    pair_of = {variant_of(pair["new"]): pair for pair in reversed(pairs)}
+    pairs = summary.comparison.comparisons if summary.comparison else []
+    pair_of = {pair.new: pair for pair in reversed(pairs)}
     chunks, places, left_out = _pack(run, pair_of)
     data = {"chunk": _CHUNK, "chunks": chunks, **_grid(run, pair_of, places)}
     pages = jinja2.Environment(
@@ -38,6 +43,11 @@ def render(run: Run) -> Iterator[str]:
     )
     return pages.get_template("report.html").generate(
         w=wording,
+        headline=headline(summary),
+        findings=findings(summary),
+        variant_tables=variant_tables,
+        effort_table=effort_table,
+        advice_sentence=advice_sentence,
         summary=summary,
         charts=list(charts(summary)),
         own_columns=run.own_columns,
@@ -51,14 +61,14 @@ def render(run: Run) -> Iterator[str]:
     )
 
 
-def _pack(run: Run, pair_of: dict[Any, Any]) -> tuple[list[str], dict[str, int], dict[str, int]]:
+def _pack(run: Run, pair_of: dict[VariantKey, Comparison]) -> tuple[list[str], dict[str, int], dict[str, int]]:
     """The transcripts that fit, where each line went, and how many of this run's were left out."""
-    bases = {variant_of(pair["base"]) for pair in pair_of.values()}
-    earlier = [r for r in run.baseline.entries if variant_of(r.row) in bases] if run.baseline else []
-    failures = [result for result in run.entries if not result.row["correct"]]
-    failed = {problem_of(result.row) for result in failures}
-    beside_failures = [result for result in earlier if problem_of(result.row) in failed]
-    lines = list(dict.fromkeys(result.line for result in (*failures, *beside_failures, *run.entries, *earlier)))
+    bases = {pair.base for pair in pair_of.values()}
+    earlier = [r for r in run.baseline.results if r.variant in bases] if run.baseline else []
+    failures = [result for result in run.results if not result.correct]
+    failed = {result.problem_key for result in failures}
+    beside_failures = [result for result in earlier if result.problem_key in failed]
+    lines = list(dict.fromkeys(result.line for result in (*failures, *beside_failures, *run.results, *earlier)))
     chunks: list[str] = []
     size = 0
     for start in range(0, len(lines), _CHUNK):
@@ -67,55 +77,50 @@ def _pack(run: Run, pair_of: dict[Any, Any]) -> tuple[list[str], dict[str, int],
             break
         chunks.append(chunk)
     places = {line: index for index, line in enumerate(lines[: len(chunks) * _CHUNK])}
-    absent = [result.row["correct"] for result in run.entries if result.line not in places]
+    absent = [result.correct for result in run.results if result.line not in places]
     counts = {"correct": absent.count(True), "failed": len(absent) - absent.count(True)}
     return chunks, places, counts | {"baseline": sum(result.line not in places for result in earlier)}
 
 
-def _grid(run: Run, pair_of: dict[Any, Any], places: dict[str, int]) -> dict[str, Any]:
+def _grid(run: Run, pair_of: dict[VariantKey, Comparison], places: dict[str, int]) -> dict[str, Any]:
     """A row for each problem. An episode is [repeat, correct, index of its label, place of its transcript]."""
     labels: dict[str | None, int] = {None: 0}
     columns = {variant: index for index, variant in enumerate(run.groups)}
-    rows: dict[tuple[str, str], list[Any]] = {}
+    rows: dict[ProblemKey, list[Any]] = {}
 
     def episode(result: Result) -> list[int]:
-        row = result.row
-        label = row["outcome"] if row["correct"] is None else row.get("cause")
-        state = -1 if row["correct"] is None else int(row["correct"])
-        return [row["repeat"], state, labels.setdefault(label, len(labels)), places.get(result.line, -1)]
+        label = result.outcome if result.correct is None else result.cause
+        state = -1 if result.correct is None else int(result.correct)
+        return [result.repeat, state, labels.setdefault(label, len(labels)), places.get(result.line, -1)]
 
-    def new_row(row: Row) -> list[Any]:
-        question = (row.get("question") or "")[: _QUESTION_SHOWN if len(run.rows) <= 20_000 else 40]
+    def new_row(result: Result) -> list[Any]:
+        question = (result.question or "")[: _QUESTION_SHOWN if len(run.results) <= 20_000 else 40]
         return [
-            *problem_of(row),
+            *result.problem_key,
             question,
-            row.get("tags") or [],
+            result.tags or [],
             [[] for _ in columns],
             [[] for _ in columns if pair_of],
         ]
 
-    for result in run.entries:
-        key = problem_of(result.row)
-        (rows.get(key) or rows.setdefault(key, new_row(result.row)))[4][columns[variant_of(result.row)]].append(
-            episode(result)
-        )
+    for result in run.results:
+        key = result.problem_key
+        (rows.get(key) or rows.setdefault(key, new_row(result)))[4][columns[result.variant]].append(episode(result))
     for variant, pair in pair_of.items():
-        for result in run.baseline.entries if run.baseline else []:
-            if variant_of(result.row) == variant_of(pair["base"]) and (found := rows.get(problem_of(result.row))):
+        for result in run.baseline.results if run.baseline else []:
+            if result.variant == pair.base and (found := rows.get(result.problem_key)):
                 found[5][columns[variant]].append(episode(result))
     variants = [
-        {"prompt": key[0], "model": key[1], "effort": key[2]}
-        | {name: pair_of.get(key, {}).get(name, []) for name in ("broke", "fixed")}
-        for key in columns
+        key._asdict() | {name: getattr(pair_of.get(key), name, []) for name in ("broke", "fixed")} for key in columns
     ]
     return {"variants": variants, "labels": list(labels), "problems": list(rows.values())}
 
 
-def _prompt_diff(run: Run, pair: dict[str, Any] | None) -> list[tuple[str, str]]:
+def _prompt_diff(run: Run, pair: Comparison | None) -> list[tuple[str, str]]:
     """Words marked `del`, `ins` or `span`. Empty where the prompt is the same, or unknown."""
     if not (pair and run.baseline):
         return []
-    texts = (run.baseline.context.prompts.get(pair["base"]["prompt"]), run.context.prompts.get(pair["new"]["prompt"]))
+    texts = (run.baseline.context.prompts.get(pair.base.prompt), run.context.prompts.get(pair.new.prompt))
     if texts[0] is None or texts[1] is None or texts[0] == texts[1]:
         return []
     old, new = (re.findall(r"\S+\s*|\s+", text or "") for text in texts)

@@ -3,39 +3,52 @@
 from collections.abc import Iterator
 from html import escape
 
-from harness.reports.wording import name_of, printable
-from harness.results import variant_name
-from harness.stats.run import Run
+from harness.names import VariantKey
+from harness.reports.verdicts import failure_sentence
+from harness.reports.wording import printable
+from harness.results import Result
+from harness.stats.groups import episodes_of
+from harness.stats.run import Run, Summary
 
 
 def render(run: Run) -> Iterator[str]:
     summary = run.summary
-    empty = summary["comparison"]["empty"] if summary["comparison"] else []
-    gates = {
-        name_of(entry): entry["failures"] + ["nothing to pair with the baseline"] * (name_of(entry) in empty)
-        for entry in summary["gate"]
-    }
-    errors = sum(variant["unscored"] for variant in summary["variants"])
+    gates = _gate_failures(summary)
+    failed = sum(bool(failures) for failures in gates.values())
     yield '<?xml version="1.0" encoding="utf-8"?>\n'
-    yield _opening("testsuites", "harness", len(run.rows) + len(gates), errors, sum(map(bool, gates.values())))
-    for (key, problems), variant in zip(run.groups.items(), summary["variants"], strict=True):
-        failures, name = gates.get(variant_name(key)), _text(variant_name(key))
-        tests = variant["episodes"] + (failures is not None)
-        yield _opening("testsuite", name, tests, variant["unscored"], int(bool(failures)))
-        for (dataset, problem), rows in problems.items():
-            for row in rows:
-                case = f'<testcase classname="{name}" name="{_text(f"{dataset}/{problem}")} #{row["repeat"]}"'
-                if row["correct"] is None:
-                    message = _text(f"{row['outcome']}: {row.get('fault') or 'not scored'}")
-                    yield f'{case}><error message="{message}">{_text(row.get("error") or "")}</error></testcase>\n'
-                else:
-                    yield f"{case}/>\n"
+    yield _opening("testsuites", "harness", summary.episodes + len(gates), summary.unscored_episodes, failed)
+    for each in summary.variants:
+        name, failures = _text(each.variant.name), gates.get(each.variant)
+        tests = each.episodes if failures is None else each.episodes + 1
+        yield _opening("testsuite", name, tests, each.unscored, 1 if failures else 0)
+        for result in episodes_of(run.groups[each.variant].values()):
+            yield _episode_case(name, result)
         if failures is not None:
-            message = _text("; ".join(failures))
-            failure = f'<failure message="{message}">{message}</failure>' if failures else ""
-            yield f'<testcase classname="{name}" name="gate">{failure}</testcase>\n'
+            yield _gate_case(name, failures)
         yield "</testsuite>\n"
     yield "</testsuites>\n"
+
+
+def _gate_failures(summary: Summary) -> dict[VariantKey, list[str]]:
+    gates = {each.variant: list(map(failure_sentence, each.failures)) for each in summary.gate}
+    for variant in summary.comparison.empty if summary.comparison else []:
+        gates[variant].append("nothing to pair with the baseline")
+    return gates
+
+
+def _episode_case(variant_name: str, result: Result) -> str:
+    name = _text(f"{result.dataset}/{result.problem} #{result.repeat}")
+    case = f'<testcase classname="{variant_name}" name="{name}"'
+    if result.correct is not None:
+        return f"{case}/>\n"
+    message = _text(f"{result.outcome}: {result.fault or 'not scored'}")
+    return f'{case}><error message="{message}">{_text(result.error or "")}</error></testcase>\n'
+
+
+def _gate_case(variant_name: str, failures: list[str]) -> str:
+    message = _text("; ".join(failures))
+    failure = f'<failure message="{message}">{message}</failure>' if failures else ""
+    return f'<testcase classname="{variant_name}" name="gate">{failure}</testcase>\n'
 
 
 def _opening(tag: str, name: str, tests: int, errors: int, failures: int) -> str:

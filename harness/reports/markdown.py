@@ -1,50 +1,57 @@
 """report.md: short enough for a comment on a pull request."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from tabulate import tabulate
 
 from harness.reports import wording
-from harness.stats.run import Run
+from harness.reports.advice import effort_table
+from harness.reports.findings import findings, headline
+from harness.stats.run import Run, Summary
+from harness.stats.summary import VariantSummary
 
 _MOST_ROWS = 30
+_MOST_EFFORT_TABLES = 3
 _ACTIVE = re.compile(r"[\\*\[\]|~$!#]|(?<!\w)_|_(?!\w)|(?<=www)\.|:(?=//)")
+_HEADERS = ["variant", "accuracy", "95% interval", "unscored", "turns", "calls", "tokens", "cost", "top cause"]
 
 
 def render(run: Run) -> str:
-    summary = run.summary
-    lines = [f"## {_text(wording.headline(summary).sentence)}", ""]
-    for finding in wording.findings(summary)[:_MOST_ROWS]:
-        lines.append(f"- {'**Failed:** ' * (finding.tone == 'bad')}{_text(finding.sentence)}")
-        lines += [f"  - {_text(detail)}" for detail in finding.details]
-    rows = [
-        [
-            wording.name_of(variant),
-            wording.percent(variant["accuracy"]),
-            wording.interval(variant),
-            f"{variant['unscored']:,} of {variant['episodes']:,}",
-            wording.number(variant["turns"]["mean"]),
-            wording.number(variant["calls"]["mean"]),
-            wording.number(wording.tokens(variant)),
-            wording.dollars(variant["cost_usd"]["mean"]),
-            next(iter(variant["causes"]), "-"),
-        ]
-        for variant in summary["variants"]
+    return "\n\n".join(filter(None, _blocks(run.summary))) + "\n"
+
+
+def _blocks(summary: Summary) -> Iterator[str]:
+    yield f"## {_text(headline(summary).sentence)}"
+    yield "\n".join(_bullet(finding) for finding in findings(summary)[:_MOST_ROWS])
+    yield _table(_HEADERS, [_row(each) for each in summary.variants[:_MOST_ROWS]])
+    for family in summary.effort_advice[:_MOST_EFFORT_TABLES]:
+        if family.overall.efforts:
+            yield f"Efforts of {_text(family.model)} / {_text(family.prompt)}:"
+            yield _table(*effort_table(family.overall))
+    note = "Turns, calls, tokens and cost are means for an episode. `report.html` has each episode."
+    left_out = len(summary.variants) - _MOST_ROWS
+    yield f"{note} {left_out} more variants are there too." if left_out > 0 else note
+
+
+def _bullet(finding: wording.Finding) -> str:
+    mark = "**Failed:** " if finding.tone == "bad" else ""
+    details = "".join(f"\n  - {_text(detail)}" for detail in finding.details)
+    return f"- {mark}{_text(finding.sentence)}{details}"
+
+
+def _row(summary: VariantSummary) -> list[str]:
+    return [
+        summary.variant.name,
+        wording.percent(summary.accuracy),
+        wording.interval(summary),
+        f"{summary.unscored:,} of {summary.episodes:,}",
+        wording.number(summary.turns.mean),
+        wording.number(summary.calls.mean),
+        wording.number(wording.tokens(summary)),
+        wording.dollars(summary.cost_usd.mean),
+        next(iter(summary.causes), "-"),
     ]
-    headers = ["variant", "accuracy", "95% interval", "unscored", "turns", "calls", "tokens", "cost", "top cause"]
-    lines += ["", _table(headers, rows[:_MOST_ROWS])]
-    for advice in summary["effort_advice"][:3]:
-        if advice["efforts"]:
-            lines += [
-                "",
-                f"Efforts of {_text(advice['model'])} / {_text(advice['prompt'])}:",
-                "",
-                _table(*wording.effort_table(advice)),
-            ]
-    more = f" {len(rows) - _MOST_ROWS} more variants are there too." if len(rows) > _MOST_ROWS else ""
-    lines += ["", f"Turns, calls, tokens and cost are means for an episode. `report.html` has each episode.{more}"]
-    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)) + "\n"
 
 
 def _table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

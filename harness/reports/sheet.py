@@ -5,14 +5,16 @@ import io
 import json
 import re
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Any
 
 from harness.reports.wording import printable
-from harness.results import IDENTITY
+from harness.results import FIELDS, TRANSCRIPT_FIELDS
 from harness.stats.run import Run
 
 _CELL_LIMIT = 32_000  # a spreadsheet's cell holds 32,767 characters
 _ROWS_AT_ONCE = 1000
+_TEXTUAL = (str, list, dict)
 # What a spreadsheet would run as a formula, or turn into a date, a time or a rounded number.
 _WOULD_CHANGE = re.compile(
     r"\s*[=+@]|\s*-(?!\d{1,15}(?:\.\d+)?$)|[\t\r]|\d+[-/:]\d[\d/:-]*$|\d{16,}$|0\d+$|\d+[eE]\d+$"
@@ -20,16 +22,25 @@ _WOULD_CHANGE = re.compile(
 
 
 def render(run: Run) -> Iterator[str]:
-    columns = list(
-        dict.fromkeys([*IDENTITY, *(name for layout in dict.fromkeys(map(tuple, run.rows)) for name in layout)])
-    )
+    columns = _columns(run)
+    values_of = attrgetter(*columns)
     yield "\ufeff"  # without this mark, Excel does not read UTF-8
-    yield _lines([list(map(_cell, columns))])
-    for start in range(0, len(run.rows), _ROWS_AT_ONCE):
-        rows = run.rows[start : start + _ROWS_AT_ONCE]
-        yield _lines(
-            [[_cell(v) if isinstance(v, str | list | dict) else v for v in map(row.get, columns)] for row in rows]
-        )
+    yield _lines([[_cell(name) for name in (*columns, *run.own_columns)]])
+    for start in range(0, len(run.results), _ROWS_AT_ONCE):
+        rows = []
+        for result in run.results[start : start + _ROWS_AT_ONCE]:
+            values = (*values_of(result), *map(result.own_scores.get, run.own_columns))
+            rows.append([_cell(value) if isinstance(value, _TEXTUAL) else value for value in values])
+        yield _lines(rows)
+
+
+def _columns(run: Run) -> list[str]:
+    """Results from other tools have few of the fields, and get no column for the rest."""
+    columns = [name for name in FIELDS if name not in TRANSCRIPT_FIELDS]
+    if any(result.warnings is not None for result in run.results):
+        return columns
+    given = {name for result in run.results for name in result.as_dict()}
+    return [name for name in columns if name in given or name in ("effort", "repeat", "outcome")]
 
 
 def _lines(rows: list[list[Any]]) -> str:

@@ -9,6 +9,10 @@ from rich.table import Table
 from rich.text import Text
 
 from harness.reports import wording
+from harness.reports.advice import effort_table
+from harness.reports.findings import findings, headline
+from harness.stats.run import Summary
+from harness.stats.summary import VariantSummary
 
 _STYLES = {"bad": "red", "open": "yellow", "good": "green", "plain": ""}
 
@@ -19,37 +23,38 @@ def console(stderr: bool = False) -> Console:
     return terminal
 
 
-def print_summary(summary: wording.Summary) -> None:
+def print_summary(summary: Summary) -> None:
     terminal = console()
-    rows = [
-        [
-            wording.name_of(variant),
-            wording.percent(variant["accuracy"]),
-            wording.interval(variant),
-            wording.number(variant["turns"]["mean"]),
-            wording.number(variant["calls"]["mean"]),
-            wording.number(wording.tokens(variant)),
-            f"{variant['unscored']:,}",
-        ]
-        for variant in summary["variants"]
-    ]
-    terminal.print(_table(["variant", "accuracy", "95% interval", "turns", "calls", "tokens", "unscored"], rows))
-    for variant in summary["variants"]:
-        causes = ", ".join(f"{cause} {count:,}" for cause, count in list(variant["causes"].items())[:3])
+    headers = ["variant", "accuracy", "95% interval", "turns", "calls", "tokens", "unscored"]
+    terminal.print(_table(headers, [_row(each) for each in summary.variants]))
+    for each in summary.variants:
+        causes = ", ".join(f"{cause} {count:,}" for cause, count in list(each.causes.items())[:3])
         if causes:
-            print_wrapped(f"{wording.name_of(variant)} fails by: {causes}", "dim")
-    for advice in summary["effort_advice"]:
-        if advice["efforts"]:
+            print_wrapped(f"{each.variant.name} fails by: {causes}", "dim")
+    for family in summary.effort_advice:
+        if family.overall.efforts:
             terminal.print()
-            print_wrapped(f"Efforts of {advice['model']} / {advice['prompt']}", "bold")
-            terminal.print(_table(*wording.effort_table(advice)))
+            print_wrapped(f"Efforts of {family.model} / {family.prompt}", "bold")
+            terminal.print(_table(*effort_table(family.overall)))
     terminal.print()
-    print_findings(wording.headline(summary), wording.findings(summary))
+    print_findings(headline(summary), findings(summary))
 
 
-def print_findings(headline: wording.Finding, findings: Iterable[wording.Finding]) -> None:
-    print_wrapped(headline.sentence, f"bold {_STYLES[headline.tone]}")
-    for finding in findings:
+def _row(summary: VariantSummary) -> list[str]:
+    return [
+        summary.variant.name,
+        wording.percent(summary.accuracy),
+        wording.interval(summary),
+        wording.number(summary.turns.mean),
+        wording.number(summary.calls.mean),
+        wording.number(wording.tokens(summary)),
+        f"{summary.unscored:,}",
+    ]
+
+
+def print_findings(first: wording.Finding, rest: Iterable[wording.Finding]) -> None:
+    print_wrapped(first.sentence, f"bold {_STYLES[first.tone]}")
+    for finding in rest:
         print_wrapped(finding.sentence, _STYLES[finding.tone])
         for detail in finding.details:
             print_wrapped(detail, indent="  ")

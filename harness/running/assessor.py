@@ -5,8 +5,9 @@ from pathlib import Path
 
 from harness.errors import EpisodeError
 from harness.grading.compare import UNDECIDED
+from harness.names import VariantKey
 from harness.problems.problem import Problem
-from harness.results import Result, VariantKey
+from harness.results import CallTrace, Result
 from harness.running.scorers import Scorer
 from harness.scoring.score import measure, score
 from harness.transcript import Transcript
@@ -29,27 +30,28 @@ class Assessor:
         warnings: Sequence[str] = (),
     ) -> Result:
         """With `error` the episode is unscored, and keeps what was measured so far."""
-        row = {
-            "dataset": dataset,
-            "problem": problem.id,
-            "prompt": variant[0],
-            "model": variant[1],
-            "effort": variant[2],
-            "repeat": repeat,
-            "question": problem.question,
-            "expected": problem.answer,
-            "tags": problem.tags,
-            "difficulty": problem.difficulty,
-            **(measure(transcript) if error else score(problem, transcript)),
-            "fault": error and error.fault,
-            "error": error and str(error),
-            "warnings": list(warnings),
-        }
+        scores = measure(transcript) if error else score(problem, transcript)
+        scores["tool_calls"] = transcript.calls
+        scores["trace"] = scores["trace"] and [CallTrace(**entry) for entry in scores["trace"]]
+        result = Result(
+            dataset=dataset,
+            problem=problem.id,
+            prompt=variant.prompt,
+            model=variant.model,
+            effort=variant.effort,
+            repeat=repeat,
+            question=problem.question,
+            expected=problem.answer,
+            tags=problem.tags,
+            difficulty=problem.difficulty,
+            **scores,
+        )
+        result.warnings = list(warnings)
         if error:
-            row["outcome"] = error.outcome
-        else:
-            if row["grade_reason"].endswith(UNDECIDED):
-                row["warnings"].append(f"for an answer, {UNDECIDED}")
-            for scorer in self._scorers:
-                scorer.add_columns(row, problem.solution)
-        return Result.of(row)
+            result.outcome, result.fault, result.error = error.outcome, error.fault, str(error)
+            return result.seal()
+        if scores["grade_reason"].endswith(UNDECIDED):
+            result.warnings.append(f"for an answer, {UNDECIDED}")
+        for scorer in self._scorers:
+            scorer.add_scores(result, problem.solution)
+        return result.seal()

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from harness.results import Result, identity_of
+from harness.results import Result
 from harness.suite.load import Suite
 from harness.suite.plan import Episode
 from harness.traffic.cassette import CorruptCassette
@@ -24,25 +24,25 @@ class Estimate:
 def estimate(suite: Suite, episodes: list[Episode], results: list[Result], prices: dict[str, Pricer]) -> Estimate:
     """An episode is taken to cost what its old cassette did, or else the mean of its variant's, or its model's."""
     store = Store(suite.cassettes)
-    rows = {identity_of(result.row): result.row for result in results}
+    rehearsed = {result.key: result for result in results}
     known: dict[object, list[float]] = defaultdict(list)
     wanted = []
     for episode in episodes:
         variant = episode.variant
-        row = rows[episode.dataset, episode.problem.id, *variant.key, episode.repeat]
-        cost = _old_cost(store, episode, prices[variant.model]) if row["correct"] is None else row["cost_usd"]
+        result = rehearsed[episode.key]
+        cost = _old_cost(store, episode, prices[variant.model]) if result.correct is None else result.cost_usd
         if cost is not None:
             known[variant.key].append(cost)
             known[variant.model].append(cost)
-        if row["correct"] is None:
-            wanted.append((variant, row, cost))
+        if result.correct is None:
+            wanted.append((variant, result, cost))
     means = {key: fmean(costs) for key, costs in known.items()}
     total = Estimate(len(episodes))
-    for variant, row, cost in wanted:
-        total.reasons[f"{row['outcome']}: {row['fault']}"] += 1
+    for variant, result, cost in wanted:
+        total.reasons[f"{result.outcome}: {result.fault}"] += 1
         guess = means.get(variant.key, means.get(variant.model)) if cost is None else cost
         total.unpriced += guess is None
-        total.cost_usd += max(0, (guess or 0) - (row["cost_usd"] or 0))  # turns that still match are free
+        total.cost_usd += max(0, (guess or 0) - (result.cost_usd or 0))  # turns that still match are free
     return total
 
 

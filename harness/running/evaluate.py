@@ -9,13 +9,17 @@ from pathlib import Path
 from typing import Literal
 
 from harness.errors import HarnessError
-from harness.reports.folder import OVERWRITES_BASELINE, read_run, write_run
-from harness.results import Result, problem_of, variant_of
+from harness.outcomes import Outcome
+from harness.reports.folder import reports_of
+from harness.results import Result
 from harness.running.estimate import Estimate, estimate
 from harness.running.executors import cores, local_executor, on_dask
+from harness.running.finished import FinishedRun
 from harness.running.job import Job
 from harness.running.player import Player
-from harness.stats.compare import Pairing
+from harness.runs.reading import read_run
+from harness.runs.writing import OVERWRITES_BASELINE, write_run
+from harness.stats.pairing import Pairing
 from harness.stats.run import Context, Run
 from harness.suite.load import Suite, load_suite
 from harness.suite.plan import Plan, Selection, plan
@@ -27,9 +31,11 @@ Watcher = Callable[[Player, Plan, Iterator[Result]], Iterable[Result]]
 _OPENAI_URL = "https://api.openai.com/v1"
 
 
-def replay(suite: PathLike = "harness.toml", *, out: PathLike | None = None, baseline: PathLike | None = None) -> Run:
+def replay(
+    suite: PathLike = "harness.toml", *, out: PathLike | None = None, baseline: PathLike | None = None
+) -> FinishedRun:
     """Run the agent against its cassettes. It never calls the API, and writes reports only to `out`."""
-    return evaluate(load_suite(suite), Options("replay", out=out, baseline=baseline))
+    return FinishedRun(evaluate(load_suite(suite), Options("replay", out=out, baseline=baseline)))
 
 
 def record(
@@ -40,9 +46,9 @@ def record(
     concurrency: int | None = None,
     budget: float | None = None,
     fresh: bool = False,
-) -> Run:
+) -> FinishedRun:
     """Replay what still matches, and call the API for the rest. `budget` is in US dollars."""
-    return evaluate(load_suite(suite), Options("record", out, baseline, concurrency, budget, fresh))
+    return FinishedRun(evaluate(load_suite(suite), Options("record", out, baseline, concurrency, budget, fresh)))
 
 
 @dataclass(frozen=True)
@@ -75,12 +81,12 @@ def evaluate(suite: Suite, options: Options, watch: Watcher | None = None) -> Ru
             )
         results, _ = _play(suite, options, planned, watch)
         # Errors get one more try. If they held --fresh open for ever, it would never record anew again.
-        unfinished = ("skipped",) if resumed else ("skipped", "api_error", "agent_error")
-        if options.fresh and not any(result.row["outcome"] in unfinished for result in results):
+        unfinished = {Outcome.SKIPPED} if resumed else {Outcome.SKIPPED, Outcome.API_ERROR, Outcome.AGENT_ERROR}
+        if options.fresh and not any(result.outcome in unfinished for result in results):
             store.end_fresh()
         run = Run(results, context_of(suite, planned, options.selection), baseline, options.pairing)
         if options.out is not None:
-            write_run(run, Path(options.out))
+            write_run(run, Path(options.out), reports_of(run))
         return run
 
 
@@ -145,7 +151,7 @@ def _baseline(options: Options, planned: Plan) -> Run | None:
         return baseline
     # What a filter or a shard leaves out was not removed from the suite.
     problems, variants = {(e.dataset, e.problem.id) for e in planned.episodes}, {old for old, _ in pairs}
-    kept = [r for r in baseline.entries if problem_of(r.row) in problems and variant_of(r.row) in variants]
+    kept = [r for r in baseline.results if r.problem_key in problems and r.variant in variants]
     return Run(kept, baseline.context) if kept else baseline
 
 

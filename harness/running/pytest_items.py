@@ -11,12 +11,13 @@ import pytest
 from harness.errors import HarnessError
 from harness.reports import wording
 from harness.reports.episode import episode_text
-from harness.reports.folder import read_run
-from harness.results import Result, variant_name, variant_of
+from harness.reports.findings import findings, headline
+from harness.results import Result
 from harness.running.evaluate import context_of
 from harness.running.job import Job
 from harness.running.player import Player
-from harness.stats.compare import Pairing
+from harness.runs.reading import read_run
+from harness.stats.pairing import Pairing
 from harness.stats.run import Run
 from harness.suite.load import Variant, load_suite
 from harness.suite.plan import Episode, Selection, plan
@@ -52,7 +53,7 @@ class SuiteFile(pytest.File):
 
     def _check_episode(self, episode: Episode) -> str | None:
         result = self._play(episode)
-        return episode_text(result.whole()) if result.row["correct"] is None else None
+        return episode_text(result) if result.correct is None else None
 
     def _check_gate(self, variant: Variant) -> str | None:
         """It plays the variant's episodes itself, so that it holds under -k and on any xdist worker."""
@@ -61,15 +62,15 @@ class SuiteFile(pytest.File):
         if self._baseline:
             # The correction for the number of comparisons must be the whole suite's, as on the command line.
             pairs = len(Pairing().pairs(list(self._baseline.groups), [v.key for v in self._plan.variants]))
-            earlier = [result for result in self._baseline.entries if variant_of(result.row) == variant.key]
+            earlier = [result for result in self._baseline.results if result.variant == variant.key]
             baseline = Run(earlier, self._baseline.context) if earlier else None
         run = Run(results, context_of(self._suite, self._plan, Selection()), baseline, Pairing(comparisons=pairs))
-        if run.exit_code == 0 and self._baseline and not run.summary["gate"]:
-            pytest.skip(f"{variant_name(variant.key)} is not in the baseline")
-        if run.exit_code == 0:
+        if run.summary.exit_code == 0 and self._baseline and not run.summary.gate:
+            pytest.skip(f"{variant.key.name} is not in the baseline")
+        if run.summary.exit_code == 0:
             return None
-        findings = [wording.headline(run.summary), *wording.findings(run.summary)]
-        return "\n".join(line for finding in findings for line in (finding.sentence, *finding.details))
+        found = [headline(run.summary), *findings(run.summary)]
+        return "\n".join(line for finding in found for line in (finding.sentence, *finding.details))
 
 
 class Check(pytest.Item):

@@ -1,192 +1,192 @@
 """Paired comparison of two sets of results."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Generic, TypeVar
 
-from harness.errors import HarnessError, suggest
-from harness.results import VARIANT_PARTS, ProblemKey, Row, VariantKey, variant_name
-from harness.stats.groups import ByProblem, mean_of, scored_only, share, tally
+from harness.errors import HarnessError
+from harness.names import ProblemKey, VariantKey
+from harness.results import Result
+from harness.stats.groups import ByProblem, Groups, Repeats, episodes_of, mean_of, scored_only, share, tally
 from harness.stats.intervals import Difference, Paired
+from harness.stats.pairing import Pair, Pairing
 
-DEFAULT_MARGIN = 0.02
-_MARKS_OF_A_RECORDING = ("repeat", "correct", "reply", "turns", "input_tokens", "output_tokens", "latency_s")
-
-Groups = Mapping[VariantKey, ByProblem]
+_Figure = TypeVar("_Figure")
 
 
-@dataclass(frozen=True)
-class Pairing:
-    """Which variants to set against which, as in base={"prompt": "a"}, new={"prompt": "b"}.
-
-    Variants pair by the parts of their names that neither side mentions. `comparisons` is the
-    number to correct for, where these pairs are only some of those judged together.
-    """
-
-    base: Mapping[str, str] = field(default_factory=dict)
-    new: Mapping[str, str] = field(default_factory=dict)
-    comparisons: int = 1
-
-    def pairs(self, base: list[VariantKey], new: list[VariantKey]) -> list[tuple[VariantKey, VariantKey]]:
-        free = [index for index, part in enumerate(VARIANT_PARTS) if part not in self.base and part not in self.new]
-        pairs = [
-            (old, candidate)
-            for candidate in _chosen(new, self.new, "new run")
-            for old in _chosen(base, self.base, "baseline")
-            if all(old[index] == candidate[index] for index in free)
-        ]
-        if not pairs:
-            names = ["; ".join(map(variant_name, side[:6])) for side in (base, new)]
-            raise HarnessError(
-                "nothing to compare: no variant has the same name on both sides.\n"
-                f"  baseline: {names[0]}\n  new: {names[1]}\n"
-                "Set one against another with --from and --to, as in --from model=OLD --to model=NEW."
-            )
-        return pairs
+class Verdict(StrEnum):
+    UNCHANGED = "unchanged"
+    REGRESSED = "regressed"
+    IMPROVED = "improved"
+    EQUIVALENT = "equivalent"
+    INCONCLUSIVE = "inconclusive"
 
 
-def _chosen(variants: list[VariantKey], wanted: Mapping[str, str], side: str) -> list[VariantKey]:
-    for part, name in wanted.items():
-        names = [variant[VARIANT_PARTS.index(part)] or "unset" for variant in variants]
-        if name not in names:
-            raise HarnessError(f"the {side} has no {part} `{name}`. {suggest(name, names)}")
-        variants = [variant for variant, own in zip(variants, names, strict=True) if own == name]
-    return variants
+@dataclass
+class Shift(Generic[_Figure]):
+    """A figure on both sides."""
+
+    base: _Figure
+    new: _Figure
 
 
-def compare(base: Groups, new: Groups, pairing: Pairing, margin: float) -> dict[str, Any]:
-    """A pair of variants that shares no scored problem is listed under `empty`, and has no verdict."""
-    pairs = pairing.pairs(list(base), list(new))
-    if base is new and not (pairs := [(old, candidate) for old, candidate in pairs if old != candidate]):
+@dataclass
+class Comparison:
+    """One variant against another. Figures are of the problems that pair, and the lists name problems."""
+
+    base: VariantKey
+    new: VariantKey
+    verdict: Verdict
+    problems: int
+    accuracy: Shift[float]
+    difference: float
+    low: float
+    high: float
+    p_value: float
+    broke: list[str]
+    fixed: list[str]
+    added: list[str]
+    removed: list[str]
+    edited: list[str]
+    unscored: list[str]
+    unscored_episodes: Shift[int]
+    causes: Shift[dict[str, int]]
+    turns: Shift[float | None]
+    output_tokens: Shift[float | None]
+    cost_usd: Shift[float | None]
+    more_problems: int | None
+
+
+@dataclass
+class Comparisons:
+    """A run against its baseline. The variants in `empty` share no scored problem with it, and have no verdict."""
+
+    margin: float
+    comparisons: list[Comparison]
+    empty: list[VariantKey]
+    baseline_unscored: int
+    variants_added: list[VariantKey]
+    variants_removed: list[VariantKey]
+
+
+def compare(base: Groups, new: Groups, pairing: Pairing, margin: float) -> Comparisons:
+    pairs = pairing.pairs(base, new)
+    if base is new:
+        pairs = [pair for pair in pairs if pair.base != pair.new]
+    if not pairs:
         raise HarnessError("within one run, say what to compare, as in --from prompt=OLD --to prompt=NEW")
     count = max(len(pairs), pairing.comparisons)
-    outcomes = [(pair, _compare_pair(*pair, base[pair[0]], new[pair[1]], margin, count)) for pair in pairs]
-    by_name = not (pairing.base or pairing.new)
-    return {
-        "margin": margin,
-        "comparisons": [comparison for _, comparison in outcomes if comparison],
-        "empty": [variant_name(pair[1]) for pair, comparison in outcomes if not comparison],
-        "baseline_unscored": sum(
-            row["correct"] is None
-            for old, candidate in pairs
-            for key in base[old].keys() & new[candidate].keys()
-            for row in base[old][key]
-        ),
-        "variants_added": [variant_name(v) for v in new if by_name and v not in base],
-        "variants_removed": [variant_name(v) for v in base if by_name and v not in new],
-    }
+    found = Comparisons(margin, [], [], 0, [], [])
+    for pair in pairs:
+        before, after = base[pair.base], new[pair.new]
+        if comparison := _compare_pair(pair, before, after, margin, count):
+            found.comparisons.append(comparison)
+        else:
+            found.empty.append(pair.new)
+        found.baseline_unscored += _count_unscored(repeats for key, repeats in before.items() if key in after)
+    if pairing.is_by_name:
+        found.variants_added = [variant for variant in new if variant not in base]
+        found.variants_removed = [variant for variant in base if variant not in new]
+    return found
 
 
-def _compare_pair(
-    old: VariantKey, candidate: VariantKey, base: ByProblem, new: ByProblem, margin: float, comparisons: int
-) -> dict[str, Any] | None:
+def _compare_pair(pair: Pair, base: ByProblem, new: ByProblem, margin: float, comparisons: int) -> Comparison | None:
     before, after = scored_only(base), scored_only(new)
     common = [key for key in new if key in base]
     edited = {key for key in common if _was_edited(base[key][0], new[key][0])}
     paired = [key for key in common if key not in edited and key in before and key in after]
     if not paired:
         return None
+
     changes = {key: round(share(after[key]) - share(before[key]), 12) for key in paired}
     test = Paired(list(changes.values()), comparisons)
     difference = test.difference()
-    same = old == candidate and all(_marks(before[key]) == _marks(after[key]) for key in paired)
-    sides = [[row for key in paired for row in side[key]] for side in (before, after)]
-    name_of = _problem_namer([*base, *new])
-    comparison = {
-        "base": dict(zip(VARIANT_PARTS, old, strict=True)),
-        "new": dict(zip(VARIANT_PARTS, candidate, strict=True)),
-        "verdict": "unchanged" if same else verdict_of(difference, margin),
-        "problems": len(paired),
-        "accuracy": _shift(sum(share(side[key]) for key in paired) / len(paired) for side in (before, after)),
-        "difference": difference.mean,
-        "low": round(difference.low, 8),
-        "high": round(difference.high, 8),
-        "p_value": float(f"{difference.p_value:.8g}"),
-        "broke": [name_of(key) for key, change in changes.items() if change < 0],
-        "fixed": [name_of(key) for key, change in changes.items() if change > 0],
-        "added": [name_of(key) for key in new if key not in base],
-        "removed": [name_of(key) for key in base if key not in new],
-        "edited": [name_of(key) for key in common if key in edited],
-        "unscored": [name_of(key) for key in common if key not in edited and key not in changes],
-        "unscored_episodes": _shift(
-            sum(r["correct"] is None for rows in s.values() for r in rows) for s in (base, new)
-        ),
-        "causes": _shift(tally(rows, "cause") for rows in sides),
-        **{name: _shift(mean_of(rows, name) for rows in sides) for name in ("turns", "output_tokens", "cost_usd")},
-        "more_problems": None,
-    }
-    if comparison["verdict"] == "inconclusive":
-        ways = [
-            test.problems_to_show(0),
-            test.problems_to_show(-margin, margin) if abs(difference.mean) < margin else None,
-        ]
-        comparison["more_problems"] = more_problems(min(filter(None, ways), default=None), len(paired))
-    return comparison | {"sentence": _sentence(comparison, margin)}
+    if pair.base == pair.new and all(_marks(before[key]) == _marks(after[key]) for key in paired):
+        verdict = Verdict.UNCHANGED
+    else:
+        verdict = verdict_of(difference, margin)
+
+    old_episodes = episodes_of(before[key] for key in paired)
+    new_episodes = episodes_of(after[key] for key in paired)
+    name_of = _problem_namer(base, new)
+
+    def shift_in_mean(figure: Callable[[Result], float | None]) -> Shift[float | None]:
+        return Shift(mean_of(list(map(figure, old_episodes))), mean_of(list(map(figure, new_episodes))))
+
+    return Comparison(
+        base=pair.base,
+        new=pair.new,
+        verdict=verdict,
+        problems=len(paired),
+        accuracy=Shift(_mean_share(before, paired), _mean_share(after, paired)),
+        difference=difference.mean,
+        low=round(difference.low, 8),
+        high=round(difference.high, 8),
+        p_value=float(f"{difference.p_value:.8g}"),
+        broke=[name_of(key) for key, change in changes.items() if change < 0],
+        fixed=[name_of(key) for key, change in changes.items() if change > 0],
+        added=[name_of(key) for key in new if key not in base],
+        removed=[name_of(key) for key in base if key not in new],
+        edited=[name_of(key) for key in common if key in edited],
+        unscored=[name_of(key) for key in common if key not in edited and key not in changes],
+        unscored_episodes=Shift(_count_unscored(base.values()), _count_unscored(new.values())),
+        causes=Shift(tally(r.cause for r in old_episodes), tally(r.cause for r in new_episodes)),
+        turns=shift_in_mean(lambda result: result.turns),
+        output_tokens=shift_in_mean(lambda result: result.output_tokens),
+        cost_usd=shift_in_mean(lambda result: result.cost_usd),
+        more_problems=_problems_to_settle(test, margin) if verdict is Verdict.INCONCLUSIVE else None,
+    )
 
 
-def verdict_of(difference: Difference, margin: float) -> str:
-    if difference.high < 0 or difference.low > 0:
-        return "regressed" if difference.high < 0 else "improved"
-    return "equivalent" if -margin < difference.low and difference.high < margin else "inconclusive"
+def verdict_of(difference: Difference, margin: float) -> Verdict:
+    if difference.high < 0:
+        return Verdict.REGRESSED
+    if difference.low > 0:
+        return Verdict.IMPROVED
+    if -margin < difference.low and difference.high < margin:
+        return Verdict.EQUIVALENT
+    return Verdict.INCONCLUSIVE
+
+
+def _problems_to_settle(test: Paired, margin: float) -> int | None:
+    """Until either a change or its absence is shown, whichever comes first."""
+    ways = [test.problems_to_show(0)]
+    if abs(test.mean) < margin:
+        ways.append(test.problems_to_show(-margin, margin))
+    return more_problems(min(filter(None, ways), default=None), test.count)
 
 
 def more_problems(needed: int | None, present: int) -> int | None:
-    """Rounded to two digits, since it is only an estimate. The exact test needs a little more than the score test."""
-    return (
-        None
-        if needed is None
-        else int(float(f"{max(needed - present, present // 2 if needed <= present else 1, 1):.2g}"))
-    )
+    """Rounded to two digits, since it is only an estimate."""
+    if needed is None:
+        return None
+    # The score test may be content already. The exact one then needs a little more.
+    more = needed - present if needed > present else max(present // 2, 1)
+    return int(float(f"{more:.2g}"))
 
 
-def would_settle(more: int) -> str:
-    return f"About {more:,} more problem{'s' * (more != 1)} would settle it."
+def _mean_share(problems: ByProblem, keys: list[ProblemKey]) -> float:
+    return sum(share(problems[key]) for key in keys) / len(keys)
 
 
-def _was_edited(old: Row, new: Row) -> bool:
-    return any(old.get(n) != new.get(n) and None not in (old.get(n), new.get(n)) for n in ("question", "expected"))
+def _count_unscored(problems: Iterable[Repeats]) -> int:
+    return sum(result.correct is None for result in episodes_of(problems))
 
 
-def _marks(rows: list[Row]) -> list[list[Any]]:
-    return [[row.get(name) for name in _MARKS_OF_A_RECORDING] for row in rows]
+def _was_edited(old: Result, new: Result) -> bool:
+    """Results from other tools may not say what was asked."""
+    versions = ((old.question, new.question), (old.expected, new.expected))
+    return any(was is not None and now is not None and was != now for was, now in versions)
 
 
-def _shift(values: Any) -> dict[str, Any]:
-    return dict(zip(("base", "new"), values, strict=True))
+def _marks(repeats: Repeats) -> list[tuple[Any, ...]]:
+    """What tells one recording from another."""
+    return [(r.repeat, r.correct, r.reply, r.turns, r.input_tokens, r.output_tokens, r.latency_s) for r in repeats]
 
 
-def _problem_namer(keys: list[ProblemKey]) -> Any:
+def _problem_namer(base: ByProblem, new: ByProblem) -> Callable[[ProblemKey], str]:
     """A problem goes by its id, with its dataset in front only where two datasets use that id."""
-    datasets: dict[str, str] = {}
-    shared = {problem for dataset, problem in keys if datasets.setdefault(problem, dataset) != dataset}
-    return lambda key: f"{key[0]}/{key[1]}" if key[1] in shared else key[1]
-
-
-def points(fraction: float) -> str:
-    return f"{100 * fraction:+.1f}".replace("-0.0", "+0.0")
-
-
-def pair_name(comparison: Mapping[str, Any]) -> str:
-    old, new = (variant_name(tuple(comparison[side].values())) for side in ("base", "new"))
-    return new if old == new else f"{new} against {old}"
-
-
-def _sentence(comparison: Mapping[str, Any], margin: float) -> str:
-    before, after = (f"{value:.1%}" for value in comparison["accuracy"].values())
-    count = f"{comparison['problems']:,} problem{'s' * (comparison['problems'] != 1)}"
-    figures = (
-        f"{before} to {after} on {count} ({points(comparison['difference'])} points, interval "
-        f"{points(comparison['low'])} to {points(comparison['high'])}, p = {comparison['p_value']:.2g})"
-    )
-    more = comparison["more_problems"]
-    return (
-        f"{pair_name(comparison)} "
-        + {
-            "unchanged": f"is unchanged: the same episodes, {after} on {count}.",
-            "regressed": f"regressed: accuracy fell from {figures}.",
-            "improved": f"improved: accuracy rose from {figures}.",
-            "equivalent": f"is equivalent, within {100 * margin:g} points: accuracy went from {figures}.",
-            "inconclusive": f"is inconclusive: accuracy went from {figures}. "
-            + (would_settle(more) if more else "With a margin of zero, no number of problems would settle it."),
-        }[comparison["verdict"]]
-    )
+    uses = Counter(key.problem for key in base.keys() | new.keys())
+    return lambda key: f"{key.dataset}/{key.problem}" if uses[key.problem] > 1 else key.problem

@@ -2,76 +2,116 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
-from harness.results import ProblemKey, Row, VariantKey
+from harness.names import ProblemKey, VariantKey
+from harness.results import Result
 from harness.stats.intervals import accuracy_interval
 
-ByProblem = dict[ProblemKey, list[Row]]
+Repeats = list[Result]
+ByProblem = dict[ProblemKey, Repeats]
+Groups = Mapping[VariantKey, ByProblem]
+Level = int | float | str
+MOST_LEVELS = 20  # with more, a difficulty is a measurement and no level
+
 _EFFORT_ORDER = (None, "none", "minimal", "low", "medium", "high", "xhigh", "max")  # for display alone
+_Counted = TypeVar("_Counted", bound=Hashable)
 
 
-def group(rows: Iterable[Row]) -> dict[VariantKey, ByProblem]:
+@dataclass
+class Accuracy:
+    """With its 95% interval. All three are None where no problem was scored."""
+
+    problems: int
+    accuracy: float | None
+    low: float | None
+    high: float | None
+
+
+@dataclass
+class Spread:
+    """The median and p95 are of the episodes where the value is known. The mean needs them all."""
+
+    mean: float | None
+    median: float | None
+    p95: float | None
+    unknown: int
+
+
+def group(results: Iterable[Result]) -> dict[VariantKey, ByProblem]:
     groups: dict[VariantKey, ByProblem] = defaultdict(lambda: defaultdict(list))
-    for row in rows:
-        groups[row["prompt"], row["model"], row["effort"]][row["dataset"], row["problem"]].append(row)
+    for result in results:
+        groups[result.variant][result.problem_key].append(result)
     return {variant: dict(groups[variant]) for variant in sorted(groups, key=_display_order)}
 
 
 def _display_order(variant: VariantKey) -> tuple[str, str, int, str]:
-    prompt, model, effort = variant
-    return (model, prompt, _EFFORT_ORDER.index(effort) if effort in _EFFORT_ORDER else len(_EFFORT_ORDER), effort or "")
+    rank = _EFFORT_ORDER.index(variant.effort) if variant.effort in _EFFORT_ORDER else len(_EFFORT_ORDER)
+    return (variant.model, variant.prompt, rank, variant.effort or "")
+
+
+def episodes_of(problems: Iterable[Repeats]) -> list[Result]:
+    return [result for repeats in problems for result in repeats]
 
 
 def scored_only(problems: ByProblem) -> ByProblem:
-    kept = ((key, [row for row in rows if row["correct"] is not None]) for key, rows in problems.items())
-    return {key: rows for key, rows in kept if rows}
+    scored = {}
+    for key, repeats in problems.items():
+        if kept := [result for result in repeats if result.correct is not None]:
+            scored[key] = kept
+    return scored
 
 
-def share(rows: Sequence[Row]) -> float:
-    return float(sum([row["correct"] for row in rows]) / len(rows))
+def count_right(results: Iterable[Result]) -> int:
+    return [result.correct for result in results].count(True)
 
 
-def accuracy(problems: Sequence[Sequence[Row]]) -> dict[str, Any]:
+def share(repeats: Repeats) -> float:
+    return count_right(repeats) / len(repeats)
+
+
+def accuracy(problems: Sequence[Repeats]) -> Accuracy:
     """Each problem weighs the same, however many of its repeats were scored."""
     if not problems:
-        return {"problems": 0, "accuracy": None, "low": None, "high": None}
-    mean, low, high = accuracy_interval([share(rows) for rows in problems], sum(map(len, problems)))
-    return {"problems": len(problems), "accuracy": mean, "low": round(low, 8), "high": round(high, 8)}
+        return Accuracy(0, None, None, None)
+    mean, low, high = accuracy_interval([share(repeats) for repeats in problems], sum(map(len, problems)))
+    return Accuracy(len(problems), mean, round(low, 8), round(high, 8))
 
 
-def mean_of(rows: Iterable[Row], name: str) -> float | None:
+def mean_of(values: Sequence[float | None]) -> float | None:
     """None if any value is unknown: a mean of the rest would pass for the whole."""
-    values: list[Any] = [row.get(name) for row in rows]
-    return None if not values or None in values else round(math.fsum(values) / len(values), 10)
+    known = [value for value in values if value is not None]
+    if not known or len(known) < len(values):
+        return None
+    return round(math.fsum(known) / len(known), 10)
 
 
-def mean_of_known(rows: Iterable[Row], name: str) -> float | None:
-    values = [value for row in rows if isinstance(value := row.get(name), int | float)]
-    return round(math.fsum(values) / len(values), 6) if values else None
+def mean_of_known(values: Iterable[Any]) -> float | None:
+    numbers = [value for value in values if isinstance(value, int | float)]
+    return round(math.fsum(numbers) / len(numbers), 6) if numbers else None
 
 
-def spread(rows: Sequence[Row], name: str) -> dict[str, float | None]:
-    """The median and p95 are of the episodes where the value is known."""
-    values = sorted([value for row in rows if (value := row.get(name)) is not None])
-
-    def quantile(part: float) -> float | None:
-        if not values:
-            return None
-        index, rest = divmod(part * (len(values) - 1), 1)
-        below, above = values[int(index)], values[min(int(index) + 1, len(values) - 1)]
-        return float(round(below + rest * (above - below), 10))
-
-    mean = round(math.fsum(values) / len(values), 10) if values and len(values) == len(rows) else None
-    return {"mean": mean, "median": quantile(0.5), "p95": quantile(0.95), "unknown": len(rows) - len(values)}
+def spread(values: Sequence[float | None]) -> Spread:
+    known = sorted([value for value in values if value is not None])
+    return Spread(mean_of(values), _quantile(known, 0.5), _quantile(known, 0.95), len(values) - len(known))
 
 
-def tally(rows: Iterable[Row], name: str) -> dict[Any, int]:
-    counts = Counter([row.get(name) for row in rows])
-    counts.pop(None, None)
-    return dict(counts.most_common())
+def _quantile(ordered: Sequence[float], part: float) -> float | None:
+    if not ordered:
+        return None
+    index, rest = divmod(part * (len(ordered) - 1), 1)
+    below = ordered[int(index)]
+    above = ordered[min(int(index) + 1, len(ordered) - 1)]
+    return float(round(below + rest * (above - below), 10))
 
 
-def level_order(level: Any) -> tuple[bool, Any]:
-    return (True, level) if isinstance(level, str) else (False, level)
+def tally(values: Iterable[_Counted | None]) -> dict[_Counted, int]:
+    """How often each known value comes, the commonest first."""
+    return dict(Counter([value for value in values if value is not None]).most_common())
+
+
+def level_order(level: Level) -> tuple[bool, Level]:
+    """Numbers come before words."""
+    return (isinstance(level, str), level)

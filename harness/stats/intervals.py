@@ -48,17 +48,17 @@ class Paired:
     def __init__(self, changes: Sequence[float], comparisons: int = 1) -> None:
         from scipy.special import ndtri
 
-        self._count, self._comparisons = len(changes), comparisons
+        self.count, self._comparisons = len(changes), comparisons
         self._weights = [(value, times / len(changes)) for value, times in Counter(changes).items()]
-        self._mean = round(math.fsum(changes) / len(changes), 12)
+        self.mean = round(math.fsum(changes) / len(changes), 12)
         self._critical = float(ndtri(1 - ALPHA / comparisons / 2))
 
     def difference(self) -> Difference:
-        low = _bisect(lambda value: self._z(value) > self._critical, -1, self._mean)
-        high = _bisect(lambda value: self._z(value) > -self._critical, self._mean, 1)
+        low = _bisect(lambda value: self._z(value) > self._critical, -1, self.mean)
+        high = _bisect(lambda value: self._z(value) > -self._critical, self.mean, 1)
         if (p_value := self.p_value()) >= ALPHA:
             low, high = min(low, 0), max(high, 0)
-        return Difference(self._mean, low, high, p_value)
+        return Difference(self.mean, low, high, p_value)
 
     def p_value(self) -> float:
         from scipy.special import ndtr
@@ -68,7 +68,7 @@ class Paired:
     def problems_to_show(self, *values: float) -> int | None:
         """How many problems would put all of `values` outside the interval, if the changes went on like this."""
         weakest = min(abs(self._z(value)) for value in values)
-        return math.ceil(self._count * (self._critical / weakest) ** 2) if weakest > 1e-6 else None
+        return math.ceil(self.count * (self._critical / weakest) ** 2) if weakest > 1e-6 else None
 
     def _sign_test(self) -> float:
         """Gains against losses, counted in changes of the usual size."""
@@ -77,8 +77,8 @@ class Paired:
         moved = sum(weight * abs(value) for value, weight in self._weights)
         if not moved:
             return 1.0
-        scale = self._count * moved / sum(weight * value * value for value, weight in self._weights)
-        more, fewer = scale * (moved + abs(self._mean)) / 2, scale * (moved - abs(self._mean)) / 2
+        scale = self.count * moved / sum(weight * value * value for value, weight in self._weights)
+        more, fewer = scale * (moved + abs(self.mean)) / 2, scale * (moved - abs(self.mean)) / 2
         return min(1.0, 2 * float(betainc(more, max(fewer, 0) + 1, 0.5)))
 
     def _z(self, supposed: float) -> float:
@@ -87,15 +87,15 @@ class Paired:
         That distribution may put weight on a change of -1 or 1 that was never seen, which is what
         keeps the interval honest when few problems changed.
         """
-        if supposed == self._mean or abs(supposed) >= 1:
-            return 0.0 if supposed == self._mean else math.copysign(math.inf, -supposed)
-        sign = 1 if self._mean > supposed else -1
+        if supposed == self.mean or abs(supposed) >= 1:
+            return 0.0 if supposed == self.mean else math.copysign(math.inf, -supposed)
+        sign = 1 if self.mean > supposed else -1
         gaps = [(sign * (value - supposed), weight) for value, weight in self._weights]
         farthest = 1 + sign * supposed
         tilt = _bisect(lambda t: sum([w * gap / (1 + t * gap) for gap, w in gaps]) > 0, 0, (1 - 1e-12) / farthest)
         # Whatever weight the tilt leaves over lies at the far end, and the variance comes to this.
-        variance = abs(self._mean - supposed) / tilt
-        return (self._mean - supposed) / math.sqrt(variance / self._count)
+        variance = abs(self.mean - supposed) / tilt
+        return (self.mean - supposed) / math.sqrt(variance / self.count)
 
 
 def _bisect(is_below: Callable[[float], bool], low: float, high: float) -> float:

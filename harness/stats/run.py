@@ -1,25 +1,34 @@
 """A run: its results, and everything that follows from them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from harness.results import IDENTITY, Result, Row, VariantKey, place_of
-from harness.stats.compare import DEFAULT_MARGIN, Pairing, compare
-from harness.stats.effort import effort_advice
-from harness.stats.gate import judge
+from harness.errors import ExitCode
+from harness.names import VariantKey
+from harness.results import Result, place_of
+from harness.stats.compare import Comparisons, compare
+from harness.stats.effort import EffortAdvice, effort_advice
+from harness.stats.gate import Gate, Judgement, judge
 from harness.stats.groups import ByProblem, group
-from harness.stats.summary import summarise_variant, unscored_groups, warnings_of
-
-if TYPE_CHECKING:
-    import pandas
-
-FORMAT_VERSION = 1
+from harness.stats.pairing import Pairing
+from harness.stats.summary import (
+    RepeatedWarning,
+    Unscored,
+    VariantSummary,
+    repeated_warnings,
+    summarise_variant,
+    unscored_groups,
+)
 
 
 @dataclass
 class Context:
-    """What a run keeps of its suite, so that reports and comparisons need nothing else."""
+    """What a run keeps of its suite, so that reports and comparisons need nothing else.
+
+    `gate` has the keys that the suite sets, and `shard` is [I, N].
+    """
 
     prompts: dict[str, str] = field(default_factory=dict)
     gate: dict[str, Any] = field(default_factory=dict)
@@ -27,73 +36,70 @@ class Context:
     warnings: list[str] = field(default_factory=list)
 
 
-class Run:
-    """Public are `to_frame()`, `results`, `summary` and `exit_code`."""
+@dataclass
+class Summary:
+    """All that reports say of a run, short of its episodes."""
 
-    def __init__(
-        self, results: list[Result], context: Context, baseline: "Run | None" = None, pairing: Pairing | None = None
-    ) -> None:
-        self.entries = sorted(results, key=place_of)
-        self.rows = [result.row for result in self.entries]
-        self.context, self.baseline, self.pairing = context, baseline, pairing or Pairing()
-
-    def __repr__(self) -> str:
-        return f"<Run of {len(self.rows):,} episodes in {len(self.groups)} variants>"
+    episodes: int
+    margin: float
+    variants: list[VariantSummary]
+    effort_advice: list[EffortAdvice]
+    comparison: Comparisons | None
+    gate: list[Judgement]
+    unscored: list[Unscored]
+    warnings: list[RepeatedWarning]
+    context: Context
 
     @property
-    def results(self) -> list[Row]:
-        """The lines of results.jsonl."""
-        return [result.whole() for result in self.entries]
+    def unscored_episodes(self) -> int:
+        return sum(unscored.episodes for unscored in self.unscored)
 
-    def to_frame(self) -> "pandas.DataFrame":
-        """One row for each episode. `correct` is a nullable boolean, so its mean leaves out the unscored."""
-        import pandas
+    @property
+    def gate_failed(self) -> bool:
+        return any(judgement.failures for judgement in self.gate)
 
-        return pandas.DataFrame(self.results or {name: [] for name in (*IDENTITY, "correct")}).astype(
-            {"correct": "boolean"}
-        )
+    @property
+    def exit_code(self) -> ExitCode:
+        if self.unscored or (self.comparison and self.comparison.baseline_unscored):
+            return ExitCode.INCOMPLETE
+        if self.comparison and self.comparison.empty:
+            return ExitCode.BAD_INPUT
+        return ExitCode.GATE_FAILED if self.gate_failed else ExitCode.PASSED
+
+
+class Run:
+    def __init__(
+        self, results: Iterable[Result], context: Context, baseline: "Run | None" = None, pairing: Pairing | None = None
+    ) -> None:
+        self.results = sorted(results, key=place_of)
+        self.context = context
+        self.baseline = baseline
+        self.pairing = pairing or Pairing()
 
     @cached_property
     def groups(self) -> dict[VariantKey, ByProblem]:
-        return group(self.rows)
+        return group(self.results)
 
     @cached_property
     def own_columns(self) -> list[str]:
-        """Columns from users' scorers, which follow the last of ours."""
-        layouts = {tuple(row) for row in self.rows if next(reversed(row)) != "warnings" and "warnings" in row}
-        return sorted({name for layout in layouts for name in layout[layout.index("warnings") + 1 :]})
+        """The names of the user's own scores."""
+        return sorted({name for result in self.results for name in result.own_scores})
 
     @cached_property
-    def summary(self) -> dict[str, Any]:
-        """The content of summary.json."""
-        gate = self.context.gate
-        margin = DEFAULT_MARGIN if gate.get("margin") is None else gate["margin"]
+    def summary(self) -> Summary:
+        gate = Gate(**self.context.gate)
         variants = [summarise_variant(variant, problems, self.own_columns) for variant, problems in self.groups.items()]
         comparison = None
-        if self.baseline and self.rows:
-            comparison = compare(self.baseline.groups, self.groups, self.pairing, margin)
-            comparison["pairing"] = {"base": dict(self.pairing.base), "new": dict(self.pairing.new)}
-            comparison["baseline_prompts"] = self.baseline.context.prompts
-        # A shard is too small a sample to hold to the suite's limits: the merged run is.
-        limits = {"strict": gate.get("strict")} if self.context.shard else gate
-        return {
-            "format_version": FORMAT_VERSION,
-            "episodes": len(self.rows),
-            "variants": variants,
-            "effort_advice": effort_advice(self.groups, margin),
-            "comparison": comparison,
-            "gate": judge(variants, comparison, limits),
-            "unscored": unscored_groups(self.rows),
-            "warnings": self.context.warnings + warnings_of(self.rows, variants),
-            "context": vars(self.context),
-        }
-
-    @property
-    def exit_code(self) -> int:
-        """As on the command line: 3 for unscored episodes, 2 for nothing to pair, 1 for a failed gate, else 0."""
-        summary = self.summary
-        if summary["unscored"] or (summary["comparison"] and summary["comparison"]["baseline_unscored"]):
-            return 3
-        if summary["comparison"] and summary["comparison"]["empty"]:
-            return 2
-        return 1 if any(verdict["failures"] for verdict in summary["gate"]) else 0
+        if self.baseline and self.results:
+            comparison = compare(self.baseline.groups, self.groups, self.pairing, gate.margin)
+        return Summary(
+            episodes=len(self.results),
+            margin=gate.margin,
+            variants=variants,
+            effort_advice=effort_advice(self.groups, gate.margin),
+            comparison=comparison,
+            gate=judge(variants, comparison, gate.for_shard() if self.context.shard else gate),
+            unscored=unscored_groups(self.results),
+            warnings=repeated_warnings(self.results),
+            context=self.context,
+        )

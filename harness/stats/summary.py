@@ -3,12 +3,28 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import NamedTuple
 
-from harness.results import VARIANT_PARTS, Row, VariantKey, variant_name, variant_of
-from harness.stats.groups import ByProblem, accuracy, level_order, mean_of_known, scored_only, share, spread, tally
+from harness.names import ProblemKey, VariantKey
+from harness.results import Result
+from harness.stats.groups import (
+    Accuracy,
+    ByProblem,
+    Level,
+    Spread,
+    accuracy,
+    count_right,
+    episodes_of,
+    level_order,
+    mean_of_known,
+    scored_only,
+    share,
+    spread,
+    tally,
+)
 
-SPREADS = ("turns", "calls", "input_tokens", "output_tokens", "reasoning_tokens", "latency_s", "cost_usd")
 RATES = (
     *("tool_step_share", "answer_from_tool", "min_turns", "parallel_turns", "wasted_calls", "failed_calls"),
     *("match_exact", "match_in_order", "match_any_order", "match_subset", "match_superset", "precision", "recall"),
@@ -16,85 +32,156 @@ RATES = (
 _SEQUENCES_KEPT = 5
 
 
-def summarise_variant(variant: VariantKey, everything: ByProblem, own_columns: Sequence[str]) -> dict[str, Any]:
+@dataclass
+class Part(Accuracy):
+    """The accuracy on one dataset, tag or difficulty."""
+
+    name: Level
+
+
+@dataclass
+class CommonSequence:
+    sequence: str
+    episodes: int
+    share: float
+    accuracy: float
+
+
+@dataclass
+class VariantSummary(Accuracy):
+    """Every figure but `episodes`, `unscored` and `outcomes` is of the scored episodes."""
+
+    variant: VariantKey
+    episodes: int
+    unscored: int
+    pass_at_k: list[float]
+    pass_all_k: list[float]
+    flaky: list[ProblemKey]
+    outcomes: dict[str, int]
+    causes: dict[str, int]
+    turns: Spread
+    calls: Spread
+    input_tokens: Spread
+    output_tokens: Spread
+    reasoning_tokens: Spread
+    latency_s: Spread
+    cost_usd: Spread
+    cost_per_correct_usd: float | None
+    means: dict[str, float | None]
+    turn_counts: dict[float, int]
+    sequences: list[CommonSequence]
+    by_dataset: list[Part]
+    by_tag: list[Part]
+    by_difficulty: list[Part]
+
+
+@dataclass
+class Unscored:
+    """Episodes that could not be scored for one reason. `example` is the whole error of the first."""
+
+    outcome: str
+    fault: str | None
+    episodes: int
+    example: str | None
+
+
+class RepeatedWarning(NamedTuple):
+    variant: VariantKey
+    text: str
+    episodes: int
+
+
+class _Record(NamedTuple):
+    tries: int
+    right: int
+
+
+def summarise_variant(variant: VariantKey, everything: ByProblem, own_columns: Sequence[str]) -> VariantSummary:
     problems = scored_only(everything)
-    rows = [row for repeats in problems.values() for row in repeats]
-    all_rows = [row for repeats in everything.values() for row in repeats]
-    # Problems with the same record count alike, and there are few distinct records.
-    records = Counter([(len(repeats), sum([row["correct"] for row in repeats])) for repeats in problems.values()])
-    ks = range(1, max((tries for tries, _ in records), default=0) + 1)
-    spreads = {name: spread(rows, name) for name in SPREADS}
-    cost, right = spreads["cost_usd"]["mean"], sum([row["correct"] for row in rows])
-    return {
-        **dict(zip(VARIANT_PARTS, variant, strict=True)),
-        "episodes": len(all_rows),
-        "unscored": len(all_rows) - len(rows),
-        **accuracy(list(problems.values())),
-        "pass_at_k": [1 - _all_of_k(records, k, lambda tries, right: tries - right) for k in ks],
-        "pass_all_k": [_all_of_k(records, k, lambda tries, right: right) for k in ks],
-        "flaky": [{"dataset": d, "problem": p} for (d, p), repeats in problems.items() if 0 < share(repeats) < 1],
-        "outcomes": tally(all_rows, "outcome"),
-        "causes": tally(rows, "cause"),
-        **spreads,
-        "cost_per_correct_usd": round(cost * len(rows) / right, 10) if cost is not None and right else None,
-        "means": {name: mean_of_known(rows, name) for name in (*RATES, *own_columns)},
-        "turn_counts": {str(turns): count for turns, count in sorted(tally(rows, "turns").items())},
-        "sequences": _commonest_sequences(rows),
-        "by_dataset": _breakdown(problems, lambda row: [row["dataset"]]),
-        "by_tag": _breakdown(problems, lambda row: row.get("tags") or []),
-        "by_difficulty": _breakdown(problems, lambda row: [] if row.get("difficulty") is None else [row["difficulty"]]),
-    }
-
-
-def _all_of_k(records: Counter[tuple[int, int]], k: int, counted: Callable[[int, int], int]) -> float:
-    """The chance that k repeats, drawn without replacement, are all among those counted."""
-    usable = [(tries, right, times) for (tries, right), times in records.items() if tries >= k]
-    total = math.fsum(
-        times * math.comb(counted(tries, right), k) / math.comb(tries, k) for tries, right, times in usable
+    scored = episodes_of(problems.values())
+    episodes = episodes_of(everything.values())
+    pass_at_k, pass_all_k = _pass_rates(problems)
+    cost = spread([result.cost_usd for result in scored])
+    right = count_right(scored)
+    return VariantSummary(
+        **vars(accuracy(list(problems.values()))),
+        variant=variant,
+        episodes=len(episodes),
+        unscored=len(episodes) - len(scored),
+        pass_at_k=pass_at_k,
+        pass_all_k=pass_all_k,
+        flaky=[key for key, repeats in problems.items() if 0 < share(repeats) < 1],
+        outcomes=tally(result.outcome for result in episodes),
+        causes=tally(result.cause for result in scored),
+        turns=spread([result.turns for result in scored]),
+        calls=spread([result.calls for result in scored]),
+        input_tokens=spread([result.input_tokens for result in scored]),
+        output_tokens=spread([result.output_tokens for result in scored]),
+        reasoning_tokens=spread([result.reasoning_tokens for result in scored]),
+        latency_s=spread([result.latency_s for result in scored]),
+        cost_usd=cost,
+        cost_per_correct_usd=round(cost.mean * len(scored) / right, 10) if cost.mean is not None and right else None,
+        means=score_means(scored, own_columns),
+        turn_counts=dict(sorted(tally(result.turns for result in scored).items())),
+        sequences=_commonest_sequences(scored),
+        by_dataset=_breakdown(problems, lambda result: [result.dataset]),
+        by_tag=_breakdown(problems, lambda result: result.tags or []),
+        by_difficulty=_breakdown(problems, lambda result: [] if result.difficulty is None else [result.difficulty]),
     )
-    return total / sum(times for _, _, times in usable)
 
 
-def _commonest_sequences(rows: Sequence[Row]) -> list[dict[str, Any]]:
-    right = tally((row for row in rows if row["correct"]), "sequence")
+def score_means(scored: Sequence[Result], own_columns: Sequence[str]) -> dict[str, float | None]:
+    """The mean of each score, over the episodes that have it."""
+    means = {name: mean_of_known(map(attrgetter(name), scored)) for name in RATES}
+    for name in own_columns:
+        means[name] = mean_of_known(result.own_scores.get(name) for result in scored)
+    return means
+
+
+def _pass_rates(problems: ByProblem) -> tuple[list[float], list[float]]:
+    """For each k, the chance that one of k repeats is right, and that all are."""
+    # Problems with the same record count alike, and there are few distinct records.
+    records = Counter([_Record(len(repeats), count_right(repeats)) for repeats in problems.values()])
+    ks = range(1, max((record.tries for record in records), default=0) + 1)
+    pass_at_k = [1 - _all_of_k(records, k, lambda record: record.tries - record.right) for k in ks]
+    pass_all_k = [_all_of_k(records, k, lambda record: record.right) for k in ks]
+    return pass_at_k, pass_all_k
+
+
+def _all_of_k(records: Counter[_Record], k: int, counted: Callable[[_Record], int]) -> float:
+    """The chance that k repeats, drawn without replacement, are all among those counted."""
+    usable = {record: times for record, times in records.items() if record.tries >= k}
+    chances = (times * math.comb(counted(record), k) / math.comb(record.tries, k) for record, times in usable.items())
+    return math.fsum(chances) / sum(usable.values())
+
+
+def _commonest_sequences(scored: Sequence[Result]) -> list[CommonSequence]:
+    right = tally(result.sequence for result in scored if result.correct)
+    commonest = list(tally(result.sequence for result in scored).items())[:_SEQUENCES_KEPT]
     return [
-        {
-            "sequence": sequence,
-            "episodes": count,
-            "share": count / len(rows),
-            "accuracy": right.get(sequence, 0) / count,
-        }
-        for sequence, count in list(tally(rows, "sequence").items())[:_SEQUENCES_KEPT]
+        CommonSequence(sequence, count, count / len(scored), right.get(sequence, 0) / count)
+        for sequence, count in commonest
     ]
 
 
-def _breakdown(problems: ByProblem, labels: Callable[[Row], Iterable[Any]]) -> list[dict[str, Any]]:
-    groups = defaultdict(list)
+def _breakdown(problems: ByProblem, labels: Callable[[Result], Sequence[Level]]) -> list[Part]:
+    parts = defaultdict(list)
     for repeats in problems.values():
         for label in labels(repeats[0]):
-            groups[label].append(repeats)
-    return [{"name": label, **accuracy(groups[label])} for label in sorted(groups, key=level_order)]
+            parts[label].append(repeats)
+    return [Part(**vars(accuracy(parts[label])), name=label) for label in sorted(parts, key=level_order)]
 
 
-def unscored_groups(rows: Iterable[Row]) -> list[dict[str, Any]]:
+def unscored_groups(results: Iterable[Result]) -> list[Unscored]:
     """Episodes that could not be scored, once for each cause, the commonest first."""
-    groups: dict[tuple[str, str], dict[str, Any]] = {}
-    for row in rows:
-        if row["correct"] is None:
-            key = row["outcome"], row.get("fault") or row.get("error") or "no reason was given"
-            entry = {"outcome": key[0], "fault": key[1], "episodes": 0, "example": row.get("error") or key[1]}
-            groups.setdefault(key, entry)["episodes"] += 1
-    return sorted(groups.values(), key=lambda entry: -entry["episodes"])
+    groups: dict[tuple[str, str | None], Unscored] = {}
+    for result in results:
+        if result.correct is None:
+            outcome, fault = str(result.outcome), result.fault or result.error
+            groups.setdefault((outcome, fault), Unscored(outcome, fault, 0, result.error or fault)).episodes += 1
+    return sorted(groups.values(), key=lambda unscored: -unscored.episodes)
 
 
-def warnings_of(rows: Iterable[Row], variants: Iterable[dict[str, Any]]) -> list[str]:
-    counts = Counter((variant_of(row), warning) for row in rows if row.get("warnings") for warning in row["warnings"])
-    found = [
-        f"{variant_name(variant)}: {warning} (in {count} of its episodes)."
-        for (variant, warning), count in counts.items()
-    ]
-    return found + [
-        f"{variant_name(variant_of(variant))} never called a tool. Check that tools reach this model."
-        for variant in variants
-        if variant["calls"]["mean"] == 0
-    ]
+def repeated_warnings(results: Iterable[Result]) -> list[RepeatedWarning]:
+    counts = Counter((result.variant, text) for result in results for text in result.warnings or ())
+    return [RepeatedWarning(variant, text, episodes) for (variant, text), episodes in counts.items()]

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from harness.errors import HarnessError
 from harness.files import read_text
+from harness.names import VariantKey
 from harness.suite.models import ModelTable
 from harness.suite.settings import DEFAULT_PROMPT, DatasetTable, Settings
 from harness.suite.tables import UnknownKey
@@ -32,8 +33,8 @@ class Variant:
     effort_place: str
 
     @property
-    def key(self) -> tuple[str, str, str | None]:
-        return self.prompt, self.model, self.effort
+    def key(self) -> VariantKey:
+        return VariantKey(self.prompt, self.model, self.effort)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from harness.errors import HarnessError, suggest
+from harness.names import EpisodeKey, ProblemKey
 from harness.problems.load import load_problems
 from harness.problems.problem import Problem
 from harness.problems.solution import parse_solution
@@ -22,6 +23,10 @@ class Episode(NamedTuple):
     problem: Problem
     variant: Variant
     repeat: int
+
+    @property
+    def key(self) -> EpisodeKey:
+        return EpisodeKey(ProblemKey(self.dataset, self.problem.id), self.variant.key, self.repeat)
 
     @property
     def cassette(self) -> str:

@@ -1,0 +1,106 @@
+"""summary.json: a run's summary as plain data, with the sentences that go with its codes."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import is_dataclass
+from enum import Enum
+from typing import Any
+
+from harness.names import ProblemKey, VariantKey
+from harness.reports.advice import advice_sentence, effort_sentence
+from harness.reports.findings import NO_REASON, warnings_of
+from harness.reports.verdicts import failure_sentence, verdict_sentence
+from harness.runs.reading import FORMAT_VERSION
+from harness.stats.compare import Comparisons
+from harness.stats.effort import Advice, EffortAdvice
+from harness.stats.gate import Judgement
+from harness.stats.run import Run
+from harness.stats.summary import Unscored, VariantSummary
+
+Data = dict[str, Any]
+
+
+def render(run: Run) -> Iterator[str]:
+    yield json.dumps(summary_data(run), indent=1)
+    yield "\n"
+
+
+def summary_data(run: Run) -> Data:
+    summary = run.summary
+    return {
+        "format_version": FORMAT_VERSION,
+        "episodes": summary.episodes,
+        "variants": [_variant(each) for each in summary.variants],
+        "effort_advice": [_effort_advice(family, summary.margin) for family in summary.effort_advice],
+        "comparison": comparison_data(run),
+        "gate": gate_data(summary.gate),
+        "unscored": [_unscored(group) for group in summary.unscored],
+        "warnings": warnings_of(summary),
+        "context": _plain(summary.context),
+    }
+
+
+def comparison_data(run: Run) -> Data | None:
+    compared = run.summary.comparison
+    if compared is None or run.baseline is None:
+        return None
+    return {
+        **_fields(compared, but=["comparisons"]),
+        "comparisons": _pairs(compared),
+        "empty": [variant.name for variant in compared.empty],
+        "variants_added": [variant.name for variant in compared.variants_added],
+        "variants_removed": [variant.name for variant in compared.variants_removed],
+        "pairing": {"base": dict(run.pairing.base), "new": dict(run.pairing.new)},
+        "baseline_prompts": run.baseline.context.prompts,
+    }
+
+
+def gate_data(judgements: list[Judgement]) -> list[Data]:
+    return [{**each.variant._asdict(), "failures": list(map(failure_sentence, each.failures))} for each in judgements]
+
+
+def _pairs(compared: Comparisons) -> list[Data]:
+    return [{**_fields(pair), "sentence": verdict_sentence(pair, compared.margin)} for pair in compared.comparisons]
+
+
+def _variant(summary: VariantSummary) -> Data:
+    return {**summary.variant._asdict(), **_fields(summary, but=["variant"])}
+
+
+def _effort_advice(family: EffortAdvice, margin: float) -> Data:
+    levels = [
+        {"difficulty": level, **_advice(advice), "sentence": advice_sentence(advice, margin)}
+        for level, advice in family.by_difficulty.items()
+    ]
+    return {
+        "prompt": family.prompt,
+        "model": family.model,
+        **_advice(family.overall),
+        "sentence": effort_sentence(family, margin),
+        "by_difficulty": levels,
+    }
+
+
+def _advice(advice: Advice) -> Data:
+    return _fields(advice, but=["good", "worse"])
+
+
+def _unscored(group: Unscored) -> Data:
+    return {**_fields(group), "fault": group.fault or NO_REASON, "example": group.example or NO_REASON}
+
+
+def _fields(record: Any, but: list[str] | None = None) -> Data:
+    """A field whose name is a word of Python, such as `from_`, loses its underscore."""
+    return {name.rstrip("_"): _plain(value) for name, value in vars(record).items() if name not in (but or [])}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, VariantKey | ProblemKey):
+        return value._asdict()
+    if isinstance(value, list):
+        return [_plain(member) for member in value]
+    if isinstance(value, dict):
+        return {str(key): _plain(member) for key, member in value.items()}
+    return _fields(value) if is_dataclass(value) else value
