@@ -10,11 +10,16 @@ class ExitCode(IntEnum):
     GATE_FAILED = 1
     BAD_INPUT = 2
     INCOMPLETE = 3
+    INTERNAL_FAULT = 4
     INTERRUPTED = 130
 
 
 class HarnessError(Exception):
     """Bad usage, or a bad suite, dataset or run. The message names the place and the cause."""
+
+
+class InternalError(Exception):
+    """A fault of the harness itself or of its cluster, which has been understood and needs no traceback."""
 
 
 class EpisodeError(Exception):

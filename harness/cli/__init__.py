@@ -9,9 +9,10 @@ from typing import Any
 import click
 
 from harness.cli import asking, cassettes, datasets, inspecting, running
-from harness.errors import EpisodeError, HarnessError
+from harness.errors import EpisodeError, ExitCode, HarnessError, InternalError
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_READER_LEFT = 141  # what a shell reports for SIGPIPE
 
 
 class _Commands(click.Group):
@@ -21,21 +22,51 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except HarnessError as error:
-            message, code = f"Error: {error}", 2
-        except EpisodeError as error:
-            message, code = f"Error: {error}", 3
+        except (click.ClickException, click.exceptions.Exit, click.Abort):
+            raise
         except BrokenPipeError:
-            raise  # click leaves quietly, as `| head` expects
-        except OSError as error:
-            place = f"{error.filename}: " if error.filename else ""
-            message, code = f"Error: {place}{error.strerror or error}", 3 if error.errno in _DISK_FULL else 2
-        except KeyboardInterrupt:
-            message, code = "Stopped. Whatever was recorded is kept: run the command again to go on.", 130
-        from harness.reports.wording import printable
+            # The reader has left, as `| head` does. Python's own flush at exit must not fail again.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise click.exceptions.Exit(_READER_LEFT) from None
+        except (Exception, KeyboardInterrupt) as error:
+            from harness.reports.wording import printable
 
-        click.echo(printable(message), err=True)
-        raise click.exceptions.Exit(code)
+            message, code = _explain(error)
+            click.echo(printable(message), err=True)
+            raise click.exceptions.Exit(code) from None
+
+
+def _explain(error: BaseException) -> tuple[str, ExitCode]:
+    """No fault may end with Python's usual code 1, which here means that the gate failed."""
+    match error:
+        case KeyboardInterrupt():
+            return "Stopped. Whatever was recorded is kept: run the command again to go on.", ExitCode.INTERRUPTED
+        case HarnessError():
+            return f"Error: {error}", ExitCode.BAD_INPUT
+        case EpisodeError():
+            return f"Error: {error}", ExitCode.INCOMPLETE
+        case InternalError():
+            return f"Error: {error}", ExitCode.INTERNAL_FAULT
+        case OSError():
+            place = f"{error.filename}: " if error.filename else ""
+            code = ExitCode.INCOMPLETE if error.errno in _DISK_FULL else ExitCode.BAD_INPUT
+            return f"Error: {place}{error.strerror or error}", code
+    what = " ".join(f"{type(error).__name__}: {error}".split())[:200]
+    return f"Error: a fault in the harness itself: {what}. {_save_traceback(error)}", ExitCode.INTERNAL_FAULT
+
+
+def _save_traceback(error: BaseException) -> str:
+    """Returns the sentence that says where it is."""
+    import tempfile
+    import traceback
+
+    text = "".join(traceback.format_exception(error))
+    try:
+        with tempfile.NamedTemporaryFile("wb", prefix="harness-", suffix=".log", delete=False) as file:
+            file.write(text.encode(errors="replace"))
+    except OSError:
+        return f"The traceback could not be saved:\n{text}"
+    return f"The traceback is in {file.name}"
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 80})
@@ -45,7 +76,8 @@ def main() -> None:
 
     \b
     Exit codes: 0 all scored and the gate passed; 1 the gate failed;
-    2 bad usage, suite or dataset; 3 some episodes could not be scored.
+    2 bad usage, suite or dataset; 3 some episodes could not be scored;
+    4 a fault of the harness itself, or of its cluster.
     """
     # NumPy's threads spin on import, and nothing here needs them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
