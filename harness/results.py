@@ -100,6 +100,7 @@ class Result:
 
     fault: str | None = None
     error: str | None = None
+    scorer_errors: dict[str, str] | None = None
     warnings: list[str] | None = None
 
     # These two are no fields of the line. The user's scores stand in it under their own names.
@@ -142,6 +143,7 @@ class Result:
 
 FIELDS = tuple(each.name for each in fields(Result) if each.name not in ("own_scores", "line"))
 TRANSCRIPT_FIELDS = ("tool_calls", "trace", "turn_texts", "steps_without_tools")
+LATER_FIELDS = ("cause_step", "scorer_errors")  # those that the first release lacked
 _FIELD_NAMES = frozenset(FIELDS)
 _values_of = attrgetter(*FIELDS)
 

@@ -120,6 +120,11 @@ def _warning_findings(summary: Summary) -> list[Finding]:
 
 def warnings_of(summary: Summary) -> list[str]:
     texts = list(summary.context.warnings)
+    for failure in summary.scorer_failures:
+        texts.append(
+            f"the scorer `{failure.scorer}` failed on {count(failure.episodes, 'episode')}, where its score is null. "
+            f"On problem `{failure.problem}`: {failure.error}"
+        )
     for warning in summary.warnings:
         texts.append(f"{warning.variant.name}: {warning.text} (in {warning.episodes} of its episodes).")
     for each in summary.variants:

@@ -2,34 +2,49 @@
 
 import copy
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from harness.errors import HarnessError
 from harness.references import resolve
-from harness.results import Result
+from harness.results import FIELDS, LATER_FIELDS, Result
+
+
+def load_function(kind: str, reference: str, folder: Path) -> Callable[..., Any]:
+    try:
+        function = resolve(reference, folder)
+    except Exception as error:
+        raise HarnessError(f"the {kind} `{reference}` could not be loaded: {type(error).__name__}: {error}") from None
+    if not callable(function):
+        raise HarnessError(f"the {kind} `{reference}` is a {type(function).__name__}, not a function")
+    return function  # type: ignore[no-any-return]
 
 
 class Scorer:
     def __init__(self, reference: str, folder: Path) -> None:
         self._reference = reference
-        try:
-            self._function = resolve(reference, folder)
-        except Exception as error:
-            raise HarnessError(
-                f"the scorer `{reference}` could not be loaded: {type(error).__name__}: {error}"
-            ) from None
+        self._name = reference.replace(":", ".").split(".")[-1]
+        self._function = load_function("scorer", reference, folder)
 
     def add_scores(self, result: Result, solution: Any) -> None:
-        line = result.as_dict()
+        """If the function raises, its score is null, and the result says why."""
         try:
-            value = self._function({**line, "solution": copy.copy(solution)})
-            columns = value if isinstance(value, dict) else {self._reference.replace(":", ".").split(".")[-1]: value}
-            columns = json.loads(json.dumps(columns, allow_nan=False))
-        except Exception as error:
-            raise HarnessError(
-                f"the scorer `{self._reference}` failed on problem `{result.problem}`: {type(error).__name__}: {error}"
-            ) from None
-        for name in columns.keys() & line.keys():
-            raise HarnessError(f"the scorer `{self._reference}` gives `{name}`, which is already a column")
-        result.own_scores |= columns
+            value = self._function({**result.as_dict(), "solution": copy.copy(solution)})
+            scores = value if isinstance(value, dict) else {self._name: value}
+            scores = json.loads(json.dumps(scores, allow_nan=False))
+        except (Exception, SystemExit) as error:
+            failure = f"{type(error).__name__}: {error}"[:300]
+            result.scorer_errors = {**(result.scorer_errors or {}), self._reference: failure}
+            result.own_scores.setdefault(_column(self._name), None)
+            return
+        for name, score in scores.items():
+            column = _column(name)
+            if column in FIELDS or result.own_scores.get(column) is not None:
+                raise HarnessError(f"the scorer `{self._reference}` gives `{name}`, which is already a column")
+            result.own_scores[column] = score
+
+
+def _column(name: str) -> str:
+    """A scorer may be older than the field that now has its name."""
+    return f"own_{name}" if name in LATER_FIELDS else name

@@ -15,9 +15,11 @@ from harness.stats.groups import ByProblem, group
 from harness.stats.pairing import Pairing
 from harness.stats.summary import (
     RepeatedWarning,
+    ScorerFailure,
     Unscored,
     VariantSummary,
     repeated_warnings,
+    scorer_failures,
     summarise_variant,
     unscored_groups,
 )
@@ -48,6 +50,7 @@ class Summary:
     gate: list[Judgement]
     unscored: list[Unscored]
     warnings: list[RepeatedWarning]
+    scorer_failures: list[ScorerFailure]
     context: Context
 
     @property
@@ -101,5 +104,6 @@ class Run:
             gate=judge(variants, comparison, gate.for_shard() if self.context.shard else gate),
             unscored=unscored_groups(self.results),
             warnings=repeated_warnings(self.results),
+            scorer_failures=scorer_failures(self.results),
             context=self.context,
         )

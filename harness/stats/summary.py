@@ -91,6 +91,16 @@ class RepeatedWarning(NamedTuple):
     episodes: int
 
 
+@dataclass
+class ScorerFailure:
+    """`problem` and `error` are those of the first episode on which the scorer raised."""
+
+    scorer: str
+    episodes: int
+    problem: str
+    error: str
+
+
 class _Record(NamedTuple):
     tries: int
     right: int
@@ -185,3 +195,11 @@ def unscored_groups(results: Iterable[Result]) -> list[Unscored]:
 def repeated_warnings(results: Iterable[Result]) -> list[RepeatedWarning]:
     counts = Counter((result.variant, text) for result in results for text in result.warnings or ())
     return [RepeatedWarning(variant, text, episodes) for (variant, text), episodes in counts.items()]
+
+
+def scorer_failures(results: Iterable[Result]) -> list[ScorerFailure]:
+    failures: dict[str, ScorerFailure] = {}
+    for result in results:
+        for scorer, error in (result.scorer_errors or {}).items():
+            failures.setdefault(scorer, ScorerFailure(scorer, 0, result.problem, error)).episodes += 1
+    return list(failures.values())
