@@ -13,10 +13,11 @@ from harness.outcomes import Outcome
 from harness.reports.folder import reports_of
 from harness.results import Result
 from harness.running.estimate import Estimate, estimate
-from harness.running.executors import cores, local_executor, on_dask
+from harness.running.executors import Executor, Results, cores, local_executor, on_dask
 from harness.running.finished import FinishedRun
 from harness.running.job import Job
 from harness.running.player import Player
+from harness.running.schedule import FullPlan, Schedule
 from harness.runs.reading import read_run
 from harness.runs.writing import OVERWRITES_BASELINE, write_run
 from harness.stats.pairing import Pairing
@@ -118,8 +119,16 @@ def _play(suite: Suite, options: Options, planned: Plan, watch: Watcher | None) 
             _check_budget(options, planned, player)
         if since and options.mode == "record":
             Store(suite.cassettes).begin_fresh(since)
-        with closing(execute(player, planned.episodes)) as results:
+        with closing(_follow(FullPlan(planned.episodes), execute, player)) as results:
             return list(watch(player, planned, results) if watch else results), player
+
+
+def _follow(schedule: Schedule, execute: Executor, player: Player) -> Results:
+    while batch := schedule.next_batch():
+        with closing(execute(player, batch)) as results:
+            for result in results:
+                schedule.hear(result)
+                yield result
 
 
 def _check_budget(options: Options, planned: Plan, player: Player) -> None:
