@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from harness.agents.loop import Agent, TurnLimitReached
     from harness.agents.tools import MATH_TOOLS
+    from harness.api import grade
     from harness.errors import HarnessError
-    from harness.grading.grade import grade
     from harness.problems.load import load_problems
     from harness.running.evaluate import record, replay
 
@@ -19,7 +19,7 @@ _HOMES = {
     "TurnLimitReached": "agents.loop",
     "MATH_TOOLS": "agents.tools",
     "HarnessError": "errors",
-    "grade": "grading.grade",
+    "grade": "api",
     "load_problems": "problems.load",
     "record": "running.evaluate",
     "replay": "running.evaluate",

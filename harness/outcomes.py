@@ -1,4 +1,4 @@
-"""The ways in which an episode ends."""
+"""The ways in which an episode ends, and who may grade it."""
 
 from enum import StrEnum
 
@@ -19,3 +19,10 @@ class Outcome(StrEnum):
     AGENT_ERROR = "agent_error"
     UNSUPPORTED = "unsupported"
     SKIPPED = "skipped"
+    GRADER_ERROR = "grader_error"
+
+
+class GradedBy(StrEnum):
+    RULES = "rules"
+    GRADER = "grader"
+    OVERRIDE = "override"

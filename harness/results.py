@@ -38,6 +38,28 @@ class CallTrace:
     steps: list[StepTrace] | None = None
 
 
+@dataclass(slots=True)
+class QuestionGrade:
+    """One question of a conversation. `last_turn` is the model call that gave its reply.
+
+    One that was never asked has no `reply`, and one that has no answer to compare with has no `correct`.
+    """
+
+    question: str
+    expected: Answer | None = None
+    tolerance: Number | None = None
+    choices: list[str] | None = None
+    declines: bool = False
+    reply: str | None = None
+    last_turn: StrictInt | None = None
+    outcome: str | None = None
+    correct: bool | None = None
+    extracted: str | None = None
+    grade_reason: str | None = None
+    unsure: bool = False
+    graded_by: str | None = None
+
+
 @dataclass(slots=True, kw_only=True)
 class Result:
     """A value that cannot be known is None. docs/scores.md explains each field."""
@@ -53,12 +75,20 @@ class Result:
     expected: Answer | None = None
     tags: list[Label] | None = None
     difficulty: Number | str | None = None
+    group: Label | None = None
+    tolerance: Number | None = None
+    choices: list[Label] | None = None
+    declines: bool | None = None
 
     outcome: str | None = None  # an Outcome, unless another tool wrote it
     correct: bool | None = None
     extracted: Label | None = None
     grade_reason: str | None = None
+    unsure: bool | None = None
+    graded_by: str | None = None
     reply: str | None = None
+    conversation: list[QuestionGrade] | None = None
+    failed_turn: StrictInt | None = None
 
     cause: str | None = None
     cause_call: StrictInt | None = None
@@ -119,6 +149,18 @@ class Result:
     def key(self) -> EpisodeKey:
         return EpisodeKey(self.problem_key, self.variant, self.repeat)
 
+    @property
+    def replies(self) -> tuple[str, ...]:
+        """To each question that was asked."""
+        if self.conversation:
+            return tuple(question.reply for question in self.conversation if question.reply is not None)
+        return () if self.reply is None else (self.reply,)
+
+    @property
+    def is_unscored(self) -> bool:
+        """Whether a fault kept it from being scored."""
+        return self.correct is None
+
     def score(self, name: str) -> Any:
         """A field, or one of the user's scores."""
         return getattr(self, name) if name in _FIELD_NAMES else self.own_scores.get(name)
@@ -143,12 +185,16 @@ class Result:
 
 FIELDS = tuple(each.name for each in fields(Result) if each.name not in ("own_scores", "line"))
 TRANSCRIPT_FIELDS = ("tool_calls", "trace", "turn_texts", "steps_without_tools")
-LATER_FIELDS = ("cause_step", "scorer_errors")  # those that the first release lacked
+# Those that the first release lacked.
+LATER_FIELDS = (
+    *("group", "tolerance", "choices", "declines", "unsure", "graded_by"),
+    *("conversation", "failed_turn", "cause_step", "scorer_errors"),
+)
 _FIELD_NAMES = frozenset(FIELDS)
 _values_of = attrgetter(*FIELDS)
 
 
-def _plain(part: Call | CallTrace | StepTrace) -> dict[str, Any]:
+def _plain(part: Call | CallTrace | StepTrace | QuestionGrade) -> dict[str, Any]:
     values = {name: getattr(part, name) for name in part.__slots__}
     if isinstance(part, CallTrace) and part.steps is None:
         del values["steps"]

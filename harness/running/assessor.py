@@ -1,23 +1,28 @@
 """From an episode's transcript to its result."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from harness.errors import EpisodeError
-from harness.grading.compare import UNDECIDED
+from harness.grading.verdict import Reason
 from harness.names import VariantKey
+from harness.outcomes import Outcome
 from harness.problems.problem import Problem
-from harness.results import CallTrace, Result
-from harness.running.scorers import Scorer
+from harness.reports.reasons import REASONS
+from harness.results import Result
+from harness.running.judging import Judge, Said, UsersGrader
+from harness.running.scorers import Scorer, load_function
+from harness.runs.overrides import read_overrides
 from harness.scoring.score import measure, score
-from harness.transcript import Transcript
+from harness.suite.load import Suite
+from harness.transcript import Transcript, Turn
 
 
 class Assessor:
-    """`scorers` name the user's own, as "module:function", to be found from `folder`."""
+    """Without a suite, it grades by the rules alone."""
 
-    def __init__(self, scorers: Sequence[str] = (), folder: Path = Path()) -> None:
-        self._scorers = [Scorer(reference, folder) for reference in scorers]
+    def __init__(self, suite: Suite | None = None) -> None:
+        self.judge = judge_of(suite) if suite else Judge()
+        self._scorers = [Scorer(reference, suite.folder) for reference in suite.settings.scorers] if suite else []
 
     def assess(
         self,
@@ -30,28 +35,71 @@ class Assessor:
         warnings: Sequence[str] = (),
     ) -> Result:
         """With `error` the episode is unscored, and keeps what was measured so far."""
-        scores = measure(transcript) if error else score(problem, transcript)
-        scores["tool_calls"] = transcript.calls
-        scores["trace"] = scores["trace"] and [CallTrace(**entry) for entry in scores["trace"]]
-        result = Result(
-            dataset=dataset,
-            problem=problem.id,
-            prompt=variant.prompt,
-            model=variant.model,
-            effort=variant.effort,
-            repeat=repeat,
-            question=problem.question,
-            expected=problem.answer,
-            tags=problem.tags,
-            difficulty=problem.difficulty,
-            **scores,
-        )
+        result = blank_result(dataset, problem, variant, repeat)
         result.warnings = list(warnings)
+        measure(result, transcript)
         if error:
             result.outcome, result.fault, result.error = error.outcome, error.fault, str(error)
             return result.seal()
-        if scores["grade_reason"].endswith(UNDECIDED):
-            result.warnings.append(f"for an answer, {UNDECIDED}")
+
+        verdict = self.judge.grade(result, problem, _replies(transcript))
+        if verdict is None:
+            return result.seal()
+        if verdict.reason is Reason.UNDECIDED:
+            result.warnings.append(f"for an answer, {REASONS[Reason.UNDECIDED]}")
+        score(result, problem, transcript, verdict)
         for scorer in self._scorers:
             scorer.add_scores(result, problem.solution)
         return result.seal()
+
+
+def judge_of(suite: Suite) -> Judge:
+    reference = suite.settings.grader
+    grader = UsersGrader(reference, load_function("grader", reference, suite.folder)) if reference else None
+    return Judge(read_overrides(suite.overrides), grader)
+
+
+def blank_result(dataset: str, problem: Problem, variant: VariantKey, repeat: int) -> Result:
+    """What is known of an episode before it is played."""
+    result = Result(
+        dataset=dataset,
+        problem=problem.id,
+        prompt=variant.prompt,
+        model=variant.model,
+        effort=variant.effort,
+        repeat=repeat,
+        question=problem.question,
+        warnings=[],
+    )
+    describe_problem(result, problem)
+    return result
+
+
+def describe_problem(result: Result, problem: Problem) -> None:
+    """Copy what a dataset may correct without asking another question."""
+    result.expected = problem.answer
+    result.tags = problem.tags
+    result.difficulty = problem.difficulty
+    result.group = problem.group
+    result.tolerance = problem.tolerance
+    result.choices = problem.choices
+    result.declines = problem.declines
+
+
+def _replies(transcript: Transcript) -> list[Said]:
+    turns = transcript.turns
+    earlier = [Said(reply.text, reply.last_turn, _ending(turns[: reply.last_turn])) for reply in transcript.earlier]
+    ending = Outcome.TURN_LIMIT if transcript.hit_turn_limit else _ending(turns)
+    return [*earlier, Said(transcript.reply, len(turns), ending)]
+
+
+def _ending(turns: Sequence[Turn]) -> Outcome | None:
+    """How the last of these turns failed to be a whole reply, if it did."""
+    if not turns:
+        return None
+    last = turns[-1]
+    if last.refused:
+        return Outcome.REFUSED
+    if last.truncated:
+        return Outcome.TRUNCATED
+    return Outcome.NO_ANSWER if getattr(last, "broken_call", False) else None

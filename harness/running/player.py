@@ -28,20 +28,21 @@ class Player:
             table.label or table.name: Pricer(table.name, table.price.model_dump() if table.price else None)
             for table in settings.models
         }
-        self.assessor = Assessor(settings.scorers, job.suite.folder)
+        self.assessor = Assessor(job.suite)
         self.spender = _spender_for(job)
         self._tapes = Tapes(job)
         self._actor = _actor_for(job.suite)
 
-    def play(self, episode: Episode) -> Result:
-        take = Take(episode, episode.cassette)
+    def play(self, episode: Episode, cassette: str | None = None) -> Result:
+        """`cassette` names another file than the episode's usual one, which `harness record` does not mend."""
+        take = Take(episode, cassette or episode.cassette)
         try:
             if self.spender:
                 self._tapes.record(take, self._actor, self.spender, self.prices[episode.variant.model])
             else:
                 self._tapes.replay(take, self._actor)
         except EpisodeError as error:
-            return self._result(take, self._with_mend(error))
+            return self._result(take, error if cassette else self._with_mend(error))
         return self._result(take, None)
 
     def close(self) -> None:

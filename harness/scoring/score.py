@@ -6,10 +6,12 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
-from harness.grading.grade import Grade, expected_answer, grade
+from harness.grading.grade import expected_answer
 from harness.grading.items import Item
+from harness.grading.verdict import Verdict
 from harness.problems.problem import Problem
 from harness.problems.solution import Node, Real, parse_solution, to_real
+from harness.results import CallTrace, Result
 from harness.scoring import sequences
 from harness.scoring.causes import Evidence, find_cause, is_stated, same_number
 from harness.scoring.flow import MATH_TOOLS, Traced, is_rounding, trace
@@ -17,60 +19,36 @@ from harness.scoring.route import Route, size_of
 from harness.transcript import Transcript
 
 _TOTALS = ("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens", "cost_usd", "latency_s")
-FIELDS = (
-    *("outcome", "correct", "extracted", "grade_reason", "reply", "cause", "cause_call", "cause_detail"),
-    *(
-        "turns",
-        "min_turns",
-        "parallel_turns",
-        "calls",
-        "failed_calls",
-        "wasted_calls",
-        "repeated_calls",
-        "unused_calls",
-    ),
-    *("tool_step_share", "steps_without_tools", "answer_from_tool", "sequence", *sequences.FIELDS),
-    *_TOTALS,
-    *("tool_calls", "trace", "turn_texts"),
-)
 
 
-def measure(transcript: Transcript) -> dict[str, Any]:
-    """Every field, with those filled in that need no judgement. An unscored episode has only these."""
-    turns, calls = transcript.turns, transcript.calls
-    scores: dict[str, Any] = dict.fromkeys(FIELDS)
-    scores["tool_calls"] = [
-        {"turn": c.turn, "name": c.name, "arguments": c.arguments, "result": c.result} for c in calls
-    ]
-    if turns:
-        scores |= {"turns": len(turns), "calls": len(calls)}
-        scores["turn_texts"] = {
-            str(n): turn.text for n, turn in enumerate(turns, 1) if turn.text not in ("", transcript.reply)
-        }
-        for name in _TOTALS:
-            values = [getattr(turn, name) for turn in turns]
-            scores[name] = None if None in values else round(sum(values), 10)
-    return scores
+def measure(result: Result, transcript: Transcript) -> None:
+    """Fill in the fields that need no judgement. An unscored episode has only these."""
+    turns = transcript.turns
+    result.tool_calls = transcript.calls
+    if not turns:
+        return
+    result.turns, result.calls = len(turns), len(transcript.calls)
+    result.turn_texts = {
+        str(n): turn.text for n, turn in enumerate(turns, 1) if turn.text not in ("", transcript.reply)
+    }
+    for name in _TOTALS:
+        values = [getattr(turn, name) for turn in turns]
+        setattr(result, name, None if None in values else round(sum(values), 10))
 
 
-def score(problem: Problem, transcript: Transcript) -> dict[str, Any]:
-    outcome, verdict = _outcome(problem, transcript)
+def score(result: Result, problem: Problem, transcript: Transcript, verdict: Verdict) -> None:
+    """Fill in the data flow, the sequence scores and the cause of a result that has its grade."""
+    outcome = str(result.outcome)
     wanted = _real_parts(expected_answer(problem.answer).items)
-    stated = _real_parts(verdict._items)
+    stated = _real_parts(verdict.items)
     route = route_of(problem)
     traced = trace(problem.question, transcript.calls, route)
-    scores: dict[str, Any] = measure(transcript)
-    scores |= {
-        "outcome": outcome,
-        "correct": verdict.correct,
-        "extracted": verdict.extracted,
-        "grade_reason": verdict.reason,
-        "reply": transcript.reply,
+    scores: dict[str, Any] = {
         "sequence": sequences.sequence_of(transcript.calls),
         "parallel_turns": sum(count > 1 for count in Counter([call.turn for call in transcript.calls]).values()),
         "failed_calls": sum([node.failed for node in traced]),
         "repeated_calls": sum([node.repeats is not None for node in traced]),
-        "trace": [{"status": n.status, "sources": {o.name: o.source for o in n.operands}} for n in traced],
+        "trace": [CallTrace(n.status, {o.name: o.source for o in n.operands}) for n in traced],
     }
     if stated:
         scores["answer_from_tool"] = all(any(is_stated(node.result, [value]) for node in traced) for value in stated)
@@ -91,17 +69,18 @@ def score(problem: Problem, transcript: Transcript) -> dict[str, Any]:
             scores |= sequences.against_solution(traced, steps, by_tool)
     if problem.expected_tools is not None:
         scores |= sequences.against_expected(transcript.calls, problem.expected_tools)
-    if not verdict.correct:
+    if result.correct is False:
         cause = find_cause(Evidence(outcome, traced, route, wanted, stated, verdict.extracted, problem.tolerance))
         scores |= {"cause": cause.name, "cause_call": cause.call, "cause_detail": cause.sentence}
-    return scores
+    for name, value in scores.items():
+        setattr(result, name, value)
 
 
 def route_of(problem: Problem) -> Route | None:
     """None where there is no solution, or it does not reach the answer and so cannot show a fault."""
     if not problem.solution:
         return None
-    solution, answer = (v if isinstance(v, str) else tuple(v) for v in (problem.solution, problem.answer))
+    solution, answer = (v if isinstance(v, str) else tuple(v) for v in (problem.solution, problem.answer or ()))
     return _route(solution, answer, problem.tolerance)
 
 
@@ -120,18 +99,6 @@ def _route(solution: str | tuple[str, ...], answer: str | tuple[str, ...], toler
         )
 
     return route if all(map(is_reached, _real_parts(expected_answer(answer).items))) else None
-
-
-def _outcome(problem: Problem, transcript: Transcript) -> tuple[str, Grade]:
-    last = transcript.turns[-1]
-    if transcript.hit_turn_limit:
-        return "turn_limit", Grade(False, None, "the turn limit came before an answer")
-    if last.refused:
-        return "refused", Grade(False, None, "the model refused")
-    if last.truncated:
-        return "truncated", Grade(False, None, "the reply was cut off")
-    verdict = grade(transcript.reply, problem.answer, problem.question, tolerance=problem.tolerance)
-    return "no_answer" if verdict.extracted is None else "answered", verdict
 
 
 def _real_parts(items: Iterable[Item]) -> list[Real]:

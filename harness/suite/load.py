@@ -51,6 +51,10 @@ class Suite:
     def cassettes(self) -> Path:
         return self.folder / self.settings.cassettes
 
+    @property
+    def overrides(self) -> Path:
+        return self.folder / self.settings.overrides
+
     def command(self, verb: str) -> str:
         """The command line that does `verb` to this suite."""
         return f"harness {verb}" + ("" if self.path == Path("harness.toml") else f" {shlex.quote(str(self.path))}")

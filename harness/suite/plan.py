@@ -81,7 +81,7 @@ def plan(suite: Suite, selection: Selection | None = None) -> Plan:
     problems = [pair for pairs in zip_longest(*chosen) for pair in pairs if pair]
     if not variants or not problems:
         raise HarnessError("these filters together leave no episode")
-    warnings = _turn_limit_warnings(suite, [problem for _, problem in problems])
+    warnings = _turn_limit_warnings(suite, [part for _, problem in problems for part in problem.parts])
     if selection.shard:
         index, count = selection.shard
         # By the problem's name alone, so that it stays in its shard whatever else the suite gains.
@@ -94,7 +94,8 @@ def turn_limit(suite: Suite, problem: Problem) -> int:
     """Where the suite sets none: enough to do every step in a turn of its own, and half as many again."""
     if suite.settings.max_turns:
         return suite.settings.max_turns
-    steps = len(parse_solution(problem.solution).steps) if problem.solution else len(problem.expected_tools or ())
+    lengths = [len(parse_solution(part.solution).steps) for part in problem.parts if part.solution]
+    steps = max(lengths, default=len(problem.expected_tools or ()))
     return max(_USUAL_TURN_LIMIT, steps * 3 // 2)
 
 

@@ -17,7 +17,7 @@ class DatasetTable(Table):
     path: Name
     name: Name | None = None
     limit: Count | None = None
-    columns: dict[str, Name] = {}
+    columns: dict[str, str] = {}
 
     @field_validator("columns")
     @classmethod
@@ -54,6 +54,8 @@ class Settings(Table):
     repeats: Annotated[int, Field(ge=1, le=1000)] = 1
     max_turns: Count | None = None
     cassettes: Name = "cassettes"
+    overrides: Name = "overrides.jsonl"
+    grader: Reference | None = None
     scorers: list[Reference] = []
     concurrency: Count = 8
     retries: Annotated[int, Field(ge=0)] = 8

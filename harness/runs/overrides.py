@@ -1,0 +1,72 @@
+"""overrides.jsonl: grades that a person has overruled."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import StrictBool, TypeAdapter, ValidationError
+
+from harness.errors import HarnessError
+from harness.files import read_text, write_whole
+from harness.results import Result
+
+_REPLY_SHOWN = 300
+
+
+@dataclass(frozen=True)
+class Override:
+    """It applies to whichever reply has its `digest`."""
+
+    digest: str
+    correct: StrictBool
+    why: str | None = None
+
+
+def reply_digest(problem: str, question: str | None, answers: Sequence[Any], replies: Sequence[str]) -> str:
+    """An override lapses when the reply changes, and when the question or its answer does."""
+    return hashlib.sha256(json.dumps([problem, question, answers, replies]).encode()).hexdigest()[:20]
+
+
+def digest_of(result: Result) -> str:
+    answers = [question.expected for question in result.conversation] if result.conversation else [result.expected]
+    return reply_digest(result.problem, result.question, answers, result.replies)
+
+
+def read_overrides(file: Path) -> dict[str, Override]:
+    """By digest. Of two lines for one reply, the later holds."""
+    if not file.exists():
+        return {}
+    reader = TypeAdapter(Override)
+    overrides = {}
+    for number, line in enumerate(read_text(file).split("\n"), 1):
+        if not line.strip():
+            continue
+        try:
+            override = reader.validate_python(dict(json.loads(line)))
+        except ValidationError as error:
+            field = error.errors()[0]["loc"][0]
+            raise HarnessError(f"{file}:{number}: `{field}` is missing or bad. `harness override` writes it.") from None
+        except (ValueError, TypeError, RecursionError):
+            raise HarnessError(f"{file}:{number}: this line is not a JSON object") from None
+        overrides[override.digest] = override
+    return overrides
+
+
+def add_override(file: Path, result: Result, correct: bool, why: str | None) -> None:
+    """The line also names the problem and quotes the reply's end, for whoever reviews it."""
+    read_overrides(file)  # a damaged file is reported, and not added to
+    line = {
+        "dataset": result.dataset,
+        "problem": result.problem,
+        "correct": correct,
+        "why": why,
+        "expected": result.expected,
+        "reply_ends": (result.reply or "")[-_REPLY_SHOWN:],
+        "digest": digest_of(result),
+    }
+    earlier = read_text(file).strip() if file.exists() else ""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(file, [f"{text}\n" for text in (earlier, json.dumps(line)) if text])
