@@ -1,173 +1,179 @@
-"""The report's charts, drawn by pygal. The page's own style sheet colours them, for light and for dark."""
+"""What the page's charts show. Each has its figures as a table too."""
 
 import math
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from string import ascii_uppercase
+from typing import NamedTuple
 
-import pygal
-
+from harness.names import VariantKey
 from harness.reports import wording
-from harness.reports.wording import printable
-from harness.stats.groups import level_order
+from harness.reports.page.plot import Axis, Point, Series, amount_axis, named_axis, percent_axis, spread_labels
+from harness.reports.wording import Table
+from harness.stats.effort import Advice, EffortAdvice, EffortFigures
+from harness.stats.groups import MOST_LEVELS, Accuracy, Level, level_order
 from harness.stats.run import Summary
 from harness.stats.summary import VariantSummary
 
-MOST_SERIES = 8
-_MOST_LEVELS = 20
+_MOST_SERIES = 8  # styles/charts.css has as many colours
+_LONGEST_LABEL = 14
 
 
 @dataclass
 class Chart:
-    """`table` holds the same figures as text, its header first."""
-
     title: str
-    svg: str
-    legend: list[str]
-    table: list[list[str]]
-    left_out: int = 0
-    lettered: bool = False
+    x: Axis
+    y: Axis
+    series: list[Series]
+    table: Table
+
+    @property
+    def drawn(self) -> list[Series]:
+        return self.series[:_MOST_SERIES]
+
+    @property
+    def marks_advice(self) -> bool:
+        return any(point.is_advised for series in self.drawn for point in series.points)
 
 
-def charts(summary: Summary) -> Iterator[Chart]:
+class _Standing(NamedTuple):
+    """A variant's accuracy, and what one of its episodes takes."""
+
+    variant: VariantKey
+    score: Accuracy
+    cost_usd: float | None
+    output_tokens: float | None
+
+
+class _Price(NamedTuple):
+    name: str
+    amounts: list[float]
+    in_table: Callable[[float], str]
+    on_axis: Callable[[float], str]
+
+
+def charts(summary: Summary) -> list[Chart]:
     """Only those that have something to show."""
-    variants = [variant for variant in summary.variants if variant.accuracy is not None]
-    return filter(None, (draw(variants) for draw in (_against_cost, _by_difficulty, _turns, _causes)))
+    variants = [each for each in summary.variants if each.accuracy is not None]
+    found = [_against_price(summary, variants), _by_difficulty(summary, variants), _turns(variants)]
+    return [chart for chart in found if chart]
 
 
-def _against_cost(variants: Sequence[VariantSummary]) -> Chart | None:
-    measure = next((m for m in ("cost_usd", "output_tokens") if all(getattr(v, m).mean for v in variants)), None)
-    if len(variants) < 2 or measure is None:
+def _against_price(summary: Summary, variants: Sequence[VariantSummary]) -> Chart | None:
+    standings = _standings(summary, variants)
+    price = _price_of(standings)
+    if len(standings) < 2 or price is None:
         return None
-    show, axis = (wording.dollars, "cost") if measure == "cost_usd" else (wording.number, "output tokens")
-    families = defaultdict(list)
-    for variant in sorted(variants, key=lambda variant: getattr(variant, measure).mean):
-        families[f"{variant.variant.model} / {variant.variant.prompt}"].append(variant)
-    least = 10 * math.floor(10 * min(variant.low or 0 for variant in variants))
-    most = 10 * math.ceil(10 * max(variant.high or 0 for variant in variants))
-    dearest = max(getattr(variant, measure).mean for variant in variants)
-    chart = _new(
-        pygal.XY, x_title=f"{axis} of an episode", y_title="accuracy, %", range=(least, most), xrange=(0, dearest * 1.2)
+    advised = {_advised(family, family.overall) for family in summary.effort_advice}
+    families: dict[str, list[Point]] = defaultdict(list)
+    rows = []
+    for standing, amount in zip(standings, price.amounts, strict=True):
+        variant, score = standing.variant, standing.score
+        point = Point(amount, score.accuracy or 0, (variant.effort or "")[:_LONGEST_LABEL])
+        point.interval = (score.low or 0, score.high or 0)
+        point.is_advised = variant in advised
+        families[f"{variant.model} / {variant.prompt}"].append(point)
+        rows.append([variant.name, price.in_table(amount), wording.percent(score.accuracy), wording.interval(score)])
+
+    least = min(standing.score.low or 0 for standing in standings)
+    most = max(standing.score.high or 0 for standing in standings)
+    chart = Chart(
+        f"Accuracy against {price.name}",
+        amount_axis(f"{price.name} of an episode", price.amounts, price.on_axis),
+        percent_axis("accuracy, with its 95% interval", least, most),
+        [Series(name, sorted(points, key=lambda point: point.x)) for name, points in families.items()],
+        Table(["variant", price.name, "accuracy", "95% interval"], rows),
     )
-    chart.x_value_formatter = (
-        (lambda value: f"${value:.3g}") if measure == "cost_usd" else (lambda value: f"{value:,.0f}")
-    )
-    chart.print_labels, chart.max_scale = True, 6
-    names, classes = sorted(families)[:MOST_SERIES], []
-    for index, name in enumerate(names):
-        points = [
-            {
-                "value": (getattr(variant, measure).mean, 100 * (variant.accuracy or 0)),
-                "label": printable(
-                    " ".join(filter(None, [_letter(index) * (len(names) > 1), variant.variant.effort]))[:14]
-                ),
-            }
-            for variant in families[name]
-        ]
-        chart.add("", points)
-        classes.append(f"series color-{index}")
-        # pygal cannot draw an interval on this kind of chart, so each is a short series of its own.
-        for variant in families[name]:
-            ends = [(getattr(variant, measure).mean, 100 * getattr(variant, end)) for end in ("low", "high")]
-            chart.add("", ends, show_dots=False)
-            classes.append(f"ci color-{index}")
-    table = [
-        [v.variant.name, show(getattr(v, measure).mean), wording.percent(v.accuracy), wording.interval(v)]
-        for v in variants
-    ]
-    header = ["variant", axis, "accuracy", "95% interval"]
-    return Chart(
-        f"Accuracy against {axis}",
-        _svg(chart, classes),
-        names,
-        [header, *table],
-        len(families) - len(names),
-        len(names) > 1,
-    )
-
-
-def _by_difficulty(variants: Sequence[VariantSummary]) -> Chart | None:
-    scores = [{entry.name: 100 * (entry.accuracy or 0) for entry in variant.by_difficulty} for variant in variants]
-    levels = sorted({level for by_level in scores for level in by_level}, key=level_order)
-    if not 1 < len(levels) <= _MOST_LEVELS:
-        return None
-    chart = _new(pygal.Line, x_title="difficulty", y_title="accuracy, %", range=(0, 100))
-    return _lines(
-        "Accuracy by difficulty", chart, variants, levels, [[s.get(level) for level in levels] for s in scores]
-    )
-
-
-def _turns(variants: Sequence[VariantSummary]) -> Chart | None:
-    seen = {int(turns) for variant in variants for turns in variant.turn_counts}
-    if len(seen) < 2:
-        return None
-    step = max(seen) // _MOST_LEVELS + 1
-    marks = list(range(step, max(seen) + step, step))
-    series: list[list[float | None]] = []
-    for variant in variants:
-        counts = {float(turns): count for turns, count in variant.turn_counts.items()}
-        total = sum(counts.values()) or 1
-        series.append([100 * sum(counts[n] for n in counts if n <= mark) / total for mark in marks])
-    chart = _new(pygal.Line, x_title="turns", y_title="episodes over by then, %", range=(0, 100))
-    return _lines("Spread of turns", chart, variants, marks, series)
-
-
-def _causes(variants: Sequence[VariantSummary]) -> Chart | None:
-    totals = sum((Counter(variant.causes) for variant in variants), Counter[str]()).most_common(12)
-    if not totals:
-        return None
-    chart = _new(pygal.HorizontalBar, x_title="wrong episodes, all variants", order_min=0, max_scale=6)
-    chart.height = 80 + 30 * len(totals)
-    chart.x_labels = [printable(f"{cause[:24]} ({count:,})") for cause, count in reversed(totals)]
-    chart.add("", [count for _, count in reversed(totals)])
-    rows = [
-        [variant.variant.name, *(f"{variant.causes.get(cause, 0):,}" for cause, _ in totals)] for variant in variants
-    ]
-    return Chart("Causes of failure", _svg(chart), [], [["variant", *(cause for cause, _ in totals)], *rows])
-
-
-def _lines(
-    title: str, chart: Any, variants: Sequence[VariantSummary], labels: list[Any], series: list[list[float | None]]
-) -> Chart:
-    chart.x_labels = [printable(str(label))[:10] for label in labels]
-    for values in series[:MOST_SERIES]:
-        chart.add("", values)
-    names = [variant.variant.name for variant in variants]
-    rows = [
-        [name, *("-" if v is None else f"{v:.0f}%" for v in values)] for name, values in zip(names, series, strict=True)
-    ]
-    table = [["variant", *map(str, labels)], *rows]
-    return Chart(title, _svg(chart), names[:MOST_SERIES], table, max(0, len(names) - MOST_SERIES))
-
-
-def _letter(index: int) -> str:
-    return chr(ord("A") + index)
-
-
-def _new(kind: Any, **options: Any) -> Any:
-    style = pygal.style.Style(
-        label_font_size=12, major_label_font_size=12, title_font_size=12, value_label_font_size=12
-    )
-    plain = {"css": [], "js": [], "show_legend": False, "disable_xml_declaration": True, "truncate_label": -1}
-    chart = kind(width=500, height=290, margin=12, dots_size=3.5, style=style, **plain, **({"max_scale": 6} | options))
-    chart.uuid = "static"
+    if len(chart.series) > 1:
+        chart.series[:_MOST_SERIES] = map(_lettered, ascii_uppercase, chart.drawn)
+    spread_labels([point for series in chart.drawn for point in series.points], chart.x, chart.y)
     return chart
 
 
-def _svg(chart: Any, classes: Sequence[str] = ()) -> str:
-    """The drawing alone, without the script, tooltips and ids that pygal adds."""
-    root = chart.render_tree()
-    for parent in list(root.iter()):
-        if classes and (series := re.search(r"serie-(\d+)", parent.get("class", ""))):
-            parent.set("class", classes[int(series[1])])
-        for child in list(parent):
-            if (
-                child.tag in ("defs", "desc", "title")
-                or not isinstance(child.tag, str)
-                or "tooltip-overlay" in child.get("class", "")
-            ):
-                parent.remove(child)
-    root.attrib.pop("id")
-    return re.sub(r' xmlns(?::xlink)?="[^"]*"', "", pygal.etree.etree.tostring(root, encoding="unicode"), count=2)
+def _standings(summary: Summary, variants: Sequence[VariantSummary]) -> list[_Standing]:
+    """The advice rests on the problems that every effort scored. To agree with it, so does the chart."""
+    standings = {
+        each.variant: _Standing(each.variant, each, each.cost_usd.mean, each.output_tokens.mean) for each in variants
+    }
+    for family in summary.effort_advice:
+        for variant, figures in _figures(family, family.overall).items():
+            standings[variant] = _Standing(variant, figures, figures.cost_usd, figures.output_tokens)
+    return list(standings.values())
+
+
+def _price_of(standings: Sequence[_Standing]) -> _Price | None:
+    """Dollars if every variant has them, or else tokens."""
+    costs = [standing.cost_usd or 0 for standing in standings]
+    if all(costs):
+        return _Price("cost", costs, wording.dollars, lambda cost: f"${cost:,.8f}".rstrip("0").rstrip("."))
+    tokens = [standing.output_tokens or 0 for standing in standings]
+    if all(tokens):
+        return _Price("output tokens", tokens, wording.number, lambda count: f"{count:,.7g}")
+    return None
+
+
+def _lettered(letter: str, series: Series) -> Series:
+    """A point is found by its letter, and not by colour alone."""
+    for point in series.points:
+        point.label = f"{letter} {point.label}".strip()
+    return Series(f"{letter}: {series.name}", series.points)
+
+
+def _figures(family: EffortAdvice, advice: Advice) -> dict[VariantKey, EffortFigures]:
+    return {VariantKey(family.prompt, family.model, figures.effort): figures for figures in advice.efforts}
+
+
+def _advised(family: EffortAdvice, advice: Advice) -> VariantKey | None:
+    return VariantKey(family.prompt, family.model, advice.recommended) if advice.decided else None
+
+
+def _by_difficulty(summary: Summary, variants: Sequence[VariantSummary]) -> Chart | None:
+    scores: dict[tuple[VariantKey, Level], Accuracy] = {
+        (each.variant, part.name): part for each in variants for part in each.by_difficulty
+    }
+    levels = sorted({level for _, level in scores}, key=level_order)
+    if not 1 < len(levels) <= MOST_LEVELS:
+        return None
+    advised = set()
+    for family in summary.effort_advice:
+        for level, advice in family.by_difficulty.items():
+            scores.update({(variant, level): figures for variant, figures in _figures(family, advice).items()})
+            advised.add((_advised(family, advice), level))
+
+    lines = []
+    for each in variants:
+        points = [
+            Point(index, score.accuracy or 0, is_advised=(each.variant, level) in advised)
+            for index, level in enumerate(levels)
+            if (score := scores.get((each.variant, level)))
+        ]
+        lines.append(Series(each.variant.name, points))
+    return _line_chart("Accuracy by difficulty", "difficulty", "accuracy", list(map(str, levels)), lines)
+
+
+def _turns(variants: Sequence[VariantSummary]) -> Chart | None:
+    seen = {math.ceil(turns) for each in variants for turns in each.turn_counts}
+    if len(seen) < 2:
+        return None
+    step = max(seen) // MOST_LEVELS + 1
+    marks = range(step, max(seen) + step, step)
+    lines = [
+        Series(each.variant.name, [Point(index, _share_over_by(mark, each)) for index, mark in enumerate(marks)])
+        for each in variants
+        if each.turn_counts
+    ]
+    return _line_chart("Spread of turns", "turns", "episodes over by then", list(map(str, marks)), lines)
+
+
+def _share_over_by(last_turn: int, summary: VariantSummary) -> float:
+    over = sum(episodes for turns, episodes in summary.turn_counts.items() if turns <= last_turn)
+    return over / sum(summary.turn_counts.values())
+
+
+def _line_chart(title: str, across: str, upwards: str, names: list[str], lines: list[Series]) -> Chart:
+    rows = []
+    for line in lines:
+        shares = {point.x: point.y for point in line.points}
+        rows.append([line.name, *(wording.percent(shares.get(index)) for index in range(len(names)))])
+    return Chart(title, named_axis(across, names), percent_axis(upwards), lines, Table(["variant", *names], rows))

@@ -49,16 +49,24 @@ def render(run: Run) -> Iterator[str]:
         effort_table=effort_table,
         advice_sentence=advice_sentence,
         summary=summary,
-        charts=list(charts(summary)),
+        charts=charts(summary),
+        causes=_causes(run),
         own_columns=run.own_columns,
         prompts=run.context.prompts,
         diffs=[(index, diff) for index, key in enumerate(run.groups) if (diff := _prompt_diff(run, pair_of.get(key)))],
         left_out=left_out,
         limit_mb=TRANSCRIPT_BYTES // 10**6,
-        style=(_PAGE / "report.css").read_text(encoding="utf-8"),
+        style="".join((_PAGE / name).read_text(encoding="utf-8") for name in ("report.css", "styles/charts.css")),
         script=(_PAGE / "report.js").read_text(encoding="utf-8"),
         data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),  # no text can end the script element
     )
+
+
+def _causes(run: Run) -> wording.Table:
+    variants = run.summary.variants
+    causes = dict.fromkeys(cause for each in variants for cause in each.causes)
+    rows = [[cause, *(f"{each.causes.get(cause, 0):,}" for each in variants)] for cause in causes]
+    return wording.Table(["cause", *(each.variant.name for each in variants)], rows)
 
 
 def _pack(run: Run, pair_of: dict[VariantKey, Comparison]) -> tuple[list[str], dict[str, int], dict[str, int]]:

@@ -64,7 +64,6 @@ def test_from_the_verdict_to_the_first_wrong_step(regressed, open_report):
     assert page.locator("figcaption").all_inner_texts() == [
         "Accuracy against cost",
         "Accuracy by difficulty",
-        "Causes of failure",
     ]
     rows = page.locator("#grid tbody tr")
     expect(rows).to_have_count(100)
