@@ -7,8 +7,10 @@ import ast
 import random
 
 from harness import MATH_TOOLS
-from harness.problems.generators import FAMILIES, generate
+from harness.names import VariantKey
+from harness.problems.generators import generate
 from harness.problems.problem import Problem
+from harness.running.assessor import Assessor
 from harness.transcript import Call, Transcript, Turn
 
 NAMES = {
@@ -20,7 +22,13 @@ NAMES = {
     "sqrt": "square_root",
 }
 SIGNS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^"}
+FAMILIES = ("quadratics", "chains", "systems", "word-problems")
 CAUSES = ("no_tools", "looped", "ran_past", "miscopied", "bad_call", "wrong_operand", "wrong_step", "stopped_early")
+
+
+def scored(problem, transcript):
+    """The episode's line of results."""
+    return Assessor().assess("d", problem, VariantKey("default", "m", None), 1, transcript).as_dict()
 
 
 def problems(count, seed):

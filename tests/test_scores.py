@@ -73,11 +73,11 @@ def test_the_known_quadratic_run_is_correct_with_its_last_steps_done_without_too
             "call 3 used 186; the sum was 196",
         ),
         (CHAIN, [[add(125, 71), mul(200, 12)], "2400"], "wrong_operand", 2, "call 2 used 200"),
-        (CHAIN, [sub(125, 71), mul(54, 13), "702"], "wrong_step", 1, "the solution has 125 + 71 = 196"),
+        (CHAIN, [sub(125, 71), mul(54, 13), "702"], "wrong_step", 1, "the solution adds: 125 + 71 = 196"),
         (CHAIN, [add(125, 71), "The answer is 196."], "stopped_early", None, "on the way"),
         (CHAIN, [add(125, 71), []], "stopped_early", None, "gave no answer"),
         (CHAIN, [[add(125, 71), mul(125, 12)], "1500"], "wrong_step", 2, "the solution has 196 * 12"),
-        (CHAIN, [mul(125, 12), "1500"], "stopped_early", None, "on the way"),
+        (CHAIN, [mul(125, 12), "1500"], "stopped_early", 1, "leaves a step out"),
         (CHAIN, [add(125, 71), "It is 9."], "other", None, "none led to the reply's 9"),
         (QUADRATIC, [*DISCRIMINANT, add(7, 5), div(12, 4), "x = 3"], "stopped_early", None, "only part"),
         (

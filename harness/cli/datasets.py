@@ -55,7 +55,7 @@ def problems(file: Path, columns: dict[str, str]) -> None:
     """Check a dataset, and print its problems as JSON Lines."""
     from harness.problems.load import load_dataset
     from harness.reports.wording import count, printable
-    from harness.scoring.score import route_of
+    from harness.scoring.answers import route_of
     from harness.stats.gate import listed
 
     dataset = load_dataset(file, columns)

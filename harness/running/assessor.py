@@ -7,6 +7,7 @@ from harness.grading.verdict import Reason
 from harness.names import VariantKey
 from harness.outcomes import Outcome
 from harness.problems.problem import Problem
+from harness.reports.causes import cause_sentence
 from harness.reports.reasons import REASONS
 from harness.results import Result
 from harness.running.judging import Judge, Said, UsersGrader
@@ -47,7 +48,8 @@ class Assessor:
             return result.seal()
         if verdict.reason is Reason.UNDECIDED:
             result.warnings.append(f"for an answer, {REASONS[Reason.UNDECIDED]}")
-        score(result, problem, transcript, verdict)
+        if finding := score(result, problem, transcript, verdict):
+            result.cause_detail = cause_sentence(finding)
         for scorer in self._scorers:
             scorer.add_scores(result, problem.solution)
         return result.seal()

@@ -1,21 +1,24 @@
 """All the scores of one episode."""
 
 from collections import Counter
-from collections.abc import Iterable
-from fractions import Fraction
-from functools import lru_cache
-from typing import Any
+from functools import reduce
 
-from harness.grading.grade import expected_answer
-from harness.grading.items import Item
 from harness.grading.verdict import Verdict
 from harness.problems.problem import Problem
-from harness.problems.solution import Node, Real, parse_solution, to_real
-from harness.results import CallTrace, Result
+from harness.results import Result
 from harness.scoring import sequences
-from harness.scoring.causes import Evidence, find_cause, is_stated, same_number
-from harness.scoring.flow import MATH_TOOLS, Traced, is_rounding, trace
-from harness.scoring.route import Route, size_of
+from harness.scoring.answers import any_route_of, stated_values, wanted_values
+from harness.scoring.attempt import Attempt
+from harness.scoring.causes import find_cause
+from harness.scoring.findings import Finding
+from harness.scoring.flow import Flow
+from harness.scoring.notation import describe_step
+from harness.scoring.reading.calls import may_do_arithmetic
+from harness.scoring.sequences import Match
+from harness.scoring.statuses import judge_steps
+from harness.scoring.steps import TracedCall
+from harness.scoring.traces import trace_of
+from harness.scoring.usage import Usage, is_answer_from_tool, usage_of
 from harness.transcript import Transcript
 
 _TOTALS = ("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens", "cost_usd", "latency_s")
@@ -36,103 +39,110 @@ def measure(result: Result, transcript: Transcript) -> None:
         setattr(result, name, None if None in values else round(sum(values), 10))
 
 
-def score(result: Result, problem: Problem, transcript: Transcript, verdict: Verdict) -> None:
-    """Fill in the data flow, the sequence scores and the cause of a result that has its grade."""
-    outcome = str(result.outcome)
-    wanted = _real_parts(expected_answer(problem.answer).items)
-    stated = _real_parts(verdict.items)
-    route = route_of(problem)
-    traced = trace(problem.question, transcript.calls, route)
-    scores: dict[str, Any] = {
-        "sequence": sequences.sequence_of(transcript.calls),
-        "parallel_turns": sum(count > 1 for count in Counter([call.turn for call in transcript.calls]).values()),
-        "failed_calls": sum([node.failed for node in traced]),
-        "repeated_calls": sum([node.repeats is not None for node in traced]),
-        "trace": [CallTrace(n.status, {o.name: o.source for o in n.operands}) for n in traced],
-    }
-    if stated:
-        scores["answer_from_tool"] = all(any(is_stated(node.result, [value]) for node in traced) for value in stated)
-    if route and all(node.operator or node.failed or node.call.result is None for node in traced):
-        steps, by_tool = route.solution.steps, _steps_by_tool(traced)
-        in_head = {operand.step for node in traced for operand in node.operands}
-        unused = sum([not (n.users or n.failed or n.repeats or _serves(n, stated)) for n in traced])
-        scores |= {
-            "min_turns": route.solution.depth + 1,
-            "tool_step_share": round(len(by_tool) / len(steps), 6) if steps else None,
-            "steps_without_tools": [
-                sequences.describe_step(s) for s in steps if s not in by_tool and (verdict.correct or s in in_head)
-            ],
-            "unused_calls": unused,
-            "wasted_calls": unused + scores["repeated_calls"],
-        }
-        if problem.expected_tools is None and (traced or MATH_TOOLS.keys() >= set(transcript.tools_offered)):
-            scores |= sequences.against_solution(traced, steps, by_tool)
-    if problem.expected_tools is not None:
-        scores |= sequences.against_expected(transcript.calls, problem.expected_tools)
-    if result.correct is False:
-        cause = find_cause(Evidence(outcome, traced, route, wanted, stated, verdict.extracted, problem.tolerance))
-        scores |= {"cause": cause.name, "cause_call": cause.call, "cause_detail": cause.sentence}
-    for name, value in scores.items():
-        setattr(result, name, value)
+def score(result: Result, problem: Problem, transcript: Transcript, verdict: Verdict) -> Finding | None:
+    """Fill in the data flow, the sequence scores and the cause of a result that has its grade.
 
+    Returns why it went wrong, if it did. In a conversation, `verdict` is on the question that decided the grade.
+    """
+    flow = Flow()
+    if problem.turns:
+        attempts = _attempts_of_conversation(result, problem.turns, transcript, verdict, flow)
+    else:
+        attempts = [_only_attempt(result, problem, transcript, verdict, flow)]
+    for attempt in attempts:
+        judge_steps(attempt)
 
-def route_of(problem: Problem) -> Route | None:
-    """None where there is no solution, or it does not reach the answer and so cannot show a fault."""
-    if not problem.solution:
+    usages = [usage_of(attempt) for attempt in attempts]
+    _count_calls(result, flow.calls)
+    _fill_usage(result, attempts, usages)
+    if match := _match_of(problem, attempts, usages, transcript.tools_offered):
+        _fill_match(result, match)
+    result.sequence = sequences.sequence_of(transcript.calls)
+    result.trace = [trace_of(call) for call in flow.calls]
+    result.answer_from_tool = is_answer_from_tool(attempts)
+    if result.correct:
         return None
-    solution, answer = (v if isinstance(v, str) else tuple(v) for v in (problem.solution, problem.answer or ()))
-    return _route(solution, answer, problem.tolerance)
+
+    failed = attempts[(result.failed_turn or 1) - 1]
+    allows_tools = [] not in (problem.expected_tools, failed.problem.expected_tools)
+    finding = find_cause(failed, verdict, allows_tools)
+    result.cause, result.cause_call, result.cause_step = finding.cause.value, finding.call_number, finding.step_number
+    return finding
 
 
-@lru_cache(maxsize=64)
-def _route(solution: str | tuple[str, ...], answer: str | tuple[str, ...], tolerance: float | None) -> Route | None:
-    route = Route(parse_solution(solution))
-    reached = [node.value for node in route.finals] + [step.value for step in route.solution.steps]
-    sizes = set(map(size_of, reached))
-
-    def is_reached(value: Real) -> bool:
-        return size_of(value) in sizes or any(
-            same_number(value, r)
-            or is_rounding(value, r)
-            or (tolerance and isinstance(r, float) and abs(value - r) <= tolerance)
-            for r in reached
-        )
-
-    return route if all(map(is_reached, _real_parts(expected_answer(answer).items))) else None
+def _only_attempt(result: Result, problem: Problem, transcript: Transcript, verdict: Verdict, flow: Flow) -> Attempt:
+    route = any_route_of(problem)
+    calls = flow.trace(problem.question, transcript.calls, route)
+    stated = stated_values(problem, verdict)
+    return Attempt(problem, str(result.outcome), not result.correct, verdict.extracted, stated, route, calls)
 
 
-def _real_parts(items: Iterable[Item]) -> list[Real]:
-    """The numbers that a tool could return for these values: a complex one has two."""
-    parts: list[Real] = []
-    for item in items:
-        value = item.readings[0].value if item.readings else None
-        if value is None:
-            parts += _real_parts(item.parts)
-        elif isinstance(value, Fraction):
-            parts += [to_real(value)] if value.denominator == 1 or abs(value) < 10**300 else []
+def _attempts_of_conversation(
+    result: Result, parts: list[Problem], transcript: Transcript, verdict: Verdict, flow: Flow
+) -> list[Attempt]:
+    """One for each question that was asked."""
+    attempts: list[Attempt] = []
+    previous_turn = 0
+    for index, (part, grade) in enumerate(zip(parts, result.conversation or [], strict=False)):
+        if grade.last_turn is None:
+            break
+        route = any_route_of(part, earlier=parts[:index])
+        made = [call for call in transcript.calls if previous_turn < call.turn <= grade.last_turn]
+        calls = flow.trace(part.question, made, route)
+        flow.add_reply(grade.reply or "")
+        previous_turn = grade.last_turn
+
+        if index + 1 == result.failed_turn:
+            is_wrong, stated = True, stated_values(part, verdict)
         else:
-            parts += [part for part in (value.real, abs(value.imag)) if abs(part) > 1e-12]
-    return list(dict.fromkeys(parts))
+            is_wrong, stated = grade.correct is False, wanted_values(part) if grade.correct else []
+        attempts.append(Attempt(part, str(grade.outcome), is_wrong, grade.extracted, stated, route, calls))
+    return attempts
 
 
-def _steps_by_tool(traced: list[Traced]) -> set[Node]:
-    """Steps that a call did, and those that another route through the tools made needless."""
-    in_head = {operand.step for node in traced for operand in node.operands}
-    done = {node.step for node in traced if node.step}
-    waiting = [
-        node.step
-        for node in traced
-        if node.step and not node.is_step_as_written and any(o.call and not o.call.step for o in node.operands)
-    ]
-    while waiting:
-        for operand in waiting.pop().operands:
-            if operand.operator and operand not in done and operand not in in_head:
-                waiting.append(operand)
-                if operand.operator != "neg":
-                    done.add(operand)
-    return done
+def _count_calls(result: Result, calls: list[TracedCall]) -> None:
+    calls_by_turn = Counter([traced.call.turn for traced in calls])
+    result.parallel_turns = sum([count > 1 for count in calls_by_turn.values()])
+    result.failed_calls = sum([call.failed for call in calls])
+    result.repeated_calls = sum([call.repeats is not None for call in calls])
 
 
-def _serves(node: Traced, stated: list[Real]) -> bool:
-    """A result that no call took up may still have been used: in the reply, or in a step done without a tool."""
-    return node.status in ("step", "other_route") or node.call.result is None or is_stated(node.result, stated)
+def _fill_usage(result: Result, attempts: list[Attempt], usages: list[Usage | None]) -> None:
+    """Over the questions that have a whole solution. It stays unknown if the calls for one cannot be read."""
+    known = [usage for usage in usages if usage]
+    if not known or len(known) < sum([attempt.has_whole_solution for attempt in attempts]):
+        return
+    steps = sum([len(usage.steps) for usage in known])
+    by_tool = sum([len(usage.by_tool) for usage in known])
+    result.tool_step_share = round(by_tool / steps, 6) if steps else None
+    result.steps_without_tools = [describe_step(step) for usage in known for step in usage.without_tools]
+    result.unused_calls = sum([usage.unused_calls for usage in known])
+    result.wasted_calls = result.unused_calls + (result.repeated_calls or 0)
+    other_replies = len(attempts) - len(known)
+    result.min_turns = sum([usage.min_turns for usage in known]) + other_replies
+
+
+def _match_of(problem: Problem, attempts: list[Attempt], usages: list[Usage | None], tools: list[str]) -> Match | None:
+    if problem.expected_tools is not None:
+        calls = [call for attempt in attempts for call in attempt.calls]
+        return sequences.against_expected(calls, problem.expected_tools)
+    matches = []
+    for attempt, usage in zip(attempts, usages, strict=True):
+        if attempt.problem.expected_tools is not None:
+            matches.append(sequences.against_expected(attempt.calls, attempt.problem.expected_tools))
+        elif usage and (attempt.calls or not tools or any(map(may_do_arithmetic, tools))):
+            matches.append(sequences.against_solution(attempt.calls, usage.steps, usage.by_tool))
+        elif attempt.has_whole_solution:
+            return None
+    return reduce(Match.then, matches) if matches else None
+
+
+def _fill_match(result: Result, match: Match) -> None:
+    result.match_exact = match.exact
+    result.match_in_order = match.in_order
+    result.match_any_order = match.any_order
+    result.match_subset = match.subset
+    result.match_superset = match.superset
+    result.precision = match.precision
+    result.recall = match.recall
+    result.first_difference = match.difference

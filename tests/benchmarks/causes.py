@@ -1,29 +1,82 @@
-"""How often a planted fault gets its cause, and a valid route is marked as faulty."""
+"""How often the call at fault is found: in real solutions that teachers marked, and where a fault was planted.
+
+The real solutions are split by question. The rules were made on the development half, so report the held-out one.
+"""
 
 import gc
 import random
 import time
 from collections import Counter
+from typing import NamedTuple
 
 from harness.problems.problem import Problem
-from harness.scoring.score import score
-from tests import routes
+from tests import routes, solutions
+from tests.routes import scored
+from tests.shared import DATA
 
-FAULTY = {"wrong_operand", "wrong_step", "follows_fault", "failed"}
+FAULTY = {"wrong_operand", "wrong_step", "tool_wrong", "follows_fault", "failed"}
+
+
+class Tally(NamedTuple):
+    count: int
+    total: int
+
+    @classmethod
+    def of(cls, marks):
+        return cls(sum(marks), len(marks))
+
+    @property
+    def share(self):
+        return self.count / self.total
+
+    def __str__(self):
+        return f"{self.share:.1%} ({self.count} of {self.total})"
+
+
+def has_fault(row):
+    return any(call["status"] in FAULTY for call in row["trace"])
+
+
+def agreement_with_teachers(play, part):
+    marks = []
+    for problem, line in solutions.solutions("teacher_labelled", part):
+        transcript, step_of_call = play(line)
+        marks.append(step_of_call.get(scored(problem, transcript)["cause_call"]) == line["first_wrong"])
+    return Tally.of(marks)
+
+
+def played(name, play, part):
+    return [scored(problem, play(line)[0]) for problem, line in solutions.solutions(name, part)]
+
+
+def right_episodes_blamed(play, part):
+    return Tally.of([has_fault(row) for row in played("gpt3_calculator", play, part) if row["correct"]])
+
+
+def wrong_episodes_unexplained(play, part):
+    rows = played("teacher_labelled", play, part) + played("gpt3_calculator", play, part)
+    return Tally.of([row["cause"] == "other" for row in rows if not row["correct"]])
+
+
+def programs_read(part):
+    """Those that get a share of steps, which also needs a reference solution that reaches the answer."""
+    pairs = solutions.solutions("tora_python", part)
+    rows = [scored(problem, solutions.with_an_interpreter(line)) for problem, line in pairs]
+    return Tally.of([row["tool_step_share"] is not None for row in rows])
 
 
 def misjudged_faults(count, seed):
     for problem, cause, transcript, call in routes.planted_episodes(count, seed):
-        scores = score(problem, transcript)
-        if scores["cause"] != cause or scores["cause_call"] != call:
-            yield problem, cause, scores
+        row = scored(problem, transcript)
+        if row["cause"] != cause or row["cause_call"] != call:
+            yield problem, cause, row
 
 
 def misjudged_routes(count, seed):
     for problem, transcript in routes.alternative_episodes(count, seed):
-        scores = score(problem, transcript)
-        if any(call["status"] in FAULTY for call in scores["trace"]):
-            yield problem, scores
+        row = scored(problem, transcript)
+        if has_fault(row):
+            yield problem, row
 
 
 def long_episode_ms(seed):
@@ -35,21 +88,38 @@ def long_episode_ms(seed):
     _, (answer,) = routes.play(routes.trees(Problem("long", text, "0", text)))
     problem = Problem("long", f"What is {text}?", str(answer), text, tolerance=0.001)
     calls, values = routes.play(routes.trees(problem), lambda at, op, operands: ("-" if at == 28 else op, operands))
-    started = time.perf_counter()
-    scores = score(problem, routes.transcript_of(calls, routes.reply_of(problem, values)))
-    assert (scores["calls"], scores["cause"], scores["cause_call"]) == (60, "wrong_step", 29)
-    return 1000 * (time.perf_counter() - started)
+    started = time.process_time()
+    row = scored(problem, routes.transcript_of(calls, routes.reply_of(problem, values)))
+    assert (row["calls"], row["cause"], row["cause_call"]) == (60, "wrong_step", 29)
+    return 1000 * (time.process_time() - started)
 
 
-if __name__ == "__main__":
-    count, seed = 2000, 7
+def report_real_solutions(part):
+    print(f"Real solutions, the {part} half")
+    for label, play in (("the six tools", solutions.with_six_tools), ("a calculator", solutions.with_a_calculator)):
+        print(f"  with {label}")
+        print(f"    the call at fault is in the teacher's step: {agreement_with_teachers(play, part)}")
+        print(f"    right episodes with a call marked as at fault: {right_episodes_blamed(play, part)}")
+        print(f"    wrong episodes whose cause is `other`: {wrong_episodes_unexplained(play, part)}")
+    print(f"  programs whose steps are read and scored: {programs_read(part)}")
+
+
+def report_simulated(count, seed):
     wrong = list(misjudged_faults(count, seed))
-    missed = Counter((cause, scores["cause"]) for _, cause, scores in wrong if scores["cause"] != cause)
-    print(
-        f"Planted cause found: {1 - missed.total() / count:.1%} of {count}; with its call: {1 - len(wrong) / count:.1%}"
-    )
+    missed = Counter((cause, row["cause"]) for _, cause, row in wrong if row["cause"] != cause)
+    print(f"Planted cause found: {Tally(count - missed.total(), count)}")
+    print(f"  with its call: {Tally(count - len(wrong), count)}")
     for (cause, given), times in missed.most_common():
         print(f"  {times} {cause} taken for {given}")
     print(f"Valid routes with a step marked as faulty: {len(list(misjudged_routes(count, seed)))} of {count}")
     gc.collect()  # or a sweep of the thousands of episodes above falls into one of these timings
-    print(f"A 60-call episode, slowest of 20: {max(map(long_episode_ms, range(20))):.1f} ms")
+    print(f"A 60-call episode, slowest of 20: {max(map(long_episode_ms, range(20))):.1f} ms of CPU")
+
+
+if __name__ == "__main__":
+    if DATA.is_dir():
+        report_real_solutions("development")
+        report_real_solutions("held-out")
+    else:
+        print("The real solutions are absent: set HARNESS_TEST_DATA.")
+    report_simulated(2000, seed=7)

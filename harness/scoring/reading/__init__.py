@@ -1,0 +1,1 @@
+"""Reading the steps of arithmetic that a call holds, whatever the tool."""

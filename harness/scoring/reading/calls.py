@@ -1,0 +1,30 @@
+"""Choosing how to read a call."""
+
+from harness.scoring.reading.operations import MATH_TOOLS, operands_of, operator_in_name, read_math_tool, read_operation
+from harness.scoring.reading.outputs import numbers_returned
+from harness.scoring.reading.programs import Memory
+from harness.scoring.reading.texts import is_named_for_text, read_text
+from harness.scoring.steps import Step, TracedCall
+from harness.transcript import Call
+
+
+def read_call(call: Call, memory: Memory) -> TracedCall:
+    if call.failed:
+        return TracedCall(call, [], is_read=True, failed=True)
+    if call.name in MATH_TOOLS and (step := read_math_tool(call)):
+        return TracedCall(call, [step], is_read=True)
+    if steps := read_operation(call):
+        return TracedCall(call, steps, is_read=True)
+    return read_text(call, memory) or _read_other_tool(call)
+
+
+def may_do_arithmetic(tool: str) -> bool:
+    """By its name alone, for an episode that never called it."""
+    return tool in MATH_TOOLS or operator_in_name(tool) is not None or is_named_for_text(tool)
+
+
+def _read_other_tool(call: Call) -> TracedCall:
+    """What it did is unknown, but later steps may use the numbers that it returned."""
+    arguments = call.arguments if isinstance(call.arguments, dict) else {}
+    steps = [Step(None, operands_of(arguments), number, is_shown=True) for number in numbers_returned(call.result)]
+    return TracedCall(call, steps, is_read=False)
