@@ -4,6 +4,9 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
+
+from harness.stats.beta import beta_cdf, beta_quantile
 
 ALPHA = 0.05
 
@@ -15,16 +18,14 @@ def accuracy_interval(shares: Sequence[float], episodes: int) -> tuple[float, fl
     number of problems where repeats always agree, rising to the number of episodes where they are
     as good as independent.
     """
-    from scipy.special import betaincinv
-
     count, mean = len(shares), math.fsum(shares) / len(shares)
     # One problem always failed and one always solved are imagined, lest a lucky sample hide such problems.
     padded = (count * mean + 1) / (count + 2)
     variance = (math.fsum([share * share for share in shares]) + 1) / (count + 2) - padded**2
     size = min(episodes, count * padded * (1 - padded) / variance)
     right, wrong = size * mean, size * (1 - mean)
-    low = float(betaincinv(right, wrong + 1, ALPHA / 2)) if mean > 0 else 0.0
-    high = float(betaincinv(right + 1, wrong, 1 - ALPHA / 2)) if mean < 1 else 1.0
+    low = beta_quantile(right, wrong + 1, ALPHA / 2) if mean > 0 else 0.0
+    high = 1 - beta_quantile(wrong, right + 1, ALPHA / 2) if mean < 1 else 1.0
     return mean, low, high
 
 
@@ -46,12 +47,10 @@ class Paired:
     """
 
     def __init__(self, changes: Sequence[float], comparisons: int = 1) -> None:
-        from scipy.special import ndtri
-
         self.count, self._comparisons = len(changes), comparisons
         self._weights = [(value, times / len(changes)) for value, times in Counter(changes).items()]
         self.mean = round(math.fsum(changes) / len(changes), 12)
-        self._critical = float(ndtri(1 - ALPHA / comparisons / 2))
+        self._critical = -NormalDist().inv_cdf(ALPHA / comparisons / 2)
 
     def difference(self) -> Difference:
         low = _bisect(lambda value: self._z(value) > self._critical, -1, self.mean)
@@ -61,9 +60,7 @@ class Paired:
         return Difference(self.mean, low, high, p_value)
 
     def p_value(self) -> float:
-        from scipy.special import ndtr
-
-        return min(1.0, self._comparisons * max(2 * float(ndtr(-abs(self._z(0)))), self._sign_test()))
+        return min(1.0, self._comparisons * max(math.erfc(abs(self._z(0)) / math.sqrt(2)), self._sign_test()))
 
     def problems_to_show(self, *values: float) -> int | None:
         """How many problems would put all of `values` outside the interval, if the changes went on like this."""
@@ -72,14 +69,12 @@ class Paired:
 
     def _sign_test(self) -> float:
         """Gains against losses, counted in changes of the usual size."""
-        from scipy.special import betainc
-
         moved = sum(weight * abs(value) for value, weight in self._weights)
         if not moved:
             return 1.0
         scale = self.count * moved / sum(weight * value * value for value, weight in self._weights)
         more, fewer = scale * (moved + abs(self.mean)) / 2, scale * (moved - abs(self.mean)) / 2
-        return min(1.0, 2 * float(betainc(more, max(fewer, 0) + 1, 0.5)))
+        return min(1.0, 2 * beta_cdf(more, max(fewer, 0) + 1, 0.5))
 
     def _z(self, supposed: float) -> float:
         """The score statistic. Its variance is that of the likeliest distribution with the supposed mean.
