@@ -67,7 +67,10 @@ class Project:
         return sorted(self.folder.glob("cassettes/**/*.json"))
 
     def imported(self, name, variants):
-        """A run with only identities and `correct`. Each variant maps to a list of marks, or of lists for repeats."""
+        """A run with only identities and `correct`. Each variant maps to a list of marks, or of lists for repeats.
+
+        A mark that is a dict has further fields of the line.
+        """
         lines = [
             {
                 "dataset": "d",
@@ -76,7 +79,7 @@ class Project:
                 "model": model,
                 "effort": effort,
                 "repeat": r,
-                "correct": mark,
+                **(mark if isinstance(mark, dict) else {"correct": mark}),
             }
             for (prompt, model, effort), problems in variants.items()
             for n, marks in enumerate(problems)

@@ -8,27 +8,9 @@ from statsmodels.stats.contingency_tables import mcnemar
 
 from tests.benchmarks import statistics
 from tests.project import PRICE, sums
+from tests.runs import V, compared, marks, solver, summary_of
 from tests.server import Turn, say, usage
 from tests.shared import DATA, needs_data, read_lines
-
-V = ("default", "m", None)
-
-
-def marks(right, wrong=0):
-    return [True] * right + [False] * wrong
-
-
-def summary_of(project, variants):
-    project.run("report", project.imported("run", variants))
-    return project.summary("run")
-
-
-def compared(project, base, new, *options, code=0):
-    runs = [
-        project.imported(name, side if isinstance(side, dict) else {V: side})
-        for name, side in (("base", base), ("new", new))
-    ]
-    return json.loads(project.raw("compare", *runs, "--json", *options, code=code).stdout)["comparisons"]
 
 
 @pytest.mark.parametrize(("right", "count"), [(0, 10), (20, 20), (7, 10), (177, 200)])
@@ -125,11 +107,6 @@ def test_nothing_scored_in_common_is_an_error(project):
 def test_a_strict_gate_fails_on_any_broken_problem(project):
     assert compared(project, marks(9, 1), [False, *marks(9)], "--strict", code=1)[0]["broke"] == ["p0"]
     assert compared(project, marks(9, 1), [False, *marks(9)])[0]["verdict"] == "inconclusive"
-
-
-def solver(chat):
-    number = int(chat.question.split()[2])
-    return [say(str(number + 100 + ("careless" in chat.prompt and number <= 10)))]
 
 
 def test_a_prompt_change_from_baseline_to_acceptance(project, server):

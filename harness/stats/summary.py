@@ -159,10 +159,15 @@ def _pass_rates(problems: ByProblem) -> tuple[list[float], list[float]]:
 
 
 def _all_of_k(records: Counter[_Record], k: int, counted: Callable[[_Record], int]) -> float:
-    """The chance that k repeats, drawn without replacement, are all among those counted."""
-    usable = {record: times for record, times in records.items() if record.tries >= k}
-    chances = (times * math.comb(counted(record), k) / math.comb(record.tries, k) for record, times in usable.items())
-    return math.fsum(chances) / sum(usable.values())
+    """The chance that k repeats, drawn without replacement, are all among those counted.
+
+    A problem with fewer than k repeats draws them all, so that every k is of the same problems.
+    """
+    chances = []
+    for record, times in records.items():
+        drawn = min(k, record.tries)
+        chances.append(times * math.comb(counted(record), drawn) / math.comb(record.tries, drawn))
+    return math.fsum(chances) / records.total()
 
 
 def _commonest_sequences(scored: Sequence[Result]) -> list[CommonSequence]:
