@@ -3,7 +3,7 @@
 from harness.outcomes import Outcome
 from harness.reports.advice import effort_sentence
 from harness.reports.verdicts import comparison_findings, failure_sentence
-from harness.reports.wording import Finding, count
+from harness.reports.wording import Detail, Finding, count
 from harness.stats.compare import Comparisons, Verdict
 from harness.stats.gate import Breach
 from harness.stats.run import Summary
@@ -95,7 +95,7 @@ def _unscored(group: Unscored) -> Finding:
         return Finding("bad", sentence)
     if group.episodes > 1 and group.outcome in (Outcome.STALE, Outcome.MISSING):
         detail = f"For example, {detail}"
-    return Finding("bad", sentence, (detail,))
+    return Finding("bad", sentence, (Detail(detail),))
 
 
 def _effort_findings(summary: Summary) -> list[Finding]:

@@ -36,7 +36,7 @@ def _blocks(summary: Summary) -> Iterator[str]:
 
 def _bullet(finding: wording.Finding) -> str:
     mark = "**Failed:** " if finding.tone == "bad" else ""
-    details = "".join(f"\n  - {_text(detail)}" for detail in finding.details)
+    details = "".join(f"\n  - {_text(detail.text)}" for detail in finding.details)
     return f"- {mark}{_text(finding.sentence)}{details}"
 
 

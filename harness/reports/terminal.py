@@ -57,7 +57,7 @@ def print_findings(first: wording.Finding, rest: Iterable[wording.Finding]) -> N
     for finding in rest:
         print_wrapped(finding.sentence, _STYLES[finding.tone])
         for detail in finding.details:
-            print_wrapped(detail, indent="  ")
+            print_wrapped(detail.text, indent="  ")
 
 
 def print_wrapped(text: str, style: str = "", indent: str = "") -> None:

@@ -1,6 +1,6 @@
 """What reports say of a comparison with the baseline, and of the gate."""
 
-from harness.reports.wording import Finding, Tone, count, dollars, listed, number, percent, points, would_settle
+from harness.reports.wording import Detail, Finding, Tone, count, dollars, listed, number, percent, points, would_settle
 from harness.stats.compare import Comparison, Comparisons, Shift, Verdict
 from harness.stats.gate import Breach, Failure
 
@@ -11,7 +11,8 @@ _URGENCY = {Verdict.REGRESSED: 0, Verdict.INCONCLUSIVE: 1}
 def comparison_findings(compared: Comparisons) -> list[Finding]:
     found = [Finding("bad", f"{v.name} has no scored problem in common with the baseline.") for v in compared.empty]
     for pair in sorted(compared.comparisons, key=lambda pair: _URGENCY.get(pair.verdict, len(_URGENCY))):
-        found.append(Finding(_TONES.get(pair.verdict, "good"), verdict_sentence(pair, compared.margin), _details(pair)))
+        tone = _TONES.get(pair.verdict, "good")
+        found.append(Finding(tone, verdict_sentence(pair, compared.margin), _details(pair), pair.new))
     if added := [variant.name for variant in compared.variants_added]:
         found.append(Finding("open", f"Not in the baseline, so not compared: {listed(added)}."))
     if removed := [variant.name for variant in compared.variants_removed]:
@@ -49,20 +50,20 @@ def _how_to_settle(pair: Comparison) -> str:
     return "With a margin of zero, no number of problems would settle it."
 
 
-def _details(pair: Comparison) -> tuple[str, ...]:
+def _details(pair: Comparison) -> tuple[Detail, ...]:
     moved = {"broke": pair.broke, "fixed": pair.fixed}
     left_out = {"added": pair.added, "removed": pair.removed, "edited": pair.edited, "unscored": pair.unscored}
-    lines = [f"{len(names):,} {how}: {listed(names)}" for how, names in moved.items() if names]
+    lines = [Detail(f"{len(names):,} {how}", names) for how, names in moved.items() if names]
     for why, names in left_out.items():
         if names:
-            lines.append(f"Left out, {count(len(names), f'{why} problem')}: {listed(names)}")
+            lines.append(Detail(f"Left out, {count(len(names), f'{why} problem')}", names))
     unscored = pair.unscored_episodes
     if unscored.base or unscored.new:
-        lines.append(f"Unscored episodes: {unscored.base:,} in the baseline, {unscored.new:,} now")
+        lines.append(Detail(f"Unscored episodes: {unscored.base:,} in the baseline, {unscored.new:,} now"))
     if causes := _cause_shifts(pair.causes):
-        lines.append(f"Causes: {', '.join(causes)}")
+        lines.append(Detail(f"Causes: {', '.join(causes)}"))
     if pair.verdict is not Verdict.UNCHANGED and (means := _mean_shifts(pair)):
-        lines.append(f"Each episode: {', '.join(means)}")
+        lines.append(Detail(f"Each episode: {', '.join(means)}"))
     return tuple(lines)
 
 

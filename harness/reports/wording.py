@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from harness.names import VariantKey
+
 if TYPE_CHECKING:
     from harness.stats.groups import Accuracy
     from harness.stats.summary import VariantSummary
@@ -16,10 +18,24 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202
 _NAMED = 10
 
 
+class Detail(NamedTuple):
+    """A line under a finding. It may end in a list of problems, which the page makes links of."""
+
+    words: str
+    problems: Sequence[str] = ()
+
+    @property
+    def text(self) -> str:
+        return f"{self.words}: {listed(self.problems)}" if self.problems else self.words
+
+
 class Finding(NamedTuple):
+    """`variant` is the one whose problems the details name."""
+
     tone: Tone
     sentence: str
-    details: tuple[str, ...] = ()
+    details: tuple[Detail, ...] = ()
+    variant: VariantKey | None = None
 
 
 class Table(NamedTuple):

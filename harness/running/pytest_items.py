@@ -70,7 +70,7 @@ class SuiteFile(pytest.File):
         if run.summary.exit_code == 0:
             return None
         found = [headline(run.summary), *findings(run.summary)]
-        return "\n".join(line for finding in found for line in (finding.sentence, *finding.details))
+        return "\n".join(line for finding in found for line in (finding.sentence, *(d.text for d in finding.details)))
 
 
 class Check(pytest.Item):
