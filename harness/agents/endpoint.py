@@ -4,88 +4,16 @@ import json
 import secrets
 import socketserver
 import threading
-import time
-from collections.abc import Mapping
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
+from harness.agents.visit import Refusal, Visit
 from harness.errors import EpisodeError
 from harness.traffic.exchange import Exchange
-from harness.traffic.protocols import CHAT, RESPONSES, Body, Protocol, requested_effort
-from harness.traffic.session import Session
+from harness.traffic.protocols import CHAT, RESPONSES
 
 _PROTOCOLS = {protocol.path: protocol for protocol in (RESPONSES, CHAT)}
-
-
-class Refusal(Exception):
-    pass
-
-
-class Visit:
-    """One episode's use of an endpoint. It lets through only what belongs under the variant's name."""
-
-    def __init__(
-        self, session: Session, model: str, effort: str | None, params: Mapping[str, Any], max_turns: int
-    ) -> None:
-        self.session, self.model, self.effort = session, model, effort
-        self.params, self.max_turns = dict(params), max_turns
-        self.refused: list[str] = []
-        self.hit_turn_limit = False
-        self._answered: list[tuple[Body, Exchange]] = []
-        self._lock = threading.Lock()
-        self._over = False
-        self._busy_since: float | None = None
-        self._waited = 0.0
-
-    @property
-    def waited(self) -> float:
-        """Seconds spent on the API's side, which are not the agent's fault."""
-        since = self._busy_since
-        return self._waited + (time.monotonic() - since if since else 0)
-
-    def answer(self, protocol: Protocol, request: Body, is_retry: bool) -> Exchange:
-        # One call at a time: a cassette is a sequence, and the same one must come out every time.
-        with self._lock:
-            if self._over:
-                raise Refusal("this episode is over")
-            # The agent's client timed out while we were waiting. The answer is already paid for.
-            if is_retry and (found := [exchange for sent, exchange in self._answered if sent == request]):
-                return found[-1]
-            self._check(protocol, request)
-            self._busy_since = time.monotonic()
-            try:
-                exchange = self.session.exchange(protocol, self._with_params(request))
-            finally:
-                self._waited, self._busy_since = self.waited, None
-            self._answered.append((request, exchange))
-            return exchange
-
-    def end(self) -> None:
-        with self._lock:
-            self._over = True
-
-    def _with_params(self, request: Body) -> Body:
-        merged = request | self.params
-        if "reasoning" in self.params:
-            merged["reasoning"] = (request.get("reasoning") or {}) | self.params["reasoning"]
-        return merged
-
-    def _check(self, protocol: Protocol, request: Body) -> None:
-        sent = {"model": request.get("model"), "effort": requested_effort(request)}
-        for what, wanted in (("model", self.model), ("effort", self.effort)):
-            if sent[what] != wanted and not self.session.error:
-                got, expected = (f"the {what} `{value}`" if value else f"no {what}" for value in (sent[what], wanted))
-                advice = (
-                    f"Make the agent use the `{what}` or HARNESS_{what.upper()} that it is given, or change the suite."
-                )
-                self.session.error = EpisodeError(
-                    "agent_error", f"the agent sent {got}, and its variant has {expected}", advice
-                )
-        if len(self.session.played) >= self.max_turns and not self.session.error:
-            self.session.note_unanswered(protocol, request)
-            self.hit_turn_limit = True
-            raise Refusal(f"the limit of {self.max_turns} turns is reached")
 
 
 class Endpoint(socketserver.ThreadingTCPServer):
@@ -122,27 +50,30 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_POST(self) -> None:
-        visit, prefix = self.server.visit, self.server.prefix
         try:
-            data = self._read_body()
-            if visit is None or not secrets.compare_digest(self.path[: len(prefix)].encode(), prefix.encode()):
-                raise Refusal("this address belongs to no running episode")
-            path = self.path[len(prefix) :].partition("?")[0]
-            protocol = _PROTOCOLS.get(path) if self.command == "POST" else None
-            request = json.loads(data) if protocol else None
-            if protocol is None or not isinstance(request, dict) or request.get("background"):
-                visit.refused.append(f"{self.command} {path}{' in the background' * isinstance(request, dict)}")
-                raise Refusal(f"{visit.refused[-1]} is not supported: only POST {' and '.join(_PROTOCOLS)} are")
-            exchange = visit.answer(protocol, request, self.headers.get("x-stainless-retry-count", "0") != "0")
+            exchange = self._answer()
         except (Refusal, EpisodeError, ValueError) as error:
-            body = {
-                "error": {"message": f"harness: {error}", "type": "invalid_request_error", "code": "harness_refused"}
-            }
-            self._send(400, "application/json", json.dumps(body))
+            fault = {"message": f"harness: {error}", "type": "invalid_request_error", "code": "harness_refused"}
+            self._send(400, "application/json", json.dumps({"error": fault}))
         else:
             self._send(200, exchange.content_type, exchange.response_text)
 
     do_GET = do_PUT = do_PATCH = do_DELETE = do_POST
+
+    def _answer(self) -> Exchange:
+        visit, prefix = self.server.visit, self.server.prefix
+        data = self._read_body()
+        if visit is None or not secrets.compare_digest(self.path[: len(prefix)].encode(), prefix.encode()):
+            raise Refusal("this address belongs to no running episode")
+        path = self.path.removeprefix(prefix).partition("?")[0]
+        protocol = _PROTOCOLS.get(path) if self.command == "POST" else None
+        request = json.loads(data) if protocol else None
+        if protocol is None or not isinstance(request, dict):
+            raise _unsupported(visit, f"{self.command} {path}")
+        if request.get("background"):
+            raise _unsupported(visit, f"POST {path} in the background")
+        is_retry = self.headers.get("x-stainless-retry-count", "0") != "0"
+        return visit.answer(protocol, request, is_retry)
 
     def _read_body(self) -> bytes:
         if "chunked" not in self.headers.get("transfer-encoding", ""):
@@ -164,3 +95,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, format: str, *args: Any) -> None:
         """Requests are not logged: their path holds the secret."""
+
+
+def _unsupported(visit: Visit, call: str) -> Refusal:
+    visit.refused.append(call)
+    return Refusal(f"{call} is not supported: only POST {' and '.join(_PROTOCOLS)} are")

@@ -8,7 +8,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from harness.agents.endpoint import Endpoint, Visit
+from harness.agents.endpoint import Endpoint
+from harness.agents.task import Task
+from harness.agents.visit import Visit
 from harness.child import Child, ChildDied
 from harness.errors import EpisodeError, HarnessError
 
@@ -43,12 +45,12 @@ class HostedAgent:
 
     def run(self, question: str, prompt: str, visit: Visit) -> str | None:
         """The agent's reply, or None if it reached the turn limit."""
-        task = {"question": question, "prompt": prompt, "model": visit.model, "effort": visit.effort}
+        task = Task(question, visit.model, visit.effort, prompt, visit.max_turns, url="")
         host = self._take_host(task)
         if self._agent["command"]:
             host.endpoint.renew_address()
         host.endpoint.visit = visit
-        host.child.send({**task, "max_turns": visit.max_turns, "url": host.endpoint.url})
+        host.child.send({"task": task._replace(url=host.endpoint.url)})
         answer = self._wait(host, visit)
         host.endpoint.visit = None
         output = host.child.output()
@@ -92,16 +94,16 @@ class HostedAgent:
                 return {"fault": f"crashed: {error}"}
         return {"fault": f"timed out after {limit:g} s of its own time ([agent] timeout)"}
 
-    def _take_host(self, task: dict[str, Any]) -> _Host:
+    def _take_host(self, task: Task) -> _Host:
         # A module may read HARNESS_PROMPT and the like when it is imported, and would keep them.
-        variant = (task["prompt"], task["model"], task["effort"]) if self._agent["function"] else None
+        variant = (task.prompt, task.model, task.effort) if self._agent["function"] else None
         with self._lock:
             if host := next((host for host in self._idle if host.variant in (None, variant)), None):
                 self._idle.remove(host)
                 return host
             host = _Host(variant, self._env, self._folder)
             self._hosts.add(host)
-        host.child.send({**self._agent, "sys_path": sys.path, "task": {**task, "url": host.endpoint.url}})
+        host.child.send({"table": self._agent, "sys_path": sys.path, "task": task._replace(url=host.endpoint.url)})
         try:
             loaded = host.child.receive(_LOAD_LIMIT_S)
         except (TimeoutError, ChildDied) as error:

@@ -1,7 +1,7 @@
 """Playing an episode with a user's agent."""
 
-from harness.agents.endpoint import Visit
 from harness.agents.hosted import HostedAgent
+from harness.agents.visit import Visit
 from harness.running.job import Take
 from harness.suite.load import Suite
 from harness.suite.plan import turn_limit
