@@ -1,6 +1,5 @@
 """A cassette as a conversation in plain text."""
 
-import json
 from typing import Any
 
 from harness.reports.wording import as_json
@@ -12,7 +11,7 @@ def cassette_text(exchanges: list[Exchange]) -> str:
     lines: list[str] = []
     before: dict[str, Any] = {}
     for number, exchange in enumerate(exchanges, 1):
-        request = json.loads(exchange.request_text)
+        request = exchange.request
         lines.append(f"turn {number}")
         conversation = exchange.protocol.conversation_field
         for key, value in request.items():

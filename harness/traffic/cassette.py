@@ -62,7 +62,7 @@ def _exchanges(cassette: Body) -> list[Exchange]:
             Exchange(
                 url=request["uri"],
                 protocol=protocol,
-                request_text=request["body"],
+                request=dict(json.loads(request["body"])),
                 response_text=text,
                 content_type=response["headers"].get("content-type", ["application/json"])[0],
                 latency_s=timing.get("latency_s"),

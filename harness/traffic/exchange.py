@@ -1,5 +1,6 @@
 """One model call, as it is recorded."""
 
+import json
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -12,13 +13,17 @@ class Exchange:
 
     url: str
     protocol: Protocol
-    request_text: str
+    request: Body
     response_text: str
     content_type: str
     latency_s: float | None
     recorded_at: str | None
     response: Body
     status: int = 200
+
+    @property
+    def request_text(self) -> str:
+        return json.dumps(self.request, separators=(",", ":"))
 
 
 def timestamp() -> str:

@@ -141,7 +141,9 @@ class Api:
         except (ValueError, TypeError, AttributeError, RecursionError):
             return Fault(f"the reply is not a whole response: {' '.join(body_text.split())[:120]}", transient=True)
         content_type = "application/json" if body_text.lstrip().startswith("{") else "text/event-stream"
-        return Exchange(self._url + protocol.path, protocol, text, body_text, content_type, latency, timestamp(), body)
+        return Exchange(
+            self._url + protocol.path, protocol, request, body_text, content_type, latency, timestamp(), body
+        )
 
     def _error(self, fault: Fault, attempted: bool) -> EpisodeError:
         outcome = fault.outcome if attempted or fault.outcome == "unsupported" else "skipped"

@@ -7,7 +7,7 @@ from harness.errors import EpisodeError
 from harness.traffic.exchange import Exchange
 from harness.traffic.matching import Matcher, explain
 from harness.traffic.protocols import RESPONSES, Body, Protocol
-from harness.traffic.reading import Price, parsed, read_transcript
+from harness.traffic.reading import Price, read_transcript
 from harness.transcript import Transcript
 
 encode_request = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
@@ -30,10 +30,18 @@ class Session:
         live: Live | None = None,
         save: Callable[[Exchange], None] | None = None,
     ) -> None:
-        self.played: list[Exchange] = []
-        self.unplayed = list(recorded)
-        self.error: EpisodeError | None = None
+        self.recorded = recorded
+        self.race: str | None = None  # kept with the cassette: what came of calls that the agent made at once
+        self.can_record = live is not None
         self._cassette, self._matcher, self._live, self._save = cassette, matcher, live, save
+        self.rewind(offline=False)
+
+    def rewind(self, offline: bool) -> None:
+        """Forget what was played, so that the agent can run again. `offline` allows only the cassette."""
+        self.played: list[Exchange] = []
+        self.unplayed = list(self.recorded)
+        self.error: EpisodeError | None = None
+        self._offline = offline
         self._requests: list[Body] = []
         self._unanswered: tuple[Protocol, Body] | None = None
 
@@ -81,14 +89,13 @@ class Session:
     def _take_recorded(self, protocol: Protocol, request: Body, text: str) -> Exchange | None:
         for index, exchange in enumerate(self.unplayed):
             if exchange.protocol is protocol and (
-                exchange.request_text == text
-                or self._matcher.difference(parsed(exchange.request_text), request) is None
+                exchange.request_text == text or self._matcher.difference(exchange.request, request) is None
             ):
                 return self.unplayed.pop(index)
         return None
 
     def _call_live(self, protocol: Protocol, request: Body, text: str) -> Exchange:
-        if self._live is None:
+        if self._live is None or self._offline:
             raise self._mismatch(protocol, request)
         exchange = self._live(protocol, request, text)
         if self._save:
@@ -102,9 +109,9 @@ class Session:
         expected = self.unplayed[0]
         if expected.protocol is not protocol:
             return EpisodeError("stale", f"the API changed, `{expected.protocol.path}` -> `{protocol.path}`", place)
-        recorded = parsed(expected.request_text)
+        recorded = expected.request
         difference = self._matcher.difference(recorded, request)
-        if difference is None or not isinstance(recorded, dict):
+        if difference is None:
             return EpisodeError("stale", "the cassette is corrupt", place)
         fault, field = explain(difference, recorded, request)
         return EpisodeError("stale", fault, f"{place}, {field}")
