@@ -1,28 +1,30 @@
 """An answer as a list of items: `x = 1 ± √2, y = 3` has three."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from fractions import Fraction
 
+from harness.grading.forms import Form, as_number, read_form
 from harness.grading.notation import split_outside_brackets
 from harness.grading.numbers import Number, TooLarge, evaluate
 
-NO_SOLUTION = re.compile(
-    r"\bno (?:real[- ]?(?:number |valued )?)?(?:solution|root)s?\b|\\emptyset|\\varnothing"
-    r"|(?:not|n't) have (?:any |a )?(?:real )?(?:solution|root)s?\b",
-    re.I,
-)
 _SIMPLE = re.compile(r"-?\d+(?:[./]\d+)?")
+_SET = re.compile(r"(?:[a-z] ?(?:=|\\in) ?)?\\?\{([^{}]*(?:\{[^{}]*\}[^{}]*)*?)\\?\}")
 _EQUALS = re.compile(r"(?<![<>!=])=(?![=>])|≈")
 # A comma that groups thousands, or that may be a decimal comma, separates nothing.
 _LIST = re.compile(r";|,(?!\d)|(?<!\d),|,(?=\d+[/\\^.(a-z])(?!\d{3}\D)")
-_COMMA_NUMBER = re.compile(r"[-+]?\d+(?:\.\d{3})*,\d+")
+_MEMBERS = re.compile("[,;]")
+_COMMA_NUMBER = re.compile(r"[-+]?\d+(?:[. ]\d{3})*,\d+")
 _DOTTED_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:\.\d{3})+")
 _NAME = re.compile(r"([a-zA-Z])(?:_?\{?[\d,+-]+\}?|_\{?\w+\}?)?")
+_TUPLE_OF_NAMES = re.compile(r"\( ?[a-z](?: ?, ?[a-z])+ ?\)")
 _LABEL = re.compile(r"[|\w\s\\:']*(?:\([\w\s,]*\))?[|\w\s{}:]*")
+_UNKNOWN = re.compile(r"(?<![\\a-zA-Z])(?!sqrt|pi\b|i\b|(?<=\d )x \d)[A-Z]*[a-z]")
 _UNIT = re.compile(r"(?<=\d)(?: ?(?:[cmkd]?m|[mk]?g|m?[lL]|ft|in|mph|min)| ?[hs])(?:/[hs])?(?:\^\{?[23]\}?)?$")
+_ORDINAL = re.compile(r"(\d+)(?:st|nd|rd|th)")
 _PERCENT = re.compile(r" ?(?:%|percent(?:age)?|pct)$")
-_PLUS_MINUS = re.compile(r"\\(pm|mp)(?![a-z]) ?")
+_PLUS_MINUS = re.compile(r"\\pm(?![a-z]) ?")
+_MINUS_PLUS = re.compile(r"\\mp(?![a-z]) ?")
 
 
 @dataclass(slots=True)
@@ -40,69 +42,93 @@ class Item:
     percent: bool = False
     too_large: bool = False
     label: str = ""
+    form: Form | None = None
 
-    def scale(self, factor: int) -> None:
-        """`1.5 million` may answer a question in units or one in millions."""
-        self.readings += [Number(reading.value * factor) for reading in self.readings]
+    @property
+    def is_numeric(self) -> bool:
+        return bool(self.readings or self.parts or self.form)
+
+    @property
+    def is_unfinished(self) -> bool:
+        return any(reading.unfinished for reading in self.readings)
+
+    @property
+    def is_ordinal(self) -> bool:
+        return self.text.endswith(("st", "nd", "rd", "th")) and bool(self.readings)
+
+    @property
+    def is_complex(self) -> bool:
+        return any(not isinstance(r.value, Fraction) and abs(r.value.imag) > 1e-12 for r in self.readings)
+
+    def scale(self, factor: int, keep_unscaled: bool) -> None:
+        scaled = [Number(reading.value * factor) for reading in self.readings]
+        self.readings = scaled + self.readings if keep_unscaled else scaled
 
 
 def read_items(math: str, decimal_comma: bool = False) -> list[Item]:
+    if math.isdecimal() and len(math) < 100:
+        return [Item(math, None, [Number(Fraction(int(math)))])]
     math = math.rstrip(" .,;:&\n").lstrip(" ,;:&\n")
     if _SIMPLE.fullmatch(math):
         return [_item(math, None, decimal_comma)]
-    if listed := re.fullmatch(r"(?:[a-z] ?(?:=|\\in) ?)?\\?\{([^{}]*(?:\{[^{}]*\}[^{}]*)*?)\\?\}", math):
-        math = re.sub(r",(?!\d{3}\b)", ", ", listed[1].rstrip("\\"))
-    statements = split_outside_brackets(math, _LIST)[::2]
+    if members := _SET.fullmatch(math):
+        math = re.sub(r",(?!\d{3}\b)", ", ", members[1].rstrip("\\"))
+    statements = split_outside_brackets(math, _LIST)[::2] if "," in math or ";" in math else [math]
     return [item for text in statements if text.strip() for item in _statement(text.strip(), decimal_comma)]
 
 
 def _statement(text: str, decimal_comma: bool) -> list[Item]:
     """`x = 2/6 = 1/3 ≈ 0.33` is its last value, named x. An approximation may follow the exact value."""
-    sides = [side.strip(" &") for side in split_outside_brackets(text, _EQUALS)]
-    while len(sides) > 1 and not sides[-1]:
-        del sides[-2:]
-    name = _NAME.fullmatch(sides[0]) if len(sides) > 1 else None
-    items = [
-        _item(value, re.sub("[_{}]", "", name[0]) if name else None, decimal_comma) for value in _both_signs(sides[-1])
-    ]
-    if len(sides) > 1 and len(items) == 1 and not name:
-        items[0].label = sides[0]
-    if len(sides) > 2 and sides[-2] == "≈":
-        for item, value in zip(items, _both_signs(sides[-3]), strict=False):
-            exact = _item(value, None, decimal_comma).readings
-            item.readings += [number for number in exact if not number.unfinished]
-    if len(items) == 1 and items[0].parts and re.fullmatch(r"\( ?[a-z](?: ?, ?[a-z])+ ?\)", sides[0]):
-        names = re.findall("[a-z]", sides[0])
-        items[0].parts = [replace(part, name=n) for part, n in zip(items[0].parts, [*names, *[None] * 9], strict=False)]
+    pieces = [piece.strip(" &\n") for piece in split_outside_brackets(text, _EQUALS)]
+    sides, signs = pieces[::2], pieces[1::2]
+    while signs and not sides[-1]:
+        del sides[-1], signs[-1]
+    left = sides[0] if signs else ""
+    name = re.sub("[_{}]", "", left) if _NAME.fullmatch(left) else None
+    items = [_item(value, name, decimal_comma) for value in _both_signs(sides[-1])]
+    if signs and signs[-1] == "≈":
+        for item, exact in zip(items, _both_signs(sides[-2]), strict=False):
+            readings = _item(exact, None, decimal_comma).readings
+            item.readings += [number for number in readings if not number.unfinished]
+    if len(items) == 1 and not name:
+        items[0].label = left
+        if _TUPLE_OF_NAMES.fullmatch(left):
+            for part, part_name in zip(items[0].parts, re.findall("[a-z]", left), strict=False):
+                part.name = part_name
     return items
 
 
 def is_equation(text: str) -> bool:
     """`2x + z = 1` is a statement about unknowns, where `k = 1` and `f(2) = 1` only label a value."""
-    sides = split_outside_brackets(text, _EQUALS)
+    if "=" not in text:
+        return False
+    sides = split_outside_brackets(text, _EQUALS)[::2]
     left = sides[0].strip()
-    return len(sides) == 3 and bool(re.search("[a-z]", left)) and not _LABEL.fullmatch(left)
+    has_unknown = bool(_UNKNOWN.search(left))
+    return len(sides) == 2 and has_unknown and not _LABEL.fullmatch(left)
 
 
 def _both_signs(text: str) -> list[str]:
     if "\\pm" not in text and "\\mp" not in text:
         return [text]
-    signs = ({"pm": "+", "mp": "-"}, {"pm": "-", "mp": "+"})
-    return [_PLUS_MINUS.sub(lambda match, sign=sign: sign[match[1]], text) for sign in signs]  # type: ignore[misc]
+    upper = _MINUS_PLUS.sub("-", _PLUS_MINUS.sub("+", text))
+    lower = _MINUS_PLUS.sub("+", _PLUS_MINUS.sub("-", text))
+    return [upper, lower]
 
 
 def _item(text: str, name: str | None, decimal_comma: bool) -> Item:
     item = Item(text, name)
-    if not text[-1:].isdecimal() or "^" in text:
-        text, item.percent = _PERCENT.sub("", text), bool(_PERCENT.search(text))
-        text = _UNIT.sub("", text)
+    if ":" in text or "_" in text:
+        item.form = read_form(text)
+    if item.form:
+        text = as_number(item.form) or ""
+    elif ordinal := _ORDINAL.fullmatch(text):
+        text = ordinal[1]
+    elif not text[-1:].isdecimal() or "^" in text:
+        item.percent = bool(_PERCENT.search(text))
+        text = _UNIT.sub("", _PERCENT.sub("", text))
     try:
-        if (decimal_comma and _DOTTED_THOUSANDS.fullmatch(text)) or (
-            "," in text and _COMMA_NUMBER.fullmatch(text) and (decimal_comma or evaluate(text) is None)
-        ):
-            number = evaluate(text.replace(".", "").replace(",", "."))
-        else:
-            number = evaluate(text)
+        number = evaluate(_with_decimal_point(text, decimal_comma))
         item.readings = [number] if number else []
         if "," in text or ";" in text:
             item.parts = _parts(text, bool(number))
@@ -111,14 +137,23 @@ def _item(text: str, name: str | None, decimal_comma: bool) -> Item:
     return item
 
 
+def _with_decimal_point(text: str, decimal_comma: bool) -> str:
+    """`2,5` and `1.000.000` can only be European. `2,500` and `2.500` are so if the language is."""
+    if "," in text and _COMMA_NUMBER.fullmatch(text):
+        is_european = decimal_comma or evaluate(text) is None
+    elif "." in text and _DOTTED_THOUSANDS.fullmatch(text):
+        is_european = decimal_comma or text.count(".") > 1
+    else:
+        return text
+    return text.replace(".", "").replace(",", ".") if is_european else text
+
+
 def _parts(text: str, is_number: bool) -> list[Item]:
     bracketed = text[:1] + text[-1:] in ("()", "[]")
     if is_number and not bracketed and not _COMMA_NUMBER.fullmatch(text):
         return []
-    members = split_outside_brackets(text[1:-1] if bracketed else text, re.compile("[,;]"))[::2]
-    parts = [_item(member.strip(), None, False) for member in members] if len(members) > 1 else []
+    members = split_outside_brackets(text[1:-1] if bracketed else text, _MEMBERS)[::2]
+    if len(members) < 2:
+        return []
+    parts = [_item(member.strip(), None, False) for member in members]
     return parts if all(part.readings for part in parts) else []
-
-
-def is_complex(item: Item) -> bool:
-    return any(not isinstance(r.value, Fraction) and abs(r.value.imag) > 1e-12 for r in item.readings)

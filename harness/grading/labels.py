@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 
 from harness.grading.items import Item
+from harness.grading.languages import european_language
 from harness.grading.mentions import find_mentions
-from harness.grading.words import uses_decimal_commas
 
 _LINE = r"[ \t]*(?:[-*•] +[^\n]{1,60}|[*a-zA-Z' ]{2,40}[:=][^\n]{1,40})"
 _LIST = re.compile(rf"(?:^{_LINE}(?:\n|\Z)){{2,}}", re.M)
@@ -22,7 +22,8 @@ def listed_with(chosen: Item, sentence: str, reply: str) -> list[Item]:
     if len(block) > _LONGEST_LIST:
         return []
     text = re.sub(r"\*\*|(?m:^[ \t]*[-*•] +)", "", block).strip().replace("\n", ", ")
-    mentions = [mention for mention in find_mentions(text, uses_decimal_commas(reply)) if mention.is_numeric]
+    decimal_comma = european_language(reply) not in ("en", None)
+    mentions = [mention for mention in find_mentions(text, decimal_comma) if mention.is_numeric]
     lists: list[list[Item]] = [[]]
     start = 0
     for index, mention in enumerate(mentions):

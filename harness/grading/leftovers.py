@@ -12,9 +12,39 @@ _CALL_NAME = re.compile(
 )
 _CALL_ARGUMENTS = re.compile(r"""[{,]\s*["'](?:arguments|parameters|args|input|(?:tool|action)_input)["']\s*:""")
 
+_TAG = r"(?:\w+:)?(?:think|thinking|thoughts?|reasoning|reflection|scratchpad|analysis)"
+_REASONING_MARK = re.compile(
+    rf"(?P<opens><{_TAG}>|\[THINK\]|◁think▷|<\|(?:begin_of_thought|start_thinking)\|>|<\|channel\|>analysis)"
+    rf"|(?P<closes></{_TAG}>|\[/THINK\]|◁/think▷|<\|(?:end_of_thought|end_thinking)\|>|<\|channel\|>final)",
+    re.I,
+)
+_END_OF_TURN = re.compile(r"<\|\w+\|>|<end_of_turn>|</s>")
+
 
 def holds_tool_call(reply: str) -> bool:
     """Whether a `<tool_call>` block, or a call's JSON, is left in the reply. Such a reply has no answer."""
-    if _CALL_MARKUP.search(reply):
+    if any(sign in reply for sign in ("<", "[TOOL", "to=", "```tool")) and _CALL_MARKUP.search(reply):
         return True
     return "{" in reply and bool(_CALL_NAME.search(reply) and _CALL_ARGUMENTS.search(reply))
+
+
+def without_reasoning(reply: str) -> str | None:
+    """The reply without its `<think>` blocks. None if it ends inside one, with nothing before it."""
+    if "<" not in reply and "[" not in reply and "◁" not in reply:
+        return reply
+    kept = []
+    position = 0
+    is_reasoning = False
+    for mark in _REASONING_MARK.finditer(reply):
+        if mark["opens"] and not is_reasoning:
+            kept.append(reply[position : mark.start()])
+        elif mark["closes"] and not is_reasoning:
+            kept.clear()  # the chat template opened the block, so all before this mark is reasoning
+        is_reasoning = bool(mark["opens"])
+        position = mark.end()
+    if not is_reasoning:
+        kept.append(reply[position:])
+    text = _END_OF_TURN.sub("", "\n".join(kept)).strip()
+    if is_reasoning and not text:
+        return None
+    return text

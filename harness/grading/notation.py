@@ -8,7 +8,7 @@ _CHARACTERS = str.maketrans(
         **dict.fromkeys("−–‐‑－", "-"),
         **dict.fromkeys("×·⋅∙✕∗", "*"),
         **dict.fromkeys("÷⁄∕", "/"),
-        **dict.fromkeys("\u00a0\u2009\u202f\t", " "),
+        **dict.fromkeys("\u00a0\u2009\u202f\u3000\t", " "),
         **dict.fromkeys("€£¥₹\u200b", ""),
         **{chr(0xFF10 + digit): str(digit) for digit in range(10)},
         "√": "\\sqrt ",
@@ -28,6 +28,19 @@ _CHARACTERS = str.maketrans(
         "：": ":",
         "，": ", ",
         "％": "%",
+        **dict(zip("（）＝＋．／＊", "()=+./*", strict=True)),
+        **{chr(0xFF21 + index): letter for index, letter in enumerate("ABCDEFGHIJ")},
+        "。": ". ",
+        "！": "! ",
+        "？": "? ",
+        "；": "; ",
+        "、": ", ",
+        "∶": ":",
+        "٫": ".",
+        "٬": ",",
+        "→": " => ",
+        "⇒": " => ",
+        "İ": "I",  # the one letter that grows longer in lower case, which would shift offsets
     }
 )
 _UNUSUAL = re.compile(r"[^\n -~]+")  # `translate` is slow, so it sees only these
@@ -49,8 +62,18 @@ _ESCAPED_TWICE = re.compile(r"(?<!\\)\\(?=\\(?:left|right|[dt]?frac|sqrt|boxed|t
 _DEGREES = re.compile(r"\^ ?(?:\\circ|\{ ?\\circ ?\})|\\degree")
 _FONT = re.compile(r"\\(?:mathbf|boldsymbol|mathit|mathrm(?=\{[ei]\}))\{([^{}]*)\}")
 
+_RAISED_ORDINAL = re.compile(
+    r"\^\{(?:\\text ?\{ ?)?(?P<raised>st|nd|rd|th)(?:\}(?<!\^\{..\}))?\}|\^?\\text ?\{(?P<level>st|nd|rd|th)\}"
+)
+# In JSON, the `\b` of an unescaped `\boxed` is a backspace, and the `\t` of `\times` a tab.
+_SWALLOWED_ESCAPE = re.compile(r"\x08(?=[a-z])|\x0c(?=[a-z])|\t(?=imes|ext|frac|heta)|\r(?=ight)")
+_ESCAPES = {"\x08": r"\b", "\x0c": r"\f", "\t": r"\t", "\r": r"\r"}
+
 
 def normalise(text: str) -> str:
+    if "\x08" in text or "\x0c" in text or "\t" in text or "\r" in text:
+        text = _SWALLOWED_ESCAPE.sub(lambda match: _ESCAPES[match[0]], text)
+        text = text.replace("\r\n", "\n").replace("\t", " ")
     if not text.isascii():
         text = _UNUSUAL.sub(lambda match: _RAISED.sub(_spell_out, match[0]).translate(_CHARACTERS), text)
         text = re.sub(r" ?°(?:[CF]\b)?", "", text)
@@ -58,14 +81,24 @@ def normalise(text: str) -> str:
         text = _ESCAPED_TWICE.sub("", text).replace(",\\! ", ",").replace("{, }", ",")
         text = _COMMAND.sub(lambda match: _COMMANDS.get(match[0], match[0]), text)
         text = _DEGREES.sub("", _FONT.sub(r"\1", text)).replace("\\mathrm", "\\text")
+    if "^{" in text or "\\text" in text:
+        text = _RAISED_ORDINAL.sub(_plain_ordinal, text)
     return text.replace("+/-", "\\pm ")
 
 
+def _plain_ordinal(match: re.Match[str]) -> str:
+    return match["raised"] or match["level"]
+
+
 def _spell_out(match: re.Match[str]) -> str:
+    """½, x₁ and x² in LaTeX."""
     plain = unicodedata.normalize("NFKC", match[0])
     if "⁄" in plain:
-        return "\\frac{{{}}}{{{}}}".format(*plain.split("⁄"))
-    return f"{'_' if '₀' <= match[0][0] <= '₉' else '^'}{{{plain}}}"
+        top, bottom = plain.split("⁄")
+        return "\\frac{" + top + "}{" + bottom + "}"
+    is_lowered = "₀" <= match[0][0] <= "₉"
+    mark = "_" if is_lowered else "^"
+    return mark + "{" + plain + "}"
 
 
 def closing_brace(text: str, start: int) -> int:

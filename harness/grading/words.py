@@ -1,38 +1,126 @@
-"""What the words of a reply say about its numbers."""
+"""Numbers that are written in words, put into digits."""
 
 import re
 
-_SMALL = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
-    "sixteen seventeen eighteen nineteen"
+_CARDINALS = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
+    "seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety"
 )
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_VALUES = {word: n for n, word in enumerate(_SMALL.split())} | {w: 10 * n for n, w in enumerate(_TENS.split(), 2)}
-_WORD = "|".join(sorted(_VALUES, key=len, reverse=True))
-_SPELLED = re.compile(rf"\b(?:{_WORD})(?:(?:[- ]|(?<=hundred) and )(?:{_WORD}|hundred|thousand))*\b(?!-[a-z])", re.I)
-_PRONOUN = re.compile(r"\b(?:the|this|that|each|which|no|any|other|last|first|second|another) $", re.I)
-# Frequent words of languages that write 1.234,5, and that English does not use.
-_COMMA_LANGUAGES = re.compile(
-    r" (?:der|das|und|ist|sind|beträgt|insgesamt|les|est|sont|donc|los|las|que|tiene|het|een) "
+_ORDINALS = (
+    "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth fourteenth "
+    "fifteenth sixteenth seventeenth eighteenth nineteenth twentieth thirtieth fortieth fiftieth hundredth thousandth"
 )
+_OTHER_WORDS = (
+    "half halves quarter quarters hundred thousand million dozen root squared cubed power over minus negative"
+)
+# A sentence with none of these words is left as it is.
+NUMBER_WORDS = frozenset(f"{_CARDINALS} {_ORDINALS} {_OTHER_WORDS} pi thirds fourths fifths tenths".split())
+
+_CARDINAL = "(?:{})".format("|".join(_CARDINALS.split()))
+_ORDINAL = "(?:{})".format("|".join(_ORDINALS.split()))
+_SCALE = "(?:hundred|thousand|million|billion)"
+_SPELLED = re.compile(
+    rf"\b(?:{_CARDINAL}|a(?= {_SCALE}))\b"
+    rf"(?:[- ](?:point )?{_CARDINAL}\b|[- ]{_SCALE}\b(?:(?:,| and) {_CARDINAL}\b)?)*+(?!-[a-z])",
+    re.I,
+)
+_THREE_DIGITS = re.compile(r" \d{3}")
+_BEFORE_PRONOUN = re.compile(r"\b(?:the|this|that|each|which|no|any|other|last|first|second|another|every) $", re.I)
+
+_PART = rf"half|halves|quarters?|(?:twenty-|thirty-)?(?!first|second){_ORDINAL}s?"
+# "Two thirds" is a fraction, but "a third friend" and "three quarters and a dime" hold none.
+_FRACTION = re.compile(
+    rf"(?P<mixed> and )?\b(?P<top>(?:{_CARDINAL}-)?{_CARDINAL}|an?)(?:-(?P<joined>{_PART})\b"
+    rf"| (?P<apart>half\b|(?:{_PART})\b(?= of\b| an?\b| or\b| cups?\b| miles?\b| hours?\b| ?[^\w\s]|\s*$)))",
+    re.I,
+)
+_RANK = re.compile(rf"(?<![\w-])(?<!\d )(?<!per )(?<!\ba )(?:{_CARDINAL}-)?{_ORDINAL}\b(?![-,])", re.I)
+_WHOLE_NUMBER_ENDS = re.compile(rf"(?:\d|\b{_CARDINAL})$", re.I)
+_TENS = re.compile("(?:twen|thir|for|fif|six|seven|eigh|nine)ty", re.I)
+
+_NUMBER = r"\d+(?:\.\d+)?(?:/\d+)?"
+_ENDS = r"(?=\**(?:[.,;]?\s*$|[.,;] | or | =))"
+# Applied in order, once the numbers are in digits.
+_OPERATIONS = [
+    (re.compile(pattern, re.I), replacement)
+    for pattern, replacement in (
+        (rf"(?:(?<=\bis )|(?<=: )|^)half{_ENDS}", "1/2"),
+        (r"\bhalf an? (?=dozen|million|hour|mile|cup|day)", "0.5 "),
+        (r"\ba (?=dozen\b)", "1 "),
+        (rf"\b(?:the )?cube root of (-?{_NUMBER})", r"\\sqrt[3]{\1}"),
+        (rf"\b(?:the )?(?:square root (?:of )?|(?:(?<=\d )|(?<=\bis ))root )(-?{_NUMBER})", r"\\sqrt{\1}"),
+        (r"(?<=\d) times (?=\\sqrt|pi\b)", " "),
+        (r"(?<=\d) squared\b", "^2"),
+        (r"(?<=\d) cubed\b", "^3"),
+        (r"(?<=\d) (?:raised )?to the (?:power (?:of )?(-?\d+)|(\d+)(?:st|nd|rd|th)(?: power)?$)", r"^{\1\2}"),
+        (r"(?<=\d) (?:raised )?to the (\d+)(?:st|nd|rd|th) power", r"^{\1}"),
+        (rf"(?:(?<=[\d}}])|(?<=\bpi)) over (?=\d+{_ENDS})", "/"),
+        (r"(?<=\d) plus or minus (?=[\d\\])", r" \\pm "),
+        (r"\bplus or minus (?=[\d\\])", r"\\pm "),
+        (r"\bnegative (?=\$?[\d\\])", "-"),
+        (r"(?:^|(?<=[=:*] )|(?<=\*)|(?<=\bis )|(?<=\bor )|(?<=\bbe )|(?<=\bwas )|(?<=\bget )|(?<=\bto )|(?<=\band )"
+         r"|(?<=\bequals ))minus (?=\$?[\d\\])", "-"),
+    )
+]  # fmt: skip
+_FOREIGN_MINUS = re.compile(r"(?<!\d )\b(?:minus|menos|moins|meno|min) (?=\d)", re.I)
+_ARTICLES = re.compile(r"\b(?:un[aeo]?|uma?|eine?|een)\b(?= (?!mil|million|millón)\w)", re.I)
 
 
-def spell_in_digits(sentence: str) -> str:
+def spell_in_digits(text: str) -> str:
     """ "Forty-two" becomes "42". The "one" of "the other one" stays."""
-
-    def digits(match: re.Match[str]) -> str:
-        if match[0].lower() == "one" and _PRONOUN.search(sentence, 0, match.start()):
-            return match[0]
-        total = 0
-        for word in re.findall("[a-z]+", match[0].lower()):
-            if word == "hundred":
-                total += total % 1000 * 99
-            else:
-                total = total * 1000 if word == "thousand" else total + _VALUES.get(word, 0)
-        return str(total)
-
-    return re.sub(r"\b(?:negative|(?<=is )minus) (?=\d)", "-", _SPELLED.sub(digits, sentence))
+    return _SPELLED.sub(_cardinal, text)
 
 
-def uses_decimal_commas(text: str) -> bool:
-    return bool(_COMMA_LANGUAGES.search(text, max(0, len(text) - 300)))
+def english_in_digits(sentence: str) -> str:
+    """Whole numbers, fractions, ranks, signs, roots and powers."""
+    sentence = _FRACTION.sub(_fraction, sentence)
+    sentence = _RANK.sub(lambda match: _digits(match[0]), sentence)
+    sentence = spell_in_digits(sentence)
+    for pattern, replacement in _OPERATIONS:
+        sentence = pattern.sub(replacement, sentence)
+    return sentence
+
+
+def foreign_in_digits(sentence: str, language: str) -> str:
+    """Number words of German, Spanish, French, Italian, Portuguese or Dutch, in a sentence with no digits."""
+    if language != "other" and not re.search(r"\d", sentence):
+        sentence = _digits(_ARTICLES.sub("", sentence), language)
+    return _FOREIGN_MINUS.sub("-", sentence)
+
+
+def _digits(words: str, language: str = "en") -> str:
+    from text_to_num import alpha2digit
+
+    # The library refuses half a surrogate pair, which a reply that was cut off can end in.
+    return str(alpha2digit(words.encode(errors="replace").decode(), language, 0))
+
+
+def _cardinal(match: re.Match[str]) -> str:
+    words = match[0].lower()
+    if words == "one" and _BEFORE_PRONOUN.search(match.string, 0, match.start()):
+        return match[0]
+    digits = _digits(re.sub("^a ", "one ", words).replace(",", ""))
+    # One space would make "three 100" a number with its thousands grouped.
+    digit_follows = _THREE_DIGITS.match(match.string, match.end())
+    return f"{digits} " if digit_follows else digits
+
+
+def _fraction(match: re.Match[str]) -> str:
+    top = match["top"].lower()
+    part = (match["joined"] or match["apart"]).lower()
+    if _TENS.fullmatch(top) and match["joined"] and not part.endswith("s"):
+        return match[0]  # "twenty-fifth" is a rank
+    numerator = "1" if top in ("a", "an") else _digits(top)
+    if part.startswith("hal"):
+        denominator = "2"
+    elif part.startswith("quarter"):
+        denominator = "4"
+    else:
+        denominator = _digits(part.removesuffix("s")).rstrip("stndrh")
+    if not (numerator.isdecimal() and denominator.isdecimal()):
+        return match[0]
+    fraction = f"{numerator}/{denominator}"
+    if not match["mixed"]:
+        return fraction
+    follows_whole_number = _WHOLE_NUMBER_ENDS.search(match.string, 0, match.start())  # two and a half
+    return f" {fraction}" if follows_whole_number else f" and {fraction}"

@@ -1,0 +1,62 @@
+"""Chinese, Japanese and Korean numerals, put into digits."""
+
+import re
+
+_SCRIPT = r"\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af〇"
+HAS_CJK = re.compile(f"[{_SCRIPT}]")
+_SCRIPT_CHANGES = re.compile(rf"(?<=[{_SCRIPT}])(?=[\w$\\(*-])(?![{_SCRIPT}])|(?<=[0-9A-Za-z%)}}])(?=[{_SCRIPT}])")
+
+_TO_CHINESE = str.maketrans("영일이삼사오육칠팔구십백천만억萬億兩點", "零一二三四五六七八九十百千万亿万亿两点", " ,")
+# The 千 of 千克 and 千米 is "kilo".
+_UNIT = r"(?:[十百万亿萬億십백천만억]|千(?![克米瓦卡]))"
+_MIXED = re.compile(rf"(?<![\d.])(?:\d[\d,]*+(?:\.\d+)? ?{_UNIT}++(?: (?=\d+[십백천만]))?)++(?:\d[\d,]*+(?![.\d]))?")
+_SIMPLY_SCALED = re.compile(r"[\d,.]+ ?([万亿萬億만억])")
+
+_DIGIT = "[零〇一二两兩三四五六七八九]"
+_NUMERAL = rf"(?:{_DIGIT}|十|(?<![\d.] )[百千](?={_DIGIT}|[円个個で]))(?:{_DIGIT}|{_UNIT}|[点點](?={_DIGIT}))*+"
+# 一共, 一起 and the like are ordinary words.
+_SPELLED = re.compile(rf"(?<![每同唯统这那])(?!一[共起样定些下般直致切旦番緒方]|十分[^钟之]){_NUMERAL}")
+_SPELLED_KOREAN = re.compile(
+    r"(?<![가-힣\d])(?:(?=[일이삼사오육칠팔구]?[십백천만])[일이삼사오육칠팔구십백천만억]{2,}?(?=입니다|이다|[개원명]|\W|$)"
+    r"|[영일이삼사오육칠팔구십백천](?=입니다))"
+)
+_FRACTION = re.compile(r"(\d+) ?(?:分之|分の|분의) ?(\d+)")
+_PERCENT = re.compile(r"百分之 ?([\d.]+)")
+_NEGATIVE = re.compile(r"(?:负|負|零下|マイナス|마이너스) ?(?=\d)")
+
+
+def prepare(text: str, question: str) -> str:
+    """`7万2千` becomes 72000, and spaces part the digits from the words around them."""
+
+    def digits(match: re.Match[str]) -> str:
+        scaled = _SIMPLY_SCALED.fullmatch(match[0])
+        if scaled and scaled[1] in question:
+            return match[0]  # the question may count in this unit, so both readings are kept
+        return _numeral(match)
+
+    return _with_signs(_MIXED.sub(digits, text))
+
+
+def spelled_in_digits(sentence: str) -> str:
+    """`七十二` and `칠십이` become 72, and `三分之一` becomes 1/3."""
+    return _with_signs(_SPELLED_KOREAN.sub(_numeral, _SPELLED.sub(_numeral, sentence)))
+
+
+def _with_signs(text: str) -> str:
+    text = _FRACTION.sub(r"\2/\1", text)
+    text = _PERCENT.sub(r"\1%", text)
+    text = _NEGATIVE.sub("-", text)
+    return _SCRIPT_CHANGES.sub(" ", text)
+
+
+def _numeral(match: re.Match[str]) -> str:
+    import cn2an
+
+    numeral = match[0].translate(_TO_CHINESE)
+    if numeral[0] in "百千万":
+        numeral = f"一{numeral}"  # Japanese and Korean leave a leading "one" out
+    try:
+        value = cn2an.cn2an(numeral, "smart")
+    except (ValueError, KeyError, IndexError, OverflowError):
+        return match[0]
+    return str(int(value)) if value == int(value) else str(value)

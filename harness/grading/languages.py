@@ -1,0 +1,36 @@
+"""Which language a text is in, as far as its numbers depend on that."""
+
+import re
+
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+# Frequent words that English does not use. All these languages write 1.234,5 for 1,234.5.
+_TELLING_WORDS = {
+    "de": "der das und ist sind beträgt insgesamt antwort lautet ergebnis viele kostet eine für nicht sie gibt",
+    "es": "los las es que tiene respuesta resultado cuántos cuántas cuánto dólares por una cuesta gana el",
+    "fr": "les est sont donc réponse résultat combien une pour avec il elle coûte",
+    "it": "è sono risposta risultato quindi quanti della totale gli costa",
+    "pt": "é são resposta portanto quantos não uma reais custa",
+    "nl": "het een antwoord zijn hoeveel totaal heeft",
+    "other": "ответ это составляет всего сколько равно odpowiedź wynosi jest svaret är cevap adalah jawabannya",
+}
+_LANGUAGE_OF = {word: language for language, words in _TELLING_WORDS.items() for word in words.split()}
+_ENGLISH_WORDS = word_set("the and she he it they how what is are has with of to for there therefore")
+_WORD = re.compile(r"[^\W\d_]+")
+_SAMPLE = 200  # characters
+
+
+def european_language(text: str) -> str | None:
+    """The code of the text's language, "en" for English, or None if its words do not tell."""
+    sample = text[-_SAMPLE:].lower()
+    if " the " in sample:
+        return "en"
+    words = _WORD.findall(sample)
+    votes = [_LANGUAGE_OF[word] for word in words if word in _LANGUAGE_OF]
+    votes += ["en" for word in words if word in _ENGLISH_WORDS]
+    if not votes:
+        return None
+    return max(["en", *_TELLING_WORDS], key=votes.count)

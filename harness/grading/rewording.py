@@ -1,0 +1,74 @@
+"""Turns of phrase that are put into one plain form before a reply is read."""
+
+import re
+from typing import NamedTuple
+
+from harness.grading import cjk
+from harness.grading.notation import normalise
+from harness.grading.units import in_one_unit
+
+
+class Rewording(NamedTuple):
+    """The pattern is tried only if the lower-cased text holds one of the `signs`, which is much faster."""
+
+    signs: tuple[str, ...]
+    pattern: re.Pattern[str]
+    replacement: str
+
+
+def _rewording(signs: tuple[str, ...], pattern: str, replacement: str) -> Rewording:
+    return Rewording(signs, re.compile(pattern, re.I | re.S), replacement)
+
+
+_ENDS_QUANTITY = r"(?=[.,*]*(?:\s+[a-z]|\s*$))"
+_REWORDINGS = [
+    # "To 2 decimal places" and "I used 2 tool calls" give no value.
+    _rewording(
+        ("decimal", "significant", "d.p", "tool"),
+        r"\b(?:\d\d?|one|two|three|four|five|six)[ -](?=decimal[ s]|significant|d\.p\b|tool calls?\b|tools\b)",
+        "some ",
+    ),
+    # "x is 3"
+    _rewording(
+        ("x is ", "y is ", "x: ", "y: "),
+        r"(?:the value of )?(?<![\w+*/^-])(?<![^\n][-+*/] )(?-i:([xyz]))(?: is|:) (?=-?\d)",
+        r"\1 = ",
+    ),
+    # m² and m/s²
+    _rewording(("m^", "s^"), r"(?<=\d )(m|[a-z]{1,2}/s)\^\{?[23]\}?" + _ENDS_QUANTITY, r"\1"),
+    # $45k and $2.4M, but not the LaTeX $2k$
+    _rewording(("$",), r"(\$[\d.,]+)k" + _ENDS_QUANTITY, r"\1 thousand"),
+    _rewording(("$",), r"(\$[\d.,]+)(?-i:M)" + _ENDS_QUANTITY, r"\1 million"),
+    # A row of a table.
+    _rewording(("|",), r"(?<=\n)\| *([xyz](?:_?\{?\d\}?)?) *\| *([^|\n]+)\|", r"\1 = \2"),
+    # "143 in base 5"
+    _rewording(
+        ("base",),
+        r"\b(\d[\dA-F]*) ?(?:\\text ?\{ ?)?(?:in )?(?:\((?:in )?base[ -](\d\d?)\)|base[ -](\d\d?)\b(?!\}))"
+        r"(?:(?<=\))\}(?=\}))?",
+        r"\1_{\2\3}",
+    ),
+    # "The ratio is 2 to 3"
+    _rewording(("ratio ",), r"(\bratio [^.\n]{0,60}?(?:is|of|:) \**\d+) to (?=\d+\b(?! is))", r"\1:"),
+    # A box without braces.
+    _rewording(("\\boxed",), r"\\boxed(?: +|(?=\d))(?!\{)(\\frac\{\w+\}\{\w+\}|[^\s$\\]*\w)", r"\\boxed{\1}"),
+    # Abbreviations whose full stop ends no sentence.
+    _rewording(("a.m.", "p.m."), r"\b([ap])\.m\.", r"\1m"),
+    _rewording(("rs.", "approx.", "ca.", "ans."), r"\b(rs|approx|ca|ans)\. ?(?=[\d$(]|(?-i:[A-E]\b))", r"\1 "),
+    _rewording(("i.e.",), r"\bi\.e\.,?", "that is"),
+    _rewording(("e.g.",), r"\be\.g\.,?", "for example"),
+]
+
+
+def prepare(text: str, question: str) -> str:
+    """The text in the one notation and wording that the rest of grading reads."""
+    text = in_one_unit(normalise(text), question)
+    if not text.isascii() and cjk.HAS_CJK.search(text):
+        text = cjk.prepare(text, question)
+    lowered = text.lower()
+    for rewording in _REWORDINGS:
+        for sign in rewording.signs:
+            if sign in lowered:
+                text = rewording.pattern.sub(rewording.replacement, text)
+                break
+    return text
