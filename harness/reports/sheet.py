@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import asdict
 from operator import attrgetter
 from typing import Any
 
@@ -52,6 +53,6 @@ def _lines(rows: list[list[Any]]) -> str:
 def _cell(value: Any) -> str:
     if not isinstance(value, str):
         plain = isinstance(value, list) and all(isinstance(member, str) for member in value)
-        value = "; ".join(value) if plain else json.dumps(value)
+        value = "; ".join(value) if plain else json.dumps(value, default=asdict)
     text: str = value[:_CELL_LIMIT] if value.isprintable() else printable(value)[:_CELL_LIMIT]
     return f"'{text}" if _WOULD_CHANGE.match(text) else text
