@@ -31,7 +31,7 @@ def init(folder: Path) -> None:
     click.echo(f"Wrote a starter project.\nNext: cd {shlex.quote(str(folder))} && harness replay")
 
 
-def column_mapping(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+def _column_mapping(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
     mapped = {}
     for pair in pairs:
         field, equals, name = pair.partition("=")
@@ -41,22 +41,24 @@ def column_mapping(ctx: click.Context, param: click.Parameter, pairs: tuple[str,
     return mapped
 
 
-@click.command()
-@click.argument("file", type=options.PATH)
-@click.option(
+column_option = click.option(
     "--column",
     "columns",
     multiple=True,
     metavar="FIELD=NAME",
-    callback=column_mapping,
+    callback=_column_mapping,
     help="Read a field from this column, as in question=Frage. With no name, as in solution=, it is not read.",
 )
+
+
+@click.command()
+@click.argument("file", type=options.PATH)
+@column_option
 def problems(file: Path, columns: dict[str, str]) -> None:
     """Check a dataset, and print its problems as JSON Lines."""
     from harness.problems.load import load_dataset
-    from harness.reports.wording import count, printable
+    from harness.reports.wording import count, listed, printable
     from harness.scoring.answers import route_of
-    from harness.stats.gate import listed
 
     dataset = load_dataset(file, columns)
     _print_lines(problem.to_dict() for problem in dataset.problems)
