@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from harness.cli import asking, cassettes, datasets, inspecting, running
+from harness.cli import asking, cassettes, datasets, inspecting, logs, running
 from harness.errors import EpisodeError, ExitCode, HarnessError, InternalError
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -90,6 +90,7 @@ for _command in (
     datasets.init,
     running.replay,
     running.record,
+    logs.score,
     inspecting.compare,
     inspecting.report,
     inspecting.show,

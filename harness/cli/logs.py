@@ -1,0 +1,76 @@
+"""The command that scores traffic which was recorded without the harness."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+from harness.cli import options
+from harness.cli.datasets import column_option
+from harness.cli.running import finish
+from harness.errors import ExitCode, HarnessError
+
+
+@click.command()
+@click.argument("paths", type=options.PATH, nargs=-1, required=True, metavar="PATH...")
+@click.option("--dataset", type=options.PATH, required=True, metavar="FILE", help="The problems that the logs ask.")
+@column_option
+@click.option(
+    "--out", type=options.PATH, default=options.LATEST, show_default=True, metavar="DIR", help="Where to write the run."
+)
+@click.option("--suite", type=options.PATH, metavar="FILE", help="Use this suite's names, prices, graders and gate.")
+@click.option(
+    "--template", default="{question}", metavar="TEXT", help="The words around a question, as in 'Solve: {question}'."
+)
+@click.option("--prompt", metavar="NAME", help="Give every episode's prompt this name.")
+@click.option("--model", metavar="NAME", help="Give every episode's model this name.")
+@click.option("--scored-only", is_flag=True, help="Leave out episodes that cannot be scored, as for a baseline.")
+@options.baseline
+@options.pairing
+def score(
+    paths: tuple[Path, ...],
+    dataset: Path,
+    out: Path,
+    suite: Path | None,
+    baseline: Path | None,
+    base_parts: dict[str, str],
+    new_parts: dict[str, str],
+    **given: Any,
+) -> None:
+    """Score vcrpy cassettes, without running an agent."""
+    from harness.logs.scoring import Options, score_logs
+    from harness.reports import logs
+    from harness.reports.folder import reports_of
+    from harness.reports.terminal import print_wrapped
+    from harness.runs.reading import read_run
+    from harness.runs.writing import OVERWRITES_BASELINE, write_run
+    from harness.stats.pairing import Pairing
+    from harness.stats.run import Context, Run
+    from harness.suite.load import load_suite
+
+    pairing = Pairing(base_parts, new_parts)
+    if baseline is None and not pairing.is_by_name:
+        raise HarnessError("--from and --to need --baseline")
+    if baseline and out.resolve() == baseline.resolve():
+        raise HarnessError(OVERWRITES_BASELINE)
+    earlier = read_run(baseline) if baseline else None
+    loaded = load_suite(suite) if suite else None
+
+    scored = score_logs(list(paths), dataset, Options(suite=loaded, **given))
+    if not scored.results:
+        raise HarnessError(logs.nothing_to_score(scored))
+    context = Context(
+        prompts={name: texts[0] for name, texts in scored.prompts.items()},
+        gate=loaded.settings.gate.model_dump(exclude_defaults=True) if loaded else {},
+        warnings=logs.warnings(scored),
+    )
+    run = Run(scored.results, context, earlier, pairing)
+    write_run(run, out, {**reports_of(run), logs.UNMATCHED: logs.unmatched_file(scored.contents)})
+    print_wrapped(logs.account(scored))
+    try:
+        finish(run, out, record_command=shlex.join(["harness", "show", "--run", str(out)]))
+    except click.exceptions.Exit:
+        if scored.contents.damaged:  # what those files held is unknown, so the run is not whole
+            raise click.exceptions.Exit(ExitCode.INCOMPLETE) from None
+        raise

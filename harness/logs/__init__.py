@@ -1,0 +1,1 @@
+"""Scoring traffic that was recorded without the harness."""
