@@ -56,7 +56,7 @@ class _Handler(BaseHTTPRequestHandler):
             fault = {"message": f"harness: {error}", "type": "invalid_request_error", "code": "harness_refused"}
             self._send(400, "application/json", json.dumps({"error": fault}))
         else:
-            self._send(200, exchange.content_type, exchange.response_text)
+            self._send(exchange.status, exchange.content_type, exchange.response_text)
 
     do_GET = do_PUT = do_PATCH = do_DELETE = do_POST
 

@@ -1,6 +1,5 @@
 """The forms that a user's agent takes, each made into a function from a task to a reply."""
 
-import asyncio
 import http.client
 import inspect
 import json
@@ -8,64 +7,86 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from harness.agents.awaiting import finished
 from harness.agents.loop import Agent
-from harness.agents.task import AgentFailed, Solve, Task
+from harness.agents.objects import AgentObject
+from harness.agents.task import AgentFailed, History, Message, Solve, Task, reply_as_text
 from harness.references import resolve
 
 
-def load_agent(table: Mapping[str, Any]) -> Solve:
-    """`table` is the suite's [agent]."""
+def load_agent(table: Mapping[str, Any], must_set: Collection[str]) -> Solve:
+    """`table` is the suite's [agent]. `must_set` names the attributes that an object needs."""
     if table["command"]:
-        return _command(table["command"])
+        return _command(table["command"], table["follow_ups"])
     if table["function"]:
-        return _function(resolve(table["function"], Path.cwd()))
+        return _function(resolve(table["function"], Path.cwd()), table["follow_ups"])
+    if table["object"]:
+        return AgentObject(resolve(table["object"], Path.cwd()), must_set)
     schemas = json.loads(Path(table["schemas"]).read_bytes()) if table["schemas"] else None
     return _tools(resolve(table["tools"], Path.cwd()), schemas)
 
 
-def _command(command: list[str]) -> Solve:
+def _command(command: list[str], follow_ups: bool) -> Solve:
     if not shutil.which(command[0]):
         raise AgentFailed(f"there is no program `{command[0]}`")
+    history = History()
 
     def solve(task: Task) -> str:
-        # A file, not a pipe: a process that the agent leaves running would hold a pipe open.
-        with tempfile.TemporaryFile() as output:
-            status = subprocess.run(command, input=task.question.encode(errors="replace"), stdout=output).returncode
-            if status:
-                raise AgentFailed(f"ended with status {status}")
-            output.seek(0)
-            return output.read().decode(errors="replace").strip()
+        with _history_file(history.before(task)) if follow_ups else nullcontext():
+            reply = _output_of(command, task.question)
+        history.add(task, reply)
+        return reply
 
     return solve
 
 
-def _function(function: Callable[..., Any]) -> Solve:
+@contextmanager
+def _history_file(messages: list[Message]) -> Iterator[None]:
+    """A file, since a history may be longer than a variable can be."""
+    with tempfile.TemporaryDirectory(prefix="harness-") as folder:
+        path = Path(folder, "history.json")
+        path.write_text(json.dumps(messages))
+        os.environ["HARNESS_HISTORY"] = str(path)
+        yield
+
+
+def _output_of(command: list[str], question: str) -> str:
+    # A file, not a pipe: a process that the agent leaves running would hold a pipe open.
+    with tempfile.TemporaryFile() as output:
+        status = subprocess.run(command, input=question.encode(errors="replace"), stdout=output).returncode
+        if status:
+            raise AgentFailed(f"ended with status {status}")
+        output.seek(0)
+        return output.read().decode(errors="replace").strip()
+
+
+def _function(function: Callable[..., Any], follow_ups: bool) -> Solve:
+    if follow_ups and not _accepts(function, "history"):
+        raise AgentFailed("with `follow_ups = true` it must take the argument `history`")
+    accepted = [name for name in ("model", "effort", "prompt") if _accepts(function, name)]
+    history = History()
+
+    def solve(task: Task) -> str:
+        arguments = {name: getattr(task, name) for name in accepted}
+        if follow_ups:
+            arguments["history"] = [dict(message) for message in history.before(task)]
+        reply = reply_as_text(finished(function(task.question, **arguments)))
+        history.add(task, reply)
+        return reply
+
+    return solve
+
+
+def _accepts(function: Callable[..., Any], name: str) -> bool:
     parameters = list(inspect.signature(function).parameters.values())
-    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
-    accepted = [n for n in ("model", "effort", "prompt") if takes_any or n in [p.name for p in parameters[1:]]]
-    runner = asyncio.Runner()  # one loop for good: a client built at import is tied to the first that it meets
-
-    async def finish(reply: Any) -> Any:
-        try:
-            return await reply
-        finally:
-            for straggler in asyncio.all_tasks() - {asyncio.current_task()}:
-                straggler.cancel()
-
-    def solve(task: Task) -> str:
-        reply = function(task.question, **{name: getattr(task, name) for name in accepted})
-        if inspect.isawaitable(reply):
-            reply = runner.run(finish(reply))
-        if not isinstance(reply, str | int | float):
-            raise AgentFailed(f"returned {type(reply).__name__}, not the reply as text")
-        return str(reply)
-
-    return solve
+    after_question = [parameter.name for parameter in parameters[1:]]
+    return name in after_question or any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
 
 
 def _tools(tools: Any, schemas: list[dict[str, Any]] | None) -> Solve:
@@ -73,13 +94,16 @@ def _tools(tools: Any, schemas: list[dict[str, Any]] | None) -> Solve:
         raise AgentFailed(f"it is a {type(tools).__name__}, and `tools` must name a list or a dict of functions")
     named = tools if isinstance(tools, Mapping) else {tool.__name__: tool for tool in tools}
     agent = Agent("harness", tools=named, tool_schemas=schemas, client=_post)
-    for name in {schema.get("name") for schema in agent.tool_schemas} - named.keys():
-        raise AgentFailed(f"the schema `{name}` belongs to none of the tools: {', '.join(named)}")
+    for schema in agent.tool_schemas:
+        if schema.get("name") not in named:
+            raise AgentFailed(f"the schema `{schema.get('name')}` belongs to none of the tools: {', '.join(named)}")
+    history = History()
 
     def solve(task: Task) -> str:
         agent.system_prompt, agent.model = task.prompt, task.model
         agent.reasoning_effort, agent.max_turns = task.effort, task.max_turns
-        return agent.run(task.question)[1]
+        history.messages, reply = agent.run(history.ending_in(task))
+        return reply
 
     return solve
 

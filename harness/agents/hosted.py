@@ -1,126 +1,76 @@
-"""Running a user's agent: reusable worker processes, each with an endpoint of its own."""
+"""Asking a user's agent an episode's questions, and telling its own faults from the model's."""
 
-import os
-import sys
-import threading
-import time
-from collections.abc import Iterable, Mapping
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
-from harness.agents.endpoint import Endpoint
+from harness.agents.hosts import Answer, Host, Hosts
 from harness.agents.task import Task
 from harness.agents.visit import Visit
-from harness.child import Child, ChildDied
-from harness.errors import EpisodeError, HarnessError
-
-_DUMMY_KEY = "harness-dummy-key"
-_LOAD_LIMIT_S = 120
+from harness.errors import EpisodeError
+from harness.transcript import Reply
 
 
-class _Host:
-    def __init__(self, variant: object, env: Mapping[str, str], folder: Path) -> None:
-        self.variant = variant
-        self.endpoint = Endpoint()
-        self.child = Child("harness.agents.worker", env, folder)
+@dataclass
+class Conversation:
+    """`replies` has one for each question that the agent finished."""
 
-    def close(self) -> None:
-        self.child.close()
-        self.endpoint.close()
+    replies: list[Reply] = field(default_factory=list)
+    hit_turn_limit: bool = False
 
 
-class HostedAgent:
-    """`agent` is the suite's [agent] table. `key_variables` name the keys that it must not see."""
+def converse(hosts: Hosts, tasks: Sequence[Task], visit: Visit) -> Conversation:
+    """EpisodeError if the episode cannot be scored."""
+    conversation = Conversation()
+    with hosts.lend(tasks[0], visit) as host:
+        for task in tasks:
+            visit.begin_question()
+            answer = host.ask(task, visit)
+            visit.end_question()
+            if visit.session.error:  # whatever the agent made of it
+                raise visit.session.error
+            if _hit_turn_limit(answer, host, visit):
+                conversation.hit_turn_limit = True
+                break
+            if answer.fault and not _model_failed(visit):
+                raise _agent_error(answer, host, visit)
+            if not visit.session.played:
+                raise _bypassed(visit)
+            conversation.replies.append(Reply(answer.reply or "", len(visit.session.played)))
+            if answer.fault:
+                break
+    return conversation
 
-    def __init__(self, agent: Mapping[str, Any], folder: Path, key_variables: Iterable[str]) -> None:
-        self._agent, self._folder = agent, folder
-        self._env = {**os.environ, **dict.fromkeys(["OPENAI_API_KEY", *key_variables], _DUMMY_KEY)}
-        for name in ("OPENAI_ADMIN_KEY", "OPENAI_CUSTOM_HEADERS", "OPENAI_API_BASE"):
-            self._env.pop(name, None)
-        bypassed = self._env.get("no_proxy") or self._env.get("NO_PROXY")
-        self._env["no_proxy"] = self._env["NO_PROXY"] = ",".join(filter(None, [bypassed, "127.0.0.1"]))
-        self._idle: list[_Host] = []
-        self._hosts: set[_Host] = set()
-        self._lock = threading.Lock()
 
-    def run(self, question: str, prompt: str, visit: Visit) -> str | None:
-        """The agent's reply, or None if it reached the turn limit."""
-        task = Task(question, visit.model, visit.effort, prompt, visit.max_turns, url="")
-        host = self._take_host(task)
-        if self._agent["command"]:
-            host.endpoint.renew_address()
-        host.endpoint.visit = visit
-        host.child.send({"task": task._replace(url=host.endpoint.url)})
-        answer = self._wait(host, visit)
-        host.endpoint.visit = None
-        output = host.child.output()
-        if answer.get("reusable"):
-            with self._lock:
-                self._idle.append(host)
-        else:
-            self._retire(host)
-        visit.end()
+def _hit_turn_limit(answer: Answer, host: Host, visit: Visit) -> bool:
+    if visit.hit_turn_limit or answer.turn_limit:
+        return True
+    # An object with a lower `max_turns` of its own raises there, with an exception of its own.
+    if answer.fault and visit.turns_taken == host.own_turn_limit and (last := visit.last_turn()):
+        _, calls = last
+        return bool(calls)
+    return False
 
-        if visit.session.error:  # whatever the agent made of it
-            raise visit.session.error
-        if visit.hit_turn_limit or answer.get("turn_limit"):
-            return None
-        refusals = [f"The harness refused {request}." for request in dict.fromkeys(visit.refused)]
-        if "fault" in answer:
-            advice = "If the model's turns so far brought this on, `record --fresh` draws new ones." * bool(
-                visit.session.played
-            )
-            detail = "\n".join(filter(None, [*refusals, output, answer.get("traceback"), advice]))
-            raise EpisodeError("agent_error", f"the agent {answer['fault']}", detail)
-        if not visit.session.played:
-            advice = "It must take its address from OPENAI_BASE_URL: a hard-coded one goes round the harness."
-            raise EpisodeError(
-                "agent_error", "the agent made no call through the harness", "\n".join([*refusals, advice])
-            )
-        return str(answer["reply"])
 
-    def close(self) -> None:
-        for host in list(self._hosts):
-            self._retire(host)
+def _model_failed(visit: Visit) -> bool:
+    """Whether the last turn was refused, cut off or broken. An agent that gives up on it is not at fault."""
+    if not (last := visit.last_turn()):
+        return False
+    turn, _ = last
+    return turn.refused or turn.truncated or visit.session.played[-1].status != 200
 
-    def _wait(self, host: _Host, visit: Visit) -> dict[str, Any]:
-        started, limit = time.monotonic(), self._agent["timeout"]
-        while (left := limit + visit.waited - (time.monotonic() - started)) > 0:
-            try:
-                return dict(host.child.receive(max(left, 0.05)))
-            except TimeoutError:
-                continue
-            except ChildDied as error:
-                return {"fault": f"crashed: {error}"}
-        return {"fault": f"timed out after {limit:g} s of its own time ([agent] timeout)"}
 
-    def _take_host(self, task: Task) -> _Host:
-        # A module may read HARNESS_PROMPT and the like when it is imported, and would keep them.
-        variant = (task.prompt, task.model, task.effort) if self._agent["function"] else None
-        with self._lock:
-            if host := next((host for host in self._idle if host.variant in (None, variant)), None):
-                self._idle.remove(host)
-                return host
-            host = _Host(variant, self._env, self._folder)
-            self._hosts.add(host)
-        host.child.send({"table": self._agent, "sys_path": sys.path, "task": task._replace(url=host.endpoint.url)})
-        try:
-            loaded = host.child.receive(_LOAD_LIMIT_S)
-        except (TimeoutError, ChildDied) as error:
-            loaded = {"fault": str(error) or f"it took more than {_LOAD_LIMIT_S} s", "traceback": host.child.output()}
-        if "fault" in loaded:
-            self._retire(host)
-            name = self._agent["function"] or self._agent["tools"] or " ".join(self._agent["command"])
-            raise HarnessError(
-                f"[agent] `{name}` could not be loaded: {loaded['fault']}\n{loaded.get('traceback', '')}"
-            )
-        if not loaded["reads_variant"]:
-            host.variant = None
-        return host
+def _agent_error(answer: Answer, host: Host, visit: Visit) -> EpisodeError:
+    lines = [*_refusals(visit), host.child.output(), answer.traceback]
+    if visit.session.played:
+        lines.append("If the model's turns so far brought this on, `record --fresh` draws new ones.")
+    return EpisodeError("agent_error", f"the agent {answer.fault}", "\n".join(filter(None, lines)))
 
-    def _retire(self, host: _Host) -> None:
-        with self._lock:
-            if host not in self._hosts:
-                return
-            self._hosts.remove(host)
-        host.close()
+
+def _bypassed(visit: Visit) -> EpisodeError:
+    advice = "It must take its address from OPENAI_BASE_URL: a hard-coded one goes round the harness."
+    detail = "\n".join([*_refusals(visit), advice])
+    return EpisodeError("agent_error", "the agent made no call through the harness", detail)
+
+
+def _refusals(visit: Visit) -> list[str]:
+    return [f"The harness refused {call}." for call in dict.fromkeys(visit.refused)]

@@ -1,5 +1,6 @@
 """One episode's calls to the endpoint: which are let through, and what each is answered with."""
 
+import json
 import threading
 import time
 from collections.abc import Mapping
@@ -8,7 +9,9 @@ from typing import Any
 from harness.errors import EpisodeError
 from harness.traffic.exchange import Exchange
 from harness.traffic.protocols import Body, Protocol, requested_effort
+from harness.traffic.protocols.base import RawCall
 from harness.traffic.session import Session
+from harness.transcript import Turn
 
 
 class Refusal(Exception):
@@ -28,6 +31,7 @@ class Visit:
         self._answered: list[tuple[Body, Exchange]] = []
         self._lock = threading.Lock()
         self._over = False
+        self._earlier_turns = 0
         self._busy_since: float | None = None
         self._waited = 0.0
 
@@ -36,6 +40,26 @@ class Visit:
         """Seconds spent on the API's side, which are not the agent's fault."""
         since = self._busy_since
         return self._waited + (time.monotonic() - since if since else 0)
+
+    @property
+    def turns_taken(self) -> int:
+        """For the present question."""
+        return len(self.session.played) - self._earlier_turns
+
+    def last_turn(self) -> tuple[Turn, list[RawCall]] | None:
+        """Of the present question."""
+        if not self.turns_taken:
+            return None
+        last = self.session.played[-1]
+        return last.protocol.read_turn(json.loads(last.request_text), last.response)
+
+    def begin_question(self) -> None:
+        self._earlier_turns = len(self.session.played)
+
+    def end_question(self) -> None:
+        """Wait for a call in flight: it is paid for, and belongs to this question."""
+        with self._lock:
+            pass
 
     def answer(self, protocol: Protocol, request: Body, is_retry: bool) -> Exchange:
         # One call at a time: a cassette is a sequence, and the same one must come out every time.
@@ -71,7 +95,7 @@ class Visit:
             or _difference("model", request.get("model"), self.model)
             or _difference("effort", requested_effort(request), self.effort)
         )
-        if len(self.session.played) >= self.max_turns and not self.session.error:
+        if self.turns_taken >= self.max_turns and not self.session.error:
             self.session.note_unanswered(protocol, request)
             self.hit_turn_limit = True
             raise Refusal(f"the limit of {self.max_turns} turns is reached")
@@ -84,5 +108,5 @@ def _difference(what: str, sent: Any, wanted: str | None) -> EpisodeError | None
     if sent == wanted:
         return None
     fault = f"the agent sent {named(sent)}, and its variant has {named(wanted)}"
-    advice = f"Make the agent use the `{what}` or HARNESS_{what.upper()} that it is given, or change the suite."
+    advice = f"Make the agent send the {what} that it is given, or change the suite."
     return EpisodeError("agent_error", fault, advice)

@@ -8,8 +8,10 @@ import traceback
 from pathlib import Path
 from typing import Any
 
+from harness.agents.environment import export
 from harness.agents.forms import load_agent
 from harness.agents.loop import TurnLimitReached
+from harness.agents.objects import AgentObject
 from harness.agents.task import AgentFailed, Solve, Task
 from harness.child import serve
 
@@ -22,17 +24,20 @@ class Worker:
 
     def __init__(self) -> None:
         self._solve: Solve | None = None
+        self._threads: set[threading.Thread] = set()
 
     def __call__(self, message: dict[str, Any]) -> dict[str, Any]:
-        threads = set(threading.enumerate())
         task = Task(*message["task"])
+        if not task.is_follow_up:
+            self._threads = set(threading.enumerate())
         answer: dict[str, Any]
         try:
-            _export(task)
+            export(task)
             if self._solve is None:
                 sys.path += [entry for entry in message["sys_path"] if entry not in sys.path]
-                self._solve = load_agent(message["table"])
-                return {"reads_variant": _reads_variant()}
+                self._solve = load_agent(message["table"], message["must_set"])
+                own_limit = self._solve.own_turn_limit if isinstance(self._solve, AgentObject) else None
+                return {"reads_variant": _reads_variant(), "own_turn_limit": own_limit}
             answer = {"reply": self._solve(task)}
         except TurnLimitReached:
             answer = {"turn_limit": True}
@@ -41,7 +46,7 @@ class Worker:
         except BaseException as error:
             answer = {"fault": f"raised {type(error).__name__}", "traceback": _users_traceback(error)}
         # A thread that outlives its episode could call the API in the next one.
-        strays = [t for t in set(threading.enumerate()) - threads if not t.name.startswith(_POOL_THREADS)]
+        strays = [t for t in set(threading.enumerate()) - self._threads if not t.name.startswith(_POOL_THREADS)]
         return answer | {"reusable": not strays}
 
 
@@ -62,13 +67,6 @@ def _reads_variant() -> bool:
     libraries = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
     own = [f for f in files if f.endswith(".py") and not f.startswith(libraries) and not _is_plumbing(f)]
     return any(b"HARNESS_" in Path(file).read_bytes() for file in own if os.path.exists(file))
-
-
-def _export(task: Task) -> None:
-    os.environ.update(HARNESS_MODEL=task.model, HARNESS_PROMPT=task.prompt, OPENAI_BASE_URL=task.url)
-    os.environ.pop("HARNESS_EFFORT", None)
-    if task.effort is not None:
-        os.environ["HARNESS_EFFORT"] = task.effort
 
 
 if __name__ == "__main__":

@@ -72,6 +72,7 @@ def evaluate(suite: Suite, options: Options, watch: Watcher | None = None) -> Ru
     """Whatever can be found wrong is found before the first call is paid for."""
     with _rare_collections():
         planned = plan(suite, options.selection)
+        suite.settings.agent.check_can_answer(episode.problem for episode in planned.episodes)
         baseline = _baseline(options, planned)
         if options.out is not None:
             Path(options.out).mkdir(parents=True, exist_ok=True)

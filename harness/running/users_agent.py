@@ -1,33 +1,53 @@
 """Playing an episode with a user's agent."""
 
-from harness.agents.hosted import HostedAgent
+from harness.agents.environment import worker_environment
+from harness.agents.hosted import converse
+from harness.agents.hosts import Hosts, Setup
+from harness.agents.task import Task
 from harness.agents.visit import Visit
 from harness.running.job import Take
 from harness.suite.load import Suite
-from harness.suite.plan import turn_limit
+from harness.suite.plan import Episode, turn_limit
 from harness.traffic.session import Session
-from harness.transcript import Reply
 
 
 class UsersActor:
     def __init__(self, suite: Suite) -> None:
         self._suite = suite
+        agent = suite.settings.agent
         keys = [table.api_key_env for table in suite.settings.models if table.api_key_env]
-        self._hosted = HostedAgent(suite.settings.agent.model_dump(), suite.folder, keys)
+        self._hosts = Hosts(
+            Setup(agent.name, agent.model_dump(), _set_by_variants(suite), suite.folder, worker_environment(keys))
+        )
 
     def act(self, take: Take, session: Session) -> None:
-        problem, variant = take.episode.problem, take.episode.variant
-        limit = turn_limit(self._suite, problem)
-        visit = Visit(session, variant.table.name, variant.effort, variant.table.params, limit)
-        text = self._hosted.run(problem.question, variant.prompt_text, visit)
-        if text is None:
-            take.hit_turn_limit = True
-        else:
-            take.replies.append(Reply(text, len(session.played)))
+        variant = take.episode.variant
+        self._suite.settings.agent.check_can_answer([take.episode.problem])
+        tasks = self._tasks(take.episode)
+        visit = Visit(session, variant.table.name, variant.effort, variant.table.params, tasks[0].max_turns)
+        conversation = converse(self._hosts, tasks, visit)
+        take.replies, take.hit_turn_limit = conversation.replies, conversation.hit_turn_limit
         for request in dict.fromkeys(visit.refused):
             take.warnings.append(f"the agent asked for {request}, and was refused")
         if self._suite.settings.prompts and not session.has_sent(variant.prompt_text.strip()):
             take.warnings.append("the agent did not send the suite's prompt, so the prompt's name may mean nothing")
 
     def close(self) -> None:
-        self._hosted.close()
+        self._hosts.close()
+
+    def _tasks(self, episode: Episode) -> list[Task]:
+        variant = episode.variant
+        first, *follow_ups = episode.problem.parts
+        limit = turn_limit(self._suite, episode.problem)
+        task = Task(first.question, variant.table.name, variant.effort, variant.prompt_text, limit)
+        return [task, *(task._replace(question=part.question, is_follow_up=True) for part in follow_ups)]
+
+
+def _set_by_variants(suite: Suite) -> list[str]:
+    """An object is checked for all of them when it is loaded, so that no variant is paid for before another fails."""
+    names = ["model"]
+    if any(variant.effort for variant in suite.variants):
+        names.append("reasoning_effort")
+    if suite.settings.prompts:
+        names.append("system_prompt")
+    return names

@@ -1,25 +1,47 @@
 """The suite's [agent] table."""
 
 import re
+from collections.abc import Iterable
 from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from harness.errors import HarnessError
+from harness.problems.problem import Problem
 from harness.suite.tables import Name, Reference, Table
 
 
 class AgentTable(Table):
     tools: Reference | None = None
     schemas: Name | None = None
+    object: Reference | None = None
     function: Reference | None = None
     command: Annotated[list[str], Field(min_length=1)] | None = None
+    follow_ups: bool = False
     timeout: Annotated[float, Field(gt=0)] = 120
     ignore_fields: list[Name] = []
     ignore_patterns: list[Name] = []
 
     @property
     def is_users(self) -> bool:
-        return bool(self.tools or self.function or self.command)
+        return bool(self.name)
+
+    @property
+    def name(self) -> str:
+        """As the suite gives it. The built-in agent has none."""
+        return self.object or self.tools or self.function or " ".join(self.command or ())
+
+    def check_can_answer(self, problems: Iterable[Problem]) -> None:
+        """An agent that is not given the history would get every follow-up wrong."""
+        if self.follow_ups or not (self.function or self.command):
+            return
+        how = "take the argument `history`" if self.function else "read the file that HARNESS_HISTORY names"
+        for problem in problems:
+            if len(problem.parts) > 1:
+                raise HarnessError(
+                    f"the problem `{problem.id}` is a conversation, and [agent] `{self.name}` is given one question "
+                    f"at a time. Have it {how}, and add `follow_ups = true` to [agent]."
+                )
 
     @field_validator("ignore_patterns")
     @classmethod
@@ -33,8 +55,8 @@ class AgentTable(Table):
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
-        if sum(map(bool, (self.tools, self.function, self.command))) > 1:
-            raise ValueError("give only one of `tools`, `function` and `command`")
+        if sum(map(bool, (self.object, self.tools, self.function, self.command))) > 1:
+            raise ValueError("give only one of `object`, `tools`, `function` and `command`")
         if self.schemas and not self.tools:
             raise ValueError("`schemas` goes with `tools`")
         return self
