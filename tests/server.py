@@ -41,12 +41,16 @@ class Turn:
 
 @dataclass
 class Chat:
+    """`question` is the first of `questions`. `turn` counts model calls in the episode, and `step` in this question."""
+
     request: dict
     question: str
     prompt: str
     effort: str | None
     results: list
     turn: int
+    questions: list
+    step: int
 
 
 def error(status, message, code=None, kind="invalid_request_error", param=None, headers=None):
@@ -89,22 +93,25 @@ class Simulated:
     """
 
     def __init__(self, problems, slips=None):
-        self.problems = {problem.question: problem for problem in problems}
+        self.problems = {}
+        for problem in problems:
+            for count, part in enumerate(problem.parts, 1):
+                self.problems[tuple(asked.question for asked in problem.parts[:count])] = part
         self.slips = slips or {"minimal": 0.05, "low": 0.02, "medium": 0.001, "high": 0.001}
 
     def __call__(self, chat):
-        problem = self.problems[chat.question]
+        problem = self.problems[tuple(chat.questions)]
         slip = self.slips.get(chat.effort, 0) * (3 if "careless" in chat.prompt else 1)
-        rng = random.Random(f"{chat.question}{chat.effort}")
+        rng = random.Random("".join(chat.questions) + str(chat.effort))
 
         def alter(index, operator, values):
             return operator, [values[0] + 10, *values[1:]] if rng.random() < slip else values
 
         calls, values = routes.play(routes.trees(problem), alter)
-        if chat.turn > len(calls):
+        if chat.step > len(calls):
             items = [say(routes.reply_of(problem, values) if values else "I could not finish.")]
         else:
-            items = [call(calls[chat.turn - 1].name, **calls[chat.turn - 1].arguments)]
+            items = [call(calls[chat.step - 1].name, **calls[chat.step - 1].arguments)]
         thought = {"minimal": 10, "low": 60, "medium": 240, "high": 900}.get(chat.effort, 0)
         return Turn([think()] * bool(thought) + items, {"usage": usage(300 + 40 * chat.turn, 25 + thought, 0, thought)})
 
@@ -127,7 +134,7 @@ class Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.model, self.latency = model or script("The answer is 4."), latency
         self.url = f"http://127.0.0.1:{self.server_address[1]}/v1"
-        self.requests, self.headers, self.answered = [], [], []
+        self.requests, self.headers, self.paths, self.answered = [], [], [], []
         self.in_flight = self.most_in_flight = 0
         self.issued, self.stored = {}, {}
         self.ids, self.lock = itertools.count(1), threading.Lock()
@@ -137,7 +144,7 @@ class Server(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
-    def respond(self, request):
+    def respond(self, request, as_sent=None):
         items = (
             request["input"] if isinstance(request["input"], list) else [{"role": "user", "content": request["input"]}]
         )
@@ -147,7 +154,7 @@ class Server(ThreadingHTTPServer):
             items = self.stored[previous] + items
         if fault := self.protocol_fault(request, items):
             return error(400, fault, param="input")
-        chat = chat_of(request, items)
+        chat = chat_of(request, items, as_sent or request)
         turn = self.model(chat)
         if isinstance(turn, Raw):
             return turn
@@ -192,6 +199,8 @@ class Server(ThreadingHTTPServer):
         return None
 
     def respond_to_chat(self, request):
+        if fault := chat_fault(request):
+            return error(400, fault)
         items = []
         for message in request["messages"]:
             if message["role"] == "tool":
@@ -203,39 +212,66 @@ class Server(ThreadingHTTPServer):
             else:
                 items.append(message)
         effort = {"effort": request["reasoning_effort"]} if request.get("reasoning_effort") else None
-        body = self.respond({"model": request["model"], "input": items, "reasoning": effort})
+        body = self.respond({"model": request["model"], "input": items, "reasoning": effort}, request)
         if isinstance(body, Raw):
             return body
-        calls = [
-            {
-                "index": n,
-                "id": i["call_id"],
-                "type": "function",
-                "function": {"name": i["name"], "arguments": i["arguments"]},
-            }
-            for n, i in enumerate(i for i in body["output"] if i["type"] == "function_call")
-        ]
-        text = "".join(i["content"][0]["text"] for i in body["output"] if i["type"] == "message")
-        message = {"role": "assistant", "content": text or None, **({"tool_calls": calls} if calls else {})}
-        counts = {"prompt_tokens": body["usage"]["input_tokens"], "completion_tokens": body["usage"]["output_tokens"]}
-        choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if calls else "stop"}
-        head = {"id": body["id"], "object": "chat.completion", "created": 1, "model": request["model"]}
-        return {**head, "choices": [choice], "usage": {**counts, "total_tokens": sum(counts.values())}}
+        return as_completion(body)
 
 
-def chat_of(request, items):
-    def text(roles):
-        contents = [item["content"] for item in items if item.get("role") in roles]
-        return [c if isinstance(c, str) else c[0]["text"] for c in contents]
+def chat_fault(request):
+    for name in request.keys() & {"instructions", "max_output_tokens"}:
+        return f"Unrecognized request argument supplied: {name}"
+    for tool in request.get("tools") or []:
+        if tool["type"] not in tool:
+            return f"Missing required parameter: 'tools[0].{tool['type']}'."
+    return None
 
-    kinds = [item.get("type") for item in items]
+
+def as_completion(body):
+    """A Responses body in the form of Chat Completions."""
+    calls = [
+        {
+            "index": n,
+            "id": i["call_id"],
+            "type": "function",
+            "function": {"name": i["name"], "arguments": i["arguments"]},
+        }
+        for n, i in enumerate(i for i in body["output"] if i["type"] == "function_call")
+    ]
+    text = "".join(i["content"][0]["text"] for i in body["output"] if i["type"] == "message")
+    message = {"role": "assistant", "content": text or None, **({"tool_calls": calls} if calls else {})}
+    usual = "tool_calls" if calls else "stop"
+    reason = {"incomplete": "length", "failed": "error"}.get(body["status"], usual)
+    completion = {"id": body["id"], "object": "chat.completion", "created": 1, "model": body["model"]}
+    completion["choices"] = [{"index": 0, "message": message, "finish_reason": reason}]
+    if counts := body.get("usage"):
+        renamed = [name.replace("input", "prompt").replace("output", "completion") for name in counts]
+        completion["usage"] = dict(zip(renamed, counts.values(), strict=True))
+    return completion | {name: body[name] for name in ("service_tier", "error") if body.get(name)}
+
+
+def chat_of(request, items, as_sent):
+    def text(item):
+        return item["content"] if isinstance(item["content"], str) else item["content"][0]["text"]
+
+    questions = [next(text(item) for item in items if item.get("role") == "user")]
+    turn = step = 1
+    for before, item in itertools.pairwise(items):
+        if item.get("role") == "user" and before.get("role") == "assistant":
+            questions.append(text(item))
+            turn, step = turn + 1, 1
+        elif item.get("type") == "function_call_output" and before.get("type") != "function_call_output":
+            turn, step = turn + 1, step + 1
+    prompts = [text(item) for item in items if item.get("role") in ("system", "developer")]
     return Chat(
-        request,
-        question=text(["user"])[0],
-        prompt="\n".join([request.get("instructions") or "", *text(["system", "developer"])]),
+        as_sent,
+        question=questions[0],
+        prompt="\n".join([request.get("instructions") or "", *prompts]),
         effort=(request.get("reasoning") or {}).get("effort"),
         results=[item["output"] for item in items if item.get("type") == "function_call_output"],
-        turn=1 + sum(kind == "function_call_output" for kind, _ in itertools.groupby(kinds)),
+        turn=turn,
+        questions=questions,
+        step=step,
     )
 
 
@@ -281,11 +317,13 @@ class Handler(BaseHTTPRequestHandler):
         with server.lock:
             server.requests.append(request)
             server.headers.append({name.lower(): value for name, value in self.headers.items()})
+            server.paths.append(self.path)
             server.in_flight += 1
             server.most_in_flight = max(server.most_in_flight, server.in_flight)
         try:
             time.sleep(server.latency)
             path = "/" + self.path.removeprefix("http://").partition("/")[2]  # a proxy is sent the whole address
+            path = path.partition("?")[0]
             handlers = {"/v1/responses": server.respond, "/v1/chat/completions": server.respond_to_chat}
             reply = handlers[path](request) if path in handlers else Raw(404, "404 page not found")
         finally:
