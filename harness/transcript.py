@@ -25,14 +25,20 @@ class Call:
 
 @dataclass(slots=True)
 class Turn:
-    """One model call. A count that the server did not report is None."""
+    """One model call. A count that the server did not report is None.
+
+    With `broken_call`, the server could not read a call of the model's, or would not take it back.
+    `long_cache_write_tokens` are those of `cache_write_tokens` that are kept for 12 hours.
+    """
 
     text: str = ""
     refused: bool = False
     truncated: bool = False
+    broken_call: bool = False
     input_tokens: int | None = None
     cached_tokens: int | None = None
     cache_write_tokens: int | None = None
+    long_cache_write_tokens: int | None = None
     output_tokens: int | None = None
     reasoning_tokens: int | None = None
     reported_effort: str | None = None

@@ -4,12 +4,12 @@ import copy
 import inspect
 import json
 from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from harness.agents.schemas import derive_schema
 from harness.agents.tools import ToolError
-from harness.traffic.protocols import RESPONSES, reply_text
+from harness.traffic.protocols import PROTOCOLS, Body
 
 DEFAULT_MODEL = "gpt-6.1-sol"
 _FINAL_REQUEST = "You have no tool calls left. Give your final answer now."
@@ -31,13 +31,14 @@ class TurnLimitReached(Exception):
 
 
 class Agent:
-    """A tool-calling agent on the Responses API. It keeps no state between runs.
+    """A tool-calling agent. It keeps no state between runs.
 
     `client` is an `openai.OpenAI`, or a function from a request to a response, both as dicts.
     Without one, the agent connects as the SDK does when it first runs. A tool that has no schema
     in `tool_schemas` gets one from its signature and docstring. `reasoning_effort=None` sends no
     reasoning field, and `params` go into every request. With `answer_at_limit`, the turn limit
     brings one more call, which asks for a final answer, in place of `TurnLimitReached`.
+    `api` is "responses" or "chat", for Chat Completions. Messages are in that API's form.
     """
 
     # Cassettes match on this text: to change it is to make every stored recording stale.
@@ -59,10 +60,14 @@ class Agent:
         *,
         params: Mapping[str, Any] | None = None,
         answer_at_limit: bool = False,
+        api: str = "responses",
     ) -> None:
         if max_turns < 1:
             raise ValueError("max_turns must be at least 1")
+        if api not in PROTOCOLS:
+            raise ValueError(f"api must be {' or '.join(map(repr, PROTOCOLS))}")
         self.name = name
+        self.api = api
         self.system_prompt = system_prompt
         self.model = model
         self.tools = dict(tools or {})
@@ -78,16 +83,19 @@ class Agent:
     def run(self, messages: Iterable[Item] | str) -> tuple[list[Item], str]:
         """Continue `messages`, or answer a question. Returns the whole conversation and the reply."""
         items = [{"role": "user", "content": messages}] if isinstance(messages, str) else list(messages)
+        protocol = PROTOCOLS[self.api]
         for _ in range(self.max_turns):
-            output = self._take_turn(items)
-            calls = [item for item in output if item.get("type") == "function_call"]
-            if not calls:
-                return items, reply_text(output)
-            items += [self.call_tool(call) for call in calls]
+            request, body = self._take_turn(items, self.params)
+            calls = protocol.function_calls(body)
+            # After half a call, an error for a result would only bring the same half again.
+            if not calls or protocol.ending(request, body):
+                return items, protocol.reply(body)
+            items += [protocol.tool_item(self.call_tool(call)) for call in calls]
         if not self.answer_at_limit:
             raise TurnLimitReached(items, self.max_turns)
         items.append({"role": "user", "content": _FINAL_REQUEST})
-        return items, reply_text(self._take_turn(items, tool_choice="none"))
+        _, body = self._take_turn(items, {**self.params, "tool_choice": "none"})
+        return items, protocol.reply(body)
 
     def call_tool(self, function_call: Any) -> Item:
         """Run one function call. Whatever goes wrong becomes an `Error: ...` result for the model."""
@@ -104,13 +112,14 @@ class Agent:
             output = _encode({"result": f"Error: JSON cannot hold the tool's result ({type(result).__name__})"})
         return {"type": "function_call_output", "call_id": call.get("call_id"), "output": output}
 
-    def _result(self, name: Any, arguments_text: Any) -> Any:
+    def _result(self, name: Any, written: Any) -> Any:
         # The error texts are our own: the interpreter's change between versions, and cassettes hold them.
         tool = self.tools.get(name)
         if tool is None:
             raise ToolError(f"tool {name} not found; the tools are {', '.join(self.tools)}")
         try:
-            arguments = json.loads(arguments_text or "{}")
+            # Some servers send an object in place of its text. The history must keep its own copy.
+            arguments = copy.deepcopy(written) if isinstance(written, dict) else json.loads(written or "{}")
         except (TypeError, ValueError, RecursionError):
             raise ToolError("the arguments are not valid JSON") from None
         names, required, open_ended, positional = _calling_convention(tool)
@@ -123,32 +132,28 @@ class Agent:
         result = tool(*[arguments.pop(key) for key in positional if key in arguments], **arguments)
         return _await(result) if inspect.iscoroutine(result) else result
 
-    def _take_turn(self, items: list[Item], **extra: Any) -> list[Item]:
-        """Call the model, and append its output items to `items` exactly as they came."""
-        request = {
-            "model": self.model,
-            "instructions": f"{self.BASE_SYSTEM_PROMPT}\n\n{self.system_prompt}".strip(),
-            "input": list(items),
-            "tools": self.tool_schemas,
-            "store": False,
-        }
-        options = self.params | extra
-        if self.reasoning_effort is not None:
-            request["reasoning"] = {**options.pop("reasoning", {}), "effort": self.reasoning_effort}
+    def _take_turn(self, items: list[Item], params: Mapping[str, Any]) -> tuple[Body, Body]:
+        """Call the model, and append its turn to `items` exactly as it came. Returns the request and the response."""
+        protocol = PROTOCOLS[self.api]
+        prompt = f"{self.BASE_SYSTEM_PROMPT}\n\n{self.system_prompt}".strip()
+        request_with = partial(protocol.request, self.model, prompt, items, self.tool_schemas, self.reasoning_effort)
+        request = request_with(params)
         if self.client is None:
-            from harness.traffic.live import Api, Server
+            from harness.traffic.connection import Server
+            from harness.traffic.live import Api
 
-            self.client = Api(Server.of(None, None)).respond
-        if hasattr(self.client, "responses"):
-            response = self.client.responses.create(**request, **({"extra_body": options} if options else {}))
+            self.client = partial(Api(Server.of(None, None)).respond, protocol=protocol)
+        if create := protocol.sdk_method(self.client):
+            # The SDK refuses an argument that it does not know, so params go round it.
+            extra = {"extra_body": {name: request[name] for name in params}} if params else {}
+            response = create(**request_with({}), **extra)
             # to_dict leaves out the fields that the server did not send: added nulls get a 400.
             body = response if isinstance(response, dict) else response.to_dict(mode="json", warnings=False)
         else:
-            body = self.client(request | options)
-        RESPONSES.check(body)
-        output: list[Item] = body["output"]
-        items += output
-        return output
+            body = self.client(request)
+        protocol.check(body)
+        items += protocol.model_items(body)
+        return request, body
 
 
 @lru_cache(maxsize=256)

@@ -1,6 +1,7 @@
 """The command that runs the agent once."""
 
 import json
+from functools import partial
 from typing import Any
 
 import click
@@ -11,6 +12,9 @@ import click
 @click.option("--model", metavar="NAME", help="By default, the agent's default model.")
 @click.option("--effort", default="low", show_default=True, metavar="NAME", help="`unset` sends no reasoning field.")
 @click.option("--prompt", metavar="TEXT", help="The system prompt.")
+@click.option(
+    "--api", type=click.Choice(["responses", "chat"]), default="responses", help="`chat` is Chat Completions."
+)
 @click.option("--base-url", metavar="URL", help="Another server. It is sent no key unless --api-key-env names one.")
 @click.option("--api-key-env", metavar="NAME", help="The variable that holds the key.")
 @click.option(
@@ -21,6 +25,7 @@ def ask(
     model: str | None,
     effort: str,
     prompt: str | None,
+    api: str,
     base_url: str | None,
     api_key_env: str | None,
     max_turns: int,
@@ -31,7 +36,9 @@ def ask(
     from harness.errors import EpisodeError
     from harness.reports.wording import printable
     from harness.suite.settings import DEFAULT_PROMPT
-    from harness.traffic.live import Api, Server
+    from harness.traffic.connection import Server
+    from harness.traffic.live import Api
+    from harness.traffic.protocols import PROTOCOLS
 
     class Narrator(Agent):
         def call_tool(self, function_call: Any) -> dict[str, Any]:
@@ -40,9 +47,15 @@ def ask(
             click.echo(printable(f"{function_call.get('name')}({function_call.get('arguments')}) = {result}"))
             return output
 
-    client, sent_effort = (Api(Server.of(base_url, api_key_env)).respond, None if effort in ("unset", "") else effort)
     agent = Narrator(
-        "ask", prompt or DEFAULT_PROMPT, model or DEFAULT_MODEL, MATH_TOOLS, None, max_turns, sent_effort, client
+        "ask",
+        system_prompt=prompt or DEFAULT_PROMPT,
+        model=model or DEFAULT_MODEL,
+        tools=MATH_TOOLS,
+        max_turns=max_turns,
+        reasoning_effort=None if effort in ("unset", "") else effort,
+        client=partial(Api(Server.of(base_url, api_key_env)).respond, protocol=PROTOCOLS[api]),
+        api=api,
     )
     try:
         click.echo(printable(agent.run(question)[1] or "(The model's reply is empty.)"))

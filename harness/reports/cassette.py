@@ -28,6 +28,6 @@ def cassette_text(exchanges: list[Exchange]) -> str:
                 lines.append(f"  {speaker}: {content if isinstance(content, str) else as_json(content)}")
         turn, calls = exchange.protocol.read_turn(request, exchange.response)
         lines += [f"  -> {line}" for line in turn.text.split("\n") if line]
-        lines += [f"  -> {name}({arguments})" for _, name, arguments in calls]
+        lines += [f"  -> {call.name}({call.arguments})" for call in calls]
         before = {**request, conversation: items if isinstance(items, list) else []}
     return "\n".join(lines)

@@ -104,4 +104,4 @@ def _ending(turns: Sequence[Turn]) -> Outcome | None:
         return Outcome.REFUSED
     if last.truncated:
         return Outcome.TRUNCATED
-    return Outcome.NO_ANSWER if getattr(last, "broken_call", False) else None
+    return Outcome.NO_ANSWER if last.broken_call else None

@@ -11,7 +11,6 @@ from harness.running.tapes import Tapes
 from harness.suite.load import Suite
 from harness.suite.plan import Episode
 from harness.traffic.cassette import NewerCassette
-from harness.traffic.prices import Pricer
 from harness.transcript import Transcript
 
 if TYPE_CHECKING:
@@ -24,10 +23,7 @@ class Player:
     def __init__(self, job: Job) -> None:
         self.job = job
         settings = job.suite.settings
-        self.prices = {
-            table.label or table.name: Pricer(table.name, table.price.model_dump() if table.price else None)
-            for table in settings.models
-        }
+        self.prices = {table.label or table.name: table.pricer() for table in settings.models}
         self.assessor = Assessor(job.suite)
         self.spender = _spender_for(job)
         self._tapes = Tapes(job)
@@ -52,7 +48,7 @@ class Player:
         dataset, problem, variant, repeat = take.episode
         transcript = take.session.transcript(self.prices[variant.model]) if take.session else Transcript()
         transcript.end_with(take.replies, take.hit_turn_limit)
-        warnings = take.warnings + _effort_warnings(variant.effort, transcript)
+        warnings = take.warnings + _effort_warnings(variant.table.sent_effort(variant.effort), transcript)
         return self.assessor.assess(dataset, problem, variant.key, repeat, transcript, error, warnings)
 
     def _with_mend(self, error: EpisodeError) -> EpisodeError:

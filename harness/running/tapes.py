@@ -62,6 +62,7 @@ class Tapes:
         usable = self._usable(recorded, unfinished)
         session = take.session = Session(self._shown(take), usable, self._matcher, live, save)
         actor.act(take, session)
+        spender.note_finished(take.episode.variant, len(session.played))
         if set(map(id, session.played)) == set(map(id, recorded)):
             session.follow_order(recorded)
         else:

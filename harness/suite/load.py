@@ -95,6 +95,9 @@ def load_suite(path: str | os.PathLike[str]) -> Suite:
         efforts: Sequence[str | None] = (settings.efforts if inherited else table.efforts) or [None]
         for effort in _repeated(efforts):
             raise fault(place, f"the effort `{effort}` is listed twice")
+        for effort in sorted(table.effort_params.keys() - set(efforts)):
+            message = f"`effort_params` has `{effort}`, which is not one of this model's `efforts`"
+            raise fault(["models", index, "effort_params"], message)
         variants += [
             Variant(name, table.label or table.name, effort, prompt, table, f"{path.name}{_line(text, place)}")
             for name, prompt in prompts.items()

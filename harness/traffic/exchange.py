@@ -9,7 +9,10 @@ from harness.traffic.protocols import Body, Protocol
 
 @dataclass(slots=True)
 class Exchange:
-    """One request and its response. No header but the content type is ever held, so none can leak."""
+    """One request and its response. No header but the content type is ever held, so none can leak.
+
+    A `status` other than 200 is a failure of the model's, and `response` then has an `error`.
+    """
 
     url: str
     protocol: Protocol

@@ -1,172 +1,201 @@
-"""Live calls through the `openai` SDK, with retries. Only recording imports this module.
+"""Live calls: acting on each error as `blame` says. Only recording imports this module."""
 
-The SDK's own retries are off. They wait on an empty account, pass an HTML page or a `failed`
-response as success, and hide throttling from the limit on calls in flight.
-"""
-
-import os
+import json
 import random
-import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 
-import httpx2
-import openai
-
-from harness.errors import EpisodeError, HarnessError
-from harness.traffic import faults
+from harness.errors import EpisodeError
+from harness.outcomes import Outcome
+from harness.traffic.blame import Asked, Failure, Fault, blame
+from harness.traffic.connection import Connection, Received, Server
 from harness.traffic.exchange import Exchange, timestamp
-from harness.traffic.faults import Fault
+from harness.traffic.probation import REJECTIONS_THAT_STOP, Probation
 from harness.traffic.protocols import RESPONSES, Body, Protocol, requested_effort
-from harness.traffic.session import encode_request
+from harness.traffic.server_errors import ServerError, as_stored, read_error
 from harness.traffic.throttle import Throttle
 
 _FIRST_WAIT_S, _LONGEST_WAIT_S, _LONGEST_RETRY_AFTER_S = 0.25, 8, 120
 _RETRIES_BEFORE_FIRST_CONTACT = 2
+_MOST_TIMEOUTS = 3  # the server may finish each, and bill it
 _FAILURES_THAT_STOP_A_MODEL = 5
-_SHORTEST_SECRET = 8  # blanking a placeholder key such as "x" would garble the text around it
+
+
+def _nothing() -> None:
+    pass
 
 
 @dataclass(frozen=True)
-class Server:
-    base_url: str | None
-    key_variable: str | None
-    key: str | None = field(repr=False)
-    is_default: bool
+class Caller:
+    """On whose behalf a call is made. `effort` is the name of the variant's, however it is sent.
 
-    @classmethod
-    def of(cls, base_url: str | None, api_key_env: str | None) -> "Server":
-        """A model with its own `base_url` never gets OPENAI_API_KEY unless it names that variable."""
-        url = base_url or os.environ.get("OPENAI_BASE_URL") or None
-        variable = api_key_env or (None if base_url else "OPENAI_API_KEY")
-        key = os.environ.get(variable, "").strip() if variable else ""
-        if not (key.isascii() and key.isprintable()):
-            raise HarnessError(f"{variable} holds a line break, or another character that no key has")
-        needs_key = bool(api_key_env) or url is None
-        return cls(url, variable, key or (None if needs_key else "no-key"), is_default=base_url is None)
+    `permit` runs before each attempt, and may raise to forbid it. `on_lost` runs after each attempt
+    that the server may bill although no reply was kept.
+    """
+
+    variant: Hashable
+    effort: str | None
+    tier: str | None = None
+    permit: Callable[[], None] = _nothing
+    on_lost: Callable[[], None] = _nothing
+
+
+@dataclass
+class _Tries:
+    """The failed attempts of one call."""
+
+    failed: int = 0
+    lost: int = 0
+    began: float = field(default_factory=time.monotonic)
 
 
 class Api:
-    """One server. It remembers permanent faults, so that later calls in their scope cost nothing."""
+    """One server. It remembers lasting faults, so that later calls in their scope cost nothing."""
 
     def __init__(self, server: Server, *, concurrency: int = 64, retries: int = 8, timeout: float = 600) -> None:
-        self._server, self._retries, self._concurrency = server, retries, concurrency
-        self._client = _connect(server, concurrency, timeout)
-        self._url = str(self._client.base_url.copy_with(userinfo=b"", query=None)).rstrip("/")
+        self._server, self._retries, self._concurrency, self._timeout = server, retries, concurrency, timeout
+        self._connection = Connection(server, concurrency, timeout)
+        self.url = self._connection.url
         self._throttles: dict[str, Throttle] = {}
-        self._stopped: dict[tuple[str | None, ...], Fault] = {}
+        self._probations: dict[tuple[Hashable, bool], Probation] = {}
+        self._stopped: dict[Hashable, Fault] = {}
         self._failures_in_a_row: dict[str, int] = {}
-        self._contacted = threading.Event()
-        if server.key is None:
-            self._stopped[()] = Fault(f"{server.key_variable} is not set", "server", "Set it to record.")
+        self._contacted = False
 
-    def respond(self, request: Body) -> Body:
-        return self.call(RESPONSES, request, encode_request(request)).response
+    def respond(self, request: Body, protocol: Protocol = RESPONSES) -> Body:
+        """One call outside any suite."""
+        effort = requested_effort(request)
+        caller = Caller((request.get("model"), effort), effort)
+        return self.call(protocol, request, json.dumps(request), caller).response
 
-    def call(
-        self, protocol: Protocol, request: Body, text: str, label: str = "", permit: Callable[[], None] = lambda: None
-    ) -> Exchange:
-        """Make one model call. `permit` runs before each attempt, and may raise to forbid it."""
-        model, effort = str(request.get("model")), requested_effort(request)
-        scopes: dict[str, tuple[str | None, ...]] = {"server": (), "model": (model,), "variant": (label, effort)}
+    def call(self, protocol: Protocol, request: Body, text: str, caller: Caller) -> Exchange:
+        """Make one model call. The exchange's status is other than 200 only if the model is to blame."""
+        if self._server.unset:
+            raise EpisodeError(Outcome.API_ERROR, f"{self._server.unset} is not set", "Set it to record.")
+        asked = protocol.asked(request, caller.effort)
+        probation = self.probation(caller.variant, asked.is_first_turn)
+        with probation.call() as hopeless:
+            if hopeless:
+                advice = (
+                    f"The first {REJECTIONS_THAT_STOP} such calls were all rejected, so the variant was stopped. "
+                    f"{hopeless.advice or 'Correct its [[models]] table or the tools.'}"
+                )
+                self._stopped.setdefault(("variant", caller.variant), replace(hopeless, advice=advice))
+            result = self._keep_trying(protocol, request, text, caller, asked)
+            if isinstance(result, Exchange):
+                probation.accepted()
+                return result
+            if not result.transient:
+                probation.rejected(result)
+            raise self._error(result, attempted=True)
+
+    def probation(self, variant: Hashable, is_first_turn: bool) -> Probation:
+        """Later turns have one of their own, since a server may take every question and no history."""
+        return self._probations.setdefault((variant, is_first_turn), Probation())
+
+    def _keep_trying(
+        self, protocol: Protocol, request: Body, text: str, caller: Caller, asked: Asked
+    ) -> Exchange | Fault:
+        model = str(request.get("model"))
+        scopes = {"server": None, "model": model, "variant": caller.variant}
         throttle = self._throttles.setdefault(model, Throttle(self._concurrency))
-        attempt = 0
+        sent = json.dumps(request | {"service_tier": caller.tier}) if caller.tier else text
+        tries = _Tries()
         while True:
             with throttle.slot():
-                permit()
-                for scope in scopes.values():
+                caller.permit()
+                for scope in scopes.items():
                     if stop := self._stopped.get(scope):
-                        raise self._error(stop, attempted=attempt > 0 or self._server.key is None)
-                result = self._attempt(protocol, request, text)
+                        raise self._error(stop, attempted=tries.failed > 0)
+                received = self._connection.post(protocol.path, sent)
+            result = received if isinstance(received, Fault) else self._read(protocol, request, received, asked)
             if isinstance(result, Exchange):
                 throttle.succeeded()
                 self._failures_in_a_row[model] = 0
                 return result
-            if result.throttled:
-                throttle.throttled()
-            if fault := self._give_up(result, attempt, model):
-                if fault.scope != "call":
-                    self._stopped.setdefault(scopes[fault.scope], fault)
-                raise self._error(fault, attempted=True)
-            backoff = min(_LONGEST_WAIT_S, _FIRST_WAIT_S * 2 ** min(attempt, 10)) * random.uniform(0.5, 1)
-            time.sleep(max(backoff, result.retry_after))
-            attempt += 1
 
-    def _give_up(self, fault: Fault, attempt: int, model: str) -> Fault | None:
+            tries.failed += 1
+            if result.may_be_billed:
+                tries.lost += 1
+                caller.on_lost()
+            waits_for_capacity = result.no_capacity and "flex" in (caller.tier, request.get("service_tier"))
+            if result.throttled and not waits_for_capacity:
+                throttle.throttled()
+            if not self._may_try_again(result, tries, waits_for_capacity):
+                fault = self._given_up(result, model, waits_for_capacity)
+                if fault.scope != "call":
+                    self._stopped.setdefault((fault.scope, scopes[fault.scope]), fault)
+                return fault
+            backoff = min(_LONGEST_WAIT_S, _FIRST_WAIT_S * 2 ** min(tries.failed - 1, 10)) * random.uniform(0.5, 1)
+            time.sleep(max(backoff, result.retry_after))
+
+    def _may_try_again(self, fault: Fault, tries: _Tries, waits_for_capacity: bool) -> bool:
+        if not fault.transient or fault.retry_after > _LONGEST_RETRY_AFTER_S or tries.lost >= _MOST_TIMEOUTS:
+            return False
+        if waits_for_capacity and time.monotonic() - tries.began < self._timeout:
+            return True
+        if fault.scope == "server" and not self._contacted:
+            return tries.failed <= min(self._retries, _RETRIES_BEFORE_FIRST_CONTACT)
+        return tries.failed <= self._retries
+
+    def _given_up(self, fault: Fault, model: str, waited_for_capacity: bool) -> Fault:
+        """The fault, with what it stops now that the call has failed for good."""
         if not fault.transient:
             return fault
         if fault.retry_after > _LONGEST_RETRY_AFTER_S:
             advice = f"The server asks for a wait of {fault.retry_after:.0f} s. Run `harness record` then."
             return replace(fault, scope="model", advice=advice)
-        never_reached = fault.scope == "server" and not self._contacted.is_set()
-        if attempt < (min(self._retries, _RETRIES_BEFORE_FIRST_CONTACT) if never_reached else self._retries):
-            return None
+        if waited_for_capacity:
+            advice = "The flex tier has no capacity. Run `harness record` later, or without `tier` at the full price."
+            return replace(fault, scope="model", advice=advice)
         failures = self._failures_in_a_row[model] = self._failures_in_a_row.get(model, 0) + 1
         if fault.scope == "call" and failures >= _FAILURES_THAT_STOP_A_MODEL:
             fault = replace(fault, scope="model")
         return replace(fault, advice=fault.advice or "Retries did not help. Run `harness record` again later.")
 
-    def _attempt(self, protocol: Protocol, request: Body, text: str) -> Exchange | Fault:
-        started = time.perf_counter()
-        try:
-            # `post` sends the very bytes that are recorded, and skips the SDK's costly type conversion.
-            response = self._client.post(
-                protocol.path, cast_to=httpx2.Response, content=text.encode(), options={"follow_redirects": False}
-            )
-        except openai.APIStatusError as error:
-            self._contacted.set()
-            failed = error.response
-            return faults.from_status(
-                failed.status_code,
-                self._without_key(failed.text, _SHORTEST_SECRET),
-                failed.headers,
-                requested_effort(request),
-            )
-        except openai.APIConnectionError as error:
-            cause = error.__cause__
-            if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.UnsupportedProtocol):
-                advice = "Check that the server is running, and `base_url` or OPENAI_BASE_URL."
-                return Fault(f"cannot reach {self._url}: {cause}", "server", advice, transient=True)
-            return Fault(f"{error.message.rstrip('.')}: {cause}", transient=True)
-        latency = round(time.perf_counter() - started, 4)
-        self._contacted.set()
-        body_text = self._without_key(response.content.decode(errors="replace"), shortest=20)
-        try:
-            body = protocol.parse(body_text)
-            protocol.check(body)
-            protocol.read_turn(request, body)
-        except EpisodeError as error:
-            return faults.from_failed_body(error.fault, body)
-        except (ValueError, TypeError, AttributeError, RecursionError):
-            return Fault(f"the reply is not a whole response: {' '.join(body_text.split())[:120]}", transient=True)
-        content_type = "application/json" if body_text.lstrip().startswith("{") else "text/event-stream"
+    def _read(self, protocol: Protocol, request: Body, received: Received, asked: Asked) -> Exchange | Fault:
+        self._contacted = True
+        status, body_text = received.status, received.text
+        error: ServerError | None
+        if status == 200:
+            try:
+                body = protocol.parse(body_text)
+                error = protocol.error_in(body)
+                if error is None:
+                    protocol.read_turn(request, body)  # what cannot be read must never be recorded
+            except (ValueError, TypeError, AttributeError, RecursionError):
+                shown = " ".join(body_text[:10_000].split())[:120]
+                return Fault(f"the reply is not a whole response: {shown}", transient=True)
+        else:
+            error = read_error(status, body_text)
+
+        if error:
+            verdict = blame(error, asked, received.retry_after, received.may_retry)
+            if not isinstance(verdict, Failure):
+                return verdict
+            status, body_text = _stored_failure(error, received)
+            body = json.loads(body_text)
         return Exchange(
-            self._url + protocol.path, protocol, request, body_text, content_type, latency, timestamp(), body
+            url=self.url + protocol.path,
+            protocol=protocol,
+            request=request,
+            response_text=body_text,
+            content_type="application/json" if body_text.lstrip().startswith("{") else "text/event-stream",
+            latency_s=received.latency_s,
+            recorded_at=timestamp(),
+            response=body,
+            status=status,
         )
 
     def _error(self, fault: Fault, attempted: bool) -> EpisodeError:
-        outcome = fault.outcome if attempted or fault.outcome == "unsupported" else "skipped"
-        return EpisodeError(outcome, self._without_key(fault.words, _SHORTEST_SECRET), fault.advice)
-
-    def _without_key(self, text: str, shortest: int) -> str:
-        """Some servers echo the key, and their words end up in files."""
-        key = self._server.key or ""
-        return text.replace(key, "[key]") if len(key) >= shortest else text
+        outcome = fault.outcome if attempted or fault.outcome is Outcome.UNSUPPORTED else Outcome.SKIPPED
+        return EpisodeError(outcome, self._connection.without_secrets(fault.words), fault.advice)
 
 
-def _connect(server: Server, concurrency: int, timeout: float) -> openai.OpenAI:
-    # The SDK's own client class keeps the environment's proxy and certificate settings.
-    limits = httpx2.Limits(max_connections=None, max_keepalive_connections=concurrency)
-    client = openai.OpenAI(
-        api_key=server.key or "no-key",
-        base_url=server.base_url,
-        max_retries=0,
-        timeout=httpx2.Timeout(timeout, connect=min(timeout, 10)),
-        http_client=openai.DefaultHttpxClient(limits=limits),
-    )
-    if not server.is_default:
-        # What the SDK read from the environment is meant for the user's OpenAI account.
-        client.organization = client.project = client.admin_api_key = None
-        client._custom_headers = {}
-    return client
+def _stored_failure(error: ServerError, received: Received) -> tuple[int, str]:
+    """The status and body to record. An error inside a 200 becomes an ordinary one, on which any SDK raises."""
+    if received.status != 200:
+        return received.status, as_stored(received.text)
+    status = 400 if error.status == 200 else error.status
+    return status, json.dumps({"error": {"message": error.message, "code": " ".join(sorted(error.codes)) or None}})

@@ -28,9 +28,13 @@ def read_transcript(
         turn.cost_usd = price(turn, exchange)
         transcript.turns.append(turn)
         for raw in calls:
-            call = Call(number, str(raw.name), parsed(raw.arguments or "{}"))
+            arguments = raw.arguments or "{}"
+            call = Call(number, str(raw.name), parsed(arguments if type(arguments) is str else json.dumps(arguments)))
             transcript.calls.append(call)
-            waiting.append((raw.id, call))
+            if raw.output is None:
+                waiting.append((raw.id, call))
+            else:
+                call.result = parsed(raw.output)
     if unanswered:
         _fill_results(waiting, *unanswered)
     return transcript

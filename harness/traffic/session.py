@@ -72,10 +72,14 @@ class Session:
         return any(encode_request(text)[1:-1] in encode_request(request) for request in self._requests)
 
     def check_all_played(self) -> None:
-        if self.unplayed:
+        if self.unplayed and not self._was_cut_short():
             turn = len(self.played) + 1
             detail = f"turn {turn} of {self._cassette} was never asked for"
             raise EpisodeError("stale", "the agent stopped before the recording did", detail)
+
+    def _was_cut_short(self) -> bool:
+        """The first release went on after a cut-off call, so its cassettes may hold turns that are no longer needed."""
+        return bool(self.played and self.played[-1].protocol.ending(self._requests[-1], self.played[-1].response))
 
     def follow_order(self, recorded: list[Exchange]) -> None:
         """Put the turns in the cassette's order: an agent's concurrent calls arrive in any order."""

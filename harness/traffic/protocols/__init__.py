@@ -4,16 +4,27 @@ from harness.traffic.protocols.base import Body, Protocol, requested_effort, too
 from harness.traffic.protocols.chat import Chat
 from harness.traffic.protocols.responses import Responses, reply_text
 
-__all__ = ["CHAT", "RESPONSES", "Body", "Protocol", "protocol_at", "reply_text", "requested_effort", "tool_names"]
+__all__ = [
+    "CHAT",
+    "PROTOCOLS",
+    "RESPONSES",
+    "Body",
+    "Protocol",
+    "protocol_at",
+    "reply_text",
+    "requested_effort",
+    "tool_names",
+]
 
 RESPONSES = Responses()
 CHAT = Chat()
+PROTOCOLS: dict[str, Protocol] = {"responses": RESPONSES, "chat": CHAT}  # by the suite's `api`
 
 
 def protocol_at(url: str) -> Protocol | None:
     """The protocol that a URL names, whatever its host and prefix."""
     path = url.partition("?")[0].rstrip("/")
-    for protocol in (RESPONSES, CHAT):
+    for protocol in PROTOCOLS.values():
         if path.endswith(protocol.path):
             return protocol
     return None
