@@ -2,9 +2,11 @@
 
 import json
 import secrets
+import socket
 import socketserver
 import threading
 from contextlib import suppress
+from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
@@ -40,6 +42,23 @@ class Endpoint(socketserver.ThreadingTCPServer):
         self.server_close()
 
 
+@dataclass(eq=False)
+class _Caller:
+    connection: socket.socket
+    says_it_is_a_retry: bool
+
+    def has_hung_up(self) -> bool:
+        self.connection.setblocking(False)
+        try:
+            return self.connection.recv(1, socket.MSG_PEEK) == b""
+        except BlockingIOError:
+            return False
+        except ConnectionError:
+            return True
+        finally:
+            self.connection.setblocking(True)
+
+
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -73,7 +92,7 @@ class _Handler(BaseHTTPRequestHandler):
         if request.get("background"):
             raise _unsupported(visit, f"POST {path} in the background")
         is_retry = self.headers.get("x-stainless-retry-count", "0") != "0"
-        return visit.answer(protocol, request, is_retry)
+        return visit.answer(protocol, request, _Caller(self.connection, is_retry))
 
     def _read_body(self) -> bytes:
         if "chunked" not in self.headers.get("transfer-encoding", ""):

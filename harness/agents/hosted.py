@@ -12,10 +12,13 @@ from harness.transcript import Reply
 
 @dataclass
 class Conversation:
-    """`replies` has one for each question that the agent finished."""
+    """`replies` has one for each question that the agent finished. `refused` are the calls that we do not support."""
 
     replies: list[Reply] = field(default_factory=list)
     hit_turn_limit: bool = False
+    refused: list[str] = field(default_factory=list)
+    raced: bool = False
+    overlapped: bool = False
 
 
 def converse(hosts: Hosts, tasks: Sequence[Task], visit: Visit) -> Conversation:
@@ -38,6 +41,8 @@ def converse(hosts: Hosts, tasks: Sequence[Task], visit: Visit) -> Conversation:
             conversation.replies.append(Reply(answer.reply or "", len(visit.session.played)))
             if answer.fault:
                 break
+    conversation.refused = list(dict.fromkeys(visit.refused))
+    conversation.raced, conversation.overlapped = visit.calls.raced, visit.calls.overlapped
     return conversation
 
 

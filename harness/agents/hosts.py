@@ -85,8 +85,8 @@ class Host:
     def _wait(self, visit: Visit) -> Answer:
         """The clock stops while the agent waits for the API."""
         limit = self._setup.table["timeout"]
-        deadline = time.monotonic() + limit - visit.waited
-        while (left := deadline + visit.waited - time.monotonic()) > 0:
+        deadline = time.monotonic() + limit - visit.calls.waited
+        while (left := deadline + visit.calls.waited - time.monotonic()) > 0:
             try:
                 return Answer(**self.child.receive(max(left, 0.05)))
             except TimeoutError:

@@ -1,11 +1,13 @@
 """Playing an episode with a user's agent."""
 
 from harness.agents.environment import worker_environment
-from harness.agents.hosted import converse
+from harness.agents.hosted import Conversation, converse
 from harness.agents.hosts import Hosts, Setup
+from harness.agents.pacing import Pacer
 from harness.agents.task import Task
-from harness.agents.visit import Visit
+from harness.agents.visit import Terms, Visit
 from harness.running.job import Take
+from harness.running.races import play_as_recorded
 from harness.suite.load import Suite
 from harness.suite.plan import Episode, turn_limit
 from harness.traffic.session import Session
@@ -24,10 +26,14 @@ class UsersActor:
         variant = take.episode.variant
         self._suite.settings.agent.check_can_answer([take.episode.problem])
         tasks = self._tasks(take.episode)
-        visit = Visit(session, variant.table.name, variant.effort, variant.table.params, tasks[0].max_turns)
-        conversation = converse(self._hosts, tasks, visit)
+        terms = Terms(variant.table.name, variant.effort, variant.table.params, tasks[0].max_turns)
+
+        def play(pacer: Pacer | None) -> Conversation:
+            return converse(self._hosts, tasks, Visit(session, terms, pacer))
+
+        conversation = play_as_recorded(play, session, take.warnings)
         take.replies, take.hit_turn_limit = conversation.replies, conversation.hit_turn_limit
-        for request in dict.fromkeys(visit.refused):
+        for request in conversation.refused:
             take.warnings.append(f"the agent asked for {request}, and was refused")
         if self._suite.settings.prompts and not session.has_sent(variant.prompt_text.strip()):
             take.warnings.append("the agent did not send the suite's prompt, so the prompt's name may mean nothing")
