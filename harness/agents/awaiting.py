@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Awaitable
 from typing import Any
 
+_TIME_TO_CANCEL_S = 0.1
 _runner = asyncio.Runner()  # one loop for good: a client built at import is tied to the first that it meets
 
 
@@ -17,5 +18,7 @@ async def _alone(awaitable: Awaitable[Any]) -> Any:
     try:
         return await awaitable
     finally:
-        for straggler in asyncio.all_tasks() - {asyncio.current_task()}:
-            straggler.cancel()
+        if stragglers := asyncio.all_tasks() - {asyncio.current_task()}:
+            for straggler in stragglers:
+                straggler.cancel()
+            await asyncio.wait(stragglers, timeout=_TIME_TO_CANCEL_S)

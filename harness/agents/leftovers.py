@@ -1,0 +1,91 @@
+"""Finding work that an agent leaves running after its episode, and that could call the API in the next one.
+
+A client that is built at import keeps one address for good, so the endpoint cannot tell a late call from a new one.
+A worker with leftovers is therefore replaced.
+"""
+
+import asyncio
+import concurrent.futures
+import functools
+import queue
+import subprocess
+import sys
+import threading
+import time
+import traceback
+from types import FrameType
+from typing import Any
+
+from harness.agents.users_code import is_users_file
+
+_POOL_THREADS = ("ThreadPoolExecutor", "asyncio_", "AnyIO")
+_LOOKS = 5
+_BETWEEN_LOOKS_S = 0.002
+
+Work = concurrent.futures.Future[Any] | asyncio.Task[Any] | subprocess.Popen[Any]
+
+
+class Leftovers:
+    """Make one for the whole process, before the agent is loaded."""
+
+    def __init__(self) -> None:
+        self._own_threads = set(threading.enumerate())
+        self._earlier_threads = self._own_threads
+        self._work: list[Work] = []
+        # Pools do not tell whether they are idle, so their work is noted as it is made.
+        self._note_each(concurrent.futures.Future, "__init__")
+        self._note_each(asyncio.BaseEventLoop, "create_task")
+        self._note_each(subprocess.Popen, "__init__")
+
+    def begin_episode(self) -> None:
+        self._earlier_threads = set(threading.enumerate())
+        self._work = []
+
+    def exist(self) -> bool:
+        if not self._work and self._own_threads.issuperset(threading.enumerate()):
+            return False
+        for _ in range(_LOOKS):
+            time.sleep(_BETWEEN_LOOKS_S)  # for a thread to take up a job, or to put down the one that it has done
+            if not any(map(_is_running, self._work)) and not self._has_busy_thread():
+                return False
+        return True
+
+    def _has_busy_thread(self) -> bool:
+        frames = sys._current_frames()
+        for thread in set(threading.enumerate()) - self._own_threads:
+            if thread not in self._earlier_threads and not thread.name.startswith(_POOL_THREADS):
+                return True
+            if thread.ident in frames and _runs_users_code(frames[thread.ident]):
+                return True
+        return False
+
+    def _note_each(self, owner: type, method_name: str) -> None:
+        method = getattr(owner, method_name)
+
+        @functools.wraps(method)
+        def noting(instance: Any, /, *args: Any, **kwargs: Any) -> Any:
+            made = method(instance, *args, **kwargs)
+            self._work.append(instance if method_name == "__init__" else made)
+            return made
+
+        setattr(owner, method_name, noting)
+
+
+def _is_running(work: Work) -> bool:
+    if isinstance(work, subprocess.Popen):
+        return work.poll() is None
+    if isinstance(work, asyncio.Task) and getattr(work.get_coro(), "__name__", "") == "aclose":
+        return False  # the SDK closes a discarded client in this way
+    return not work.done()
+
+
+def _runs_users_code(innermost: FrameType) -> bool:
+    """A thread that waits for work does not count."""
+    for frame, _ in traceback.walk_stack(innermost):
+        if frame.f_code is queue.Queue.get.__code__:
+            return not frame.f_locals["self"].empty()
+        if frame.f_code is asyncio.BaseEventLoop.run_forever.__code__:
+            return False  # its tasks are noted
+        if is_users_file(frame.f_code.co_filename):
+            return True
+    return False
