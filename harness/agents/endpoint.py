@@ -1,6 +1,7 @@
 """The loopback address through which a user's agent reaches its episode's session."""
 
 import json
+import re
 import secrets
 import socket
 import socketserver
@@ -16,6 +17,7 @@ from harness.traffic.exchange import Exchange
 from harness.traffic.protocols import CHAT, RESPONSES
 
 _PROTOCOLS = {protocol.path: protocol for protocol in (RESPONSES, CHAT)}
+_AZURE_PREFIX = re.compile(r"^/+openai(?:/v1|/deployments/[^/]+)?")
 
 
 class Endpoint(socketserver.ThreadingTCPServer):
@@ -85,7 +87,7 @@ class _Handler(BaseHTTPRequestHandler):
         if visit is None or not secrets.compare_digest(self.path[: len(prefix)].encode(), prefix.encode()):
             raise Refusal("this address belongs to no running episode")
         path = self.path.removeprefix(prefix).partition("?")[0]
-        protocol = _PROTOCOLS.get(path) if self.command == "POST" else None
+        protocol = _PROTOCOLS.get(_AZURE_PREFIX.sub("", path)) if self.command == "POST" else None
         request = json.loads(data) if protocol else None
         if protocol is None or not isinstance(request, dict):
             raise _unsupported(visit, f"{self.command} {path}")

@@ -6,13 +6,17 @@ from collections.abc import Iterable
 from harness.agents.task import Task
 
 _DUMMY_KEY = "harness-dummy-key"
-_REMOVED = ("OPENAI_ADMIN_KEY", "OPENAI_CUSTOM_HEADERS", "OPENAI_API_BASE")
+_REMOVED = ("OPENAI_ADMIN_KEY", "OPENAI_CUSTOM_HEADERS", "OPENAI_API_BASE", "AZURE_OPENAI_AD_TOKEN")
+_DEFAULTS = {
+    "OPENAI_API_VERSION": "2025-04-01-preview",  # AzureOpenAI() needs one, and the endpoint ignores it
+    "OPENAI_API_TYPE": "openai",  # given both kinds of key, `openai.responses.create` would refuse to choose
+}
 
 
 def worker_environment(key_variables: Iterable[str]) -> dict[str, str]:
     """`key_variables` hold the keys of the suite's models."""
-    environment = {name: value for name, value in os.environ.items() if name not in _REMOVED}
-    environment |= dict.fromkeys(["OPENAI_API_KEY", *key_variables], _DUMMY_KEY)
+    environment = _DEFAULTS | {name: value for name, value in os.environ.items() if name not in _REMOVED}
+    environment |= dict.fromkeys(["OPENAI_API_KEY", "AZURE_OPENAI_API_KEY", *key_variables], _DUMMY_KEY)
     unproxied = environment.get("no_proxy") or environment.get("NO_PROXY")
     environment["no_proxy"] = environment["NO_PROXY"] = f"{unproxied},127.0.0.1" if unproxied else "127.0.0.1"
     return environment
@@ -20,7 +24,9 @@ def worker_environment(key_variables: Iterable[str]) -> dict[str, str]:
 
 def export(task: Task) -> None:
     """Put the task's variant and address in this process's environment."""
-    os.environ.update(HARNESS_MODEL=task.model, HARNESS_PROMPT=task.prompt, OPENAI_BASE_URL=task.url)
+    os.environ.update(HARNESS_MODEL=task.model, HARNESS_PROMPT=task.prompt)
+    # Azure's is set even where it was not, or a .env file that the agent loads would lead round the harness.
+    os.environ.update(OPENAI_BASE_URL=task.url, AZURE_OPENAI_ENDPOINT=task.url)
     os.environ.pop("HARNESS_EFFORT", None)
     if task.effort is not None:
         os.environ["HARNESS_EFFORT"] = task.effort
