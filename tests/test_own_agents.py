@@ -107,6 +107,17 @@ def test_a_changed_tool_makes_its_cassettes_stale(project, server):
     assert "turn 2 of cassettes/m/default/_/data/p1.1.json, field `input.2.output`: `101` -> `102`" in output
 
 
+def test_schemas_can_be_named_in_a_module_and_their_faults_name_their_key(project, server):
+    def suite(schemas):
+        return project.write(tables=f'[agent]\ntools = "mine:TOOLS"\nschemas = "{schemas}"')
+
+    project.file("mine.py", "TOOLS = {'add': sum}\nSCHEMAS = [{'type': 'function', 'function': {'name': 'add'}}]")
+    suite("mine:SCHEMAS").run("record")
+    assert server.requests[0]["tools"] == [{"type": "function", "name": "add"}]
+    assert "`schemas`, mine:SCHEMA, cannot be read" in suite("mine:SCHEMA").run("record", code=2)
+    assert "`schemas`, mine:TOOLS, must be a list" in suite("mine:TOOLS").run("record", code=2)
+
+
 def test_a_command_gets_its_variant_and_an_address_for_one_episode(project, server):
     project.file(
         "agent.py",

@@ -4,6 +4,7 @@ import http.client
 import inspect
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -28,7 +29,7 @@ def load_agent(table: Mapping[str, Any], must_set: Collection[str]) -> Solve:
         return _function(resolve(table["function"], Path.cwd()), table["follow_ups"])
     if table["object"]:
         return AgentObject(resolve(table["object"], Path.cwd()), must_set)
-    schemas = json.loads(Path(table["schemas"]).read_bytes()) if table["schemas"] else None
+    schemas = _schemas(table["schemas"]) if table["schemas"] else None
     return _tools(resolve(table["tools"], Path.cwd()), schemas)
 
 
@@ -87,6 +88,18 @@ def _accepts(function: Callable[..., Any], name: str) -> bool:
     parameters = list(inspect.signature(function).parameters.values())
     after_question = [parameter.name for parameter in parameters[1:]]
     return name in after_question or any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
+
+
+def _schemas(source: str) -> list[dict[str, Any]]:
+    """From "module:NAME" or a JSON file, in the shape of either API."""
+    is_reference = re.fullmatch(r"[\w.]+:[\w.]+", source) and not Path(source).exists()
+    try:
+        schemas = resolve(source, Path.cwd()) if is_reference else json.loads(Path(source).read_bytes())
+    except (OSError, ValueError, ImportError, AttributeError) as error:
+        raise AgentFailed(f"its `schemas`, {source}, cannot be read: {error}") from None
+    if not isinstance(schemas, list | tuple) or not all(isinstance(schema, dict) for schema in schemas):
+        raise AgentFailed(f"its `schemas`, {source}, must be a list of function schemas")
+    return [{"type": "function", **schema["function"]} if "function" in schema else schema for schema in schemas]
 
 
 def _tools(tools: Any, schemas: list[dict[str, Any]] | None) -> Solve:
