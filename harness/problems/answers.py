@@ -28,8 +28,9 @@ _NO_VALUE = re.compile(r"#(?:N/A|VALUE!|REF!|DIV/0!|NAME\?|NUM!)|#+|n/a|nan|null
 _DECIMAL_POINT = re.compile(r"-?[\d,]*\.\d+")
 _EITHER_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _INFINITY = re.compile(r"([-+]?)(?:inf|infinity|∞)", re.I)
-_AMOUNT = r"[$€£]? ?(?:\d+|\d{1,3}(?:[., ]\d{3})+)(?:[.,]\d\d?|\.\d+)?(?: ?[€£])?"
+_AMOUNT = r"[$€£]? ?(?:\d+|\d{1,3}(?:[., ]\d{3})+)(?:[.,]\d\d?|\.\d+)?(?: ?[€£%])?"
 _LEDGER = re.compile(rf"[$€£]? ?\((?P<bracketed>{_AMOUNT})\)|(?P<signed>{_AMOUNT}) ?[-−]")
+_MIXED_NUMBER = re.compile(r"(\d{1,9})\(\(?(\d{1,9})\)?/\(?(\d{1,9})\)?\)")  # as Math23K and Ape210K write one
 _TUPLE = re.compile(r"\(\d+(?:,\d+)+\)")
 _TOO_MANY_DIGITS = re.compile(rf"(?<!\d)\d{{{MAX_DIGITS + 1}}}")
 _SHORTENED_FROM_EXPONENT = 11
@@ -109,6 +110,9 @@ def read_value(value: Any, mark: Mark = "point") -> str:
         raise BadValue(f"has more than {MAX_DIGITS:,} digits")
     if infinity := _INFINITY.fullmatch(text):
         return "-\\infty" if infinity[1] == "-" else "\\infty"
+    if (mixed := _MIXED_NUMBER.fullmatch(text)) and int(mixed[2]) < int(mixed[3]):
+        whole, numerator, denominator = map(int, mixed.groups())
+        return f"{whole * denominator + numerator}/{denominator}"
     number = _with_decimal_point(text, mark)
     return _plain(Decimal(number)) if _PLAIN.fullmatch(number) else str(value).strip()
 

@@ -28,12 +28,12 @@ _CORE_NAMES = {
 _FURTHER_NAMES = {
     "question": (
         *("qaquestion", "squestion", "problemstatement", "problemtext", "originaltext", "inputs", "instruction"),
-        *("messages", "conversations"),
+        *("messages", "conversations", "newquestion"),
     ),
     "answer": (
         *("rewardmodelgroundtruth", "shortanswer", "goldanswer", "referenceanswer", "gtanswer", "ideal", "targets"),
         *("answerkey", "correctoption", "correctchoice", "answerindex", "qaexeans", "qaanswer", "lsolutions"),
-        *("finalans", "ans", "gt", "targetscores", "correct", "label"),
+        *("finalans", "ans", "gt", "answernumber", "outputanswer", "answersspans", "targetscores", "correct", "label"),
     ),
     "solution": ("lequations",),
     "passage": ("passage", "pretext", "paragraph", "paragraphs", "story", "article"),

@@ -18,6 +18,7 @@ from harness.problems.columns import (
     with_nested,
 )
 from harness.problems.formats.records import Record
+from harness.problems.nesting import unnested
 from harness.problems.notes import Notes
 
 # These may as well hold a verdict or a category, so what they hold must look like answers.
@@ -39,13 +40,17 @@ class Row:
 
 
 def lay_out(path: Path, records: list[Record], mapped: Mapping[str, str], notes: Notes) -> list[Row]:
-    records = [record._replace(values=with_nested(record.values, mapped)) for record in records]
+    records = [
+        record._replace(values=with_nested(values, mapped))
+        for record in records
+        for values in unnested(record.values, mapped)
+    ]
     names = list(dict.fromkeys(name for record in records for name in record.values))
     passed_over = _passed_over(records, names, mapped)
     candidates = [name for name in names if name not in passed_over]
     check_columns(path, candidates, mapped)
     choice_columns = _choice_columns(records, candidates, mapped)
-    helpers = published.helper_columns(names)
+    helpers = published.helper_columns(names, match_columns(candidates, mapped).get("question", ""))
 
     rows = []
     used = set(choice_columns)

@@ -14,6 +14,7 @@ from harness.problems.habits import Habits
 from harness.problems.layout import DOUBTFUL_ANSWER_NAMES, Row
 from harness.problems.notes import Notes
 from harness.problems.problem import Problem
+from harness.problems.published import from_spans, is_worked_out
 from harness.problems.questions import is_a_name, read_chat, with_material
 from harness.problems.solution import UnreadableSolution, parse_solution
 from harness.problems.worked import has_box, is_prose, marked_answer, solution_from_equations, solution_from_notes
@@ -110,7 +111,7 @@ class PartReader:
 
     def _stated_answer(self) -> Any:
         """From the answer's column, or else from the end of a worked solution."""
-        answer = self._get("answer")
+        answer = from_spans(self._get("answer"))
         if self.habits.solutions_are_answers:
             return self._get("solution")
         if self.row.column_key("answer") in _ANY_OF_COLUMNS:
@@ -179,6 +180,10 @@ class PartReader:
             stated = negative
         if stated in _NO_ANSWER_WORDS:
             self._note(f"the answer is the word `{stated}`, which no right reply will state")
+        if is_worked_out(stated):
+            self._note(
+                "an answer is a long text that marks no value with \\boxed or ####, and few replies will match it"
+            )
         try:
             return read_answer(stated, self.habits.mark)
         except BadValue as error:

@@ -4,10 +4,13 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from harness.problems.cells import decoded, text_of
+from harness.problems.cells import decoded, is_empty, text_of
 from harness.problems.columns import name_key
 
 _PLACEHOLDER = re.compile(r"\bnumber(\d{1,3})\b")
+_WORD = re.compile(r"(?<!\S)[^\W\d_]{2,}(?![^\s.,:])")
+_WORDS_OF_A_SOLUTION = 12
+_LONGEST_VALUE = 30
 
 
 def _fill_in_numbers(fields: dict[str, Any], numbers: Any) -> bool:
@@ -44,15 +47,73 @@ def _keep_order(fields: dict[str, Any], answer_type: Any) -> bool:
     return True
 
 
+def _prefer_number(fields: dict[str, Any], number: Any) -> bool:
+    """MGSM's `answer` is a worked solution or nothing, and its `answer_number` the value."""
+    if is_empty(number) or 0 < len(text_of(fields.get("answer"))) <= _LONGEST_VALUE:
+        return False
+    fields["answer"] = number
+    return True
+
+
+def _lead_with_instruction(fields: dict[str, Any], instruction: Any) -> bool:
+    """In Alpaca's layout, `input` is only what the `instruction` is about, and may be empty."""
+    if not isinstance(instruction, str) or is_empty(instruction) or "passage" in fields:
+        return False
+    fields["passage" if "question" in fields else "question"] = instruction.strip()
+    return True
+
+
+def _decline_unanswerable(fields: dict[str, Any], is_answerable: Any) -> bool:
+    """As in UMWP."""
+    if text_of(is_answerable).lower() == "false" and fields.get("answer") in (None, []):
+        fields["declines"] = True
+        fields.pop("answer", None)
+    return True
+
+
+def _decline_incomplete(fields: dict[str, Any], perturbation: Any) -> bool:
+    """GSM-Plus leaves out of these questions something that they need."""
+    if perturbation == "critical thinking" and fields.get("answer") in (None, "None"):
+        fields.pop("answer", None)
+        fields["declines"] = True
+    return False
+
+
+def is_worked_out(answer: Any) -> bool:
+    """Whether it is a text of sentences, and no value."""
+    return isinstance(answer, str) and len(_WORD.findall(answer)) >= _WORDS_OF_A_SOLUTION
+
+
+def from_spans(answer: Any) -> Any:
+    """The value in an answer that is an object, as DROP and SQuAD write one. Any other stays."""
+    if not isinstance(answer, dict):
+        return answer
+    if "answer_start" in answer and isinstance(answer.get("text"), list):
+        return next(iter(answer["text"]), None)  # each annotator's spelling
+    if not isinstance(spans := answer.get("spans"), list):
+        return answer
+    if "types" in answer:
+        return next(iter(spans), None)
+    date = answer["date"].values() if isinstance(answer.get("date"), dict) else []
+    return text_of(answer.get("number")) or spans or " ".join(filter(None, map(text_of, date))) or None
+
+
 _HELPERS: dict[str, Callable[[dict[str, Any], Any], bool]] = {
     "numbers": _fill_in_numbers,
     "ismultipleanswer": _separate_values,
     "answertype": _keep_order,
+    "answernumber": _prefer_number,
+    "instruction": _lead_with_instruction,
+    "answerable": _decline_unanswerable,
+    "perturbationtype": _decline_incomplete,
 }
 
 
-def helper_columns(names: Iterable[str]) -> list[str]:
-    return [name for name in names if name_key(name) in _HELPERS]
+def helper_columns(names: Iterable[str], question_column: str) -> list[str]:
+    usable = set(_HELPERS)
+    if name_key(question_column) != "input":
+        usable.remove("instruction")  # beside a whole question it is a prompt, and those come from the suite
+    return [name for name in names if name_key(name) in usable]
 
 
 def apply_helpers(fields: dict[str, Any], values: Mapping[str, Any], helpers: list[str]) -> list[str]:

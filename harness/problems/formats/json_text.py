@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.errors import HarnessError
-from harness.problems.columns import holds_problems, match_columns, name_key, with_nested
+from harness.problems.columns import holds_problems, match_columns, name_key
 from harness.problems.formats.records import Record, read_unfenced
+from harness.problems.nesting import has_material, is_problem, unnested
 
 # Numbers stay as exact as they were written.
 _decoder = json.JSONDecoder(parse_float=Decimal, parse_int=Decimal)
@@ -62,23 +63,26 @@ def _in_object(path: Path, text: str, start: int, mapped: Mapping[str, str]) -> 
     if _is_plainly_a_problem(whole, mapped):
         return [_Placed(start, whole)]
     lists = {key: member for key, member in members if _is_list_of_objects(member.value)}
-    of_problems = [key for key, member in lists.items() if _is_problem(member.value[0], mapped)]
+    of_problems = [key for key, member in lists.items() if _has_problems(member.value[0], mapped)]
     if len(of_problems) > 1:
         names = " and ".join(f"`{key}`" for key in of_problems)
         raise HarnessError(f"{path}: the lists {names} each hold problems. Keep one, or give each a file.")
     is_chat = match_columns(whole, mapped).get("question") in lists.keys() & {"messages", "conversations"}
-    if not of_problems and (is_chat or _is_problem(whole, mapped)):
+    if not of_problems and (is_chat or is_problem(whole, mapped)):
         return [_Placed(start, whole)]
+    if of_problems and has_material(whole, mapped):
+        return [_Placed(start, whole)]  # questions about one passage, which each of them needs
     if of_problems or len(lists) == 1:
         key = next(iter(of_problems or lists))
         return _with_task_settings(whole, _items(text, lists[key].position))
-    if any(_is_problem(value, mapped) for value in whole.values()):
+    keyed = [value for value in whole.values() if _has_problems(value, mapped)]
+    if len(keyed) > 1 or (keyed and all(isinstance(value, dict) for value in whole.values())):
         return [_with_id(key, member, mapped) for key, member in members]
     return [_Placed(start, whole)]
 
 
-def _is_problem(value: Any, mapped: Mapping[str, str]) -> bool:
-    return isinstance(value, dict) and holds_problems(with_nested(value, mapped), mapped)
+def _has_problems(value: Any, mapped: Mapping[str, str]) -> bool:
+    return isinstance(value, dict) and is_problem(unnested(value, mapped)[0], mapped)
 
 
 def _is_plainly_a_problem(whole: dict[str, Any], mapped: Mapping[str, str]) -> bool:

@@ -1,0 +1,72 @@
+"""Problems that lie one level down, and columns that change how another is read. The problems are made up."""
+
+import json
+
+import pytest
+
+from harness import load_problems
+from tests.dataset_files import load, warnings
+
+ASKED = [{"question": "How many?", "answer": 3}, {"question": "And twice that?", "answer": 6}]
+PASSAGE = "Ann has 3 pens."
+WORKED = "First add the two numbers to find how many pens there are, and so she has five in all."
+
+
+@pytest.mark.parametrize(
+    ("whole", "group"),
+    [
+        ([{"paragraphs": [{"uid": "p", "text": PASSAGE}], "questions": ASKED}], None),
+        ({"p1": {"passage": PASSAGE, "qa_pairs": ASKED}}, "p1"),
+        ({"id": "p1", "passage": PASSAGE, "questions": ASKED}, "p1"),
+        ({"data": [{"passage": PASSAGE, "questions": ASKED}]}, None),
+    ],
+)
+def test_each_question_about_one_passage_gets_it(project, whole, group):
+    problems = load_problems(project.file("d.json", json.dumps(whole)))
+    assert [(p.question, p.answer, p.group) for p in problems] == [
+        (f"{PASSAGE}\n\nHow many?", "3", group),
+        (f"{PASSAGE}\n\nAnd twice that?", "6", group),
+    ]
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"inputs": {"question": "q"}, "outputs": {"answer": 5}},
+        {"row_idx": 0, "row": {"question": "q", "answer": 5}},
+        {"question": "q", "answer": None, "answer_number": 5},
+        {"question": "q", "answer": WORKED, "answer_number": 5},
+        {"question": "q", "answer": {"number": "5", "date": {"year": ""}, "spans": []}},
+        {"question": "q", "answers_spans": {"spans": ["5", "five"], "types": ["number", "span"]}},
+        {"question": "q", "answers": {"text": ["5", "5"], "answer_start": [7, 7]}},
+        {"original_question": "r", "new_question": "q", "answer": 5},
+    ],
+    ids=str,
+)
+def test_the_question_and_its_value_are_found(project, record):
+    assert [(p.question, p.answer) for p in load(project, record)] == [("q", "5")]
+
+
+def test_an_instruction_goes_before_its_input(project):
+    records = [
+        {"instruction": "Add them.", "input": "2, 3", "output": 5},
+        {"instruction": "Add 2 and 3.", "input": "", "output": 5},
+    ]
+    assert [p.question for p in load(project, *records)] == ["Add them.\n\n2, 3", "Add 2 and 3."]
+
+
+@pytest.mark.parametrize(
+    "fields", [{"answer": None, "answerable": False}, {"answer": "None", "perturbation_type": "critical thinking"}]
+)
+def test_a_question_that_is_marked_as_having_no_answer_declines(project, fields):
+    (problem,) = load(project, {"question": "q", **fields})
+    assert (problem.answer, problem.declines) == (None, True)
+
+
+def test_a_worked_answer_that_marks_no_value_is_said(project):
+    assert "few replies will match it (line 1)" in warnings(project, {"question": "q", "answer": WORKED})
+
+
+@pytest.mark.parametrize(("written", "read"), [("(12%)", "-12%"), ("1(1/2)", "3/2"), ("2((1)/(3))", "7/3")])
+def test_brackets_in_an_answer_are_no_product(project, written, read):
+    assert load(project, {"question": "q", "answer": written})[0].answer == read
