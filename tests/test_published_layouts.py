@@ -70,3 +70,11 @@ def test_a_worked_answer_that_marks_no_value_is_said(project):
 @pytest.mark.parametrize(("written", "read"), [("(12%)", "-12%"), ("1(1/2)", "3/2"), ("2((1)/(3))", "7/3")])
 def test_brackets_in_an_answer_are_no_product(project, written, read):
     assert load(project, {"question": "q", "answer": written})[0].answer == read
+
+
+def test_a_run_warns_of_unused_columns(project):
+    project.write([{"question": "What is 2 + 2?", "answer": 4, "hint": "Add."}])
+    said = "data.jsonl: unused columns, which the model does not see: `hint`"
+    assert said in project.run("record")
+    assert said in project.run("replay", project.folder)
+    assert project.summary()["context"]["warnings"] == [said]

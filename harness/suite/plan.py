@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 from harness.errors import HarnessError, suggest
 from harness.names import EpisodeKey, ProblemKey
-from harness.problems.load import load_problems
+from harness.problems.load import Dataset, load_dataset
 from harness.problems.problem import Problem
 from harness.problems.solution import parse_solution
 from harness.suite.load import Suite, Variant
+from harness.suite.settings import DatasetTable
 from harness.traffic.store import cassette_name
 
 _USUAL_TURN_LIMIT = 15
@@ -68,11 +69,10 @@ def plan(suite: Suite, selection: Selection | None = None) -> Plan:
         and _passes(selection.efforts, [v.effort or "unset"])
         and _passes(selection.prompts, [v.prompt])
     ]
-    datasets = {
-        name: load_problems(suite.path.parent / table.path, table.columns)[: table.limit]
-        for name, table in suite.datasets.items()
-        if _passes(selection.datasets, [name])
+    loaded = {
+        name: _load(suite, table) for name, table in suite.datasets.items() if _passes(selection.datasets, [name])
     }
+    datasets = {name: dataset.problems for name, dataset in loaded.items()}
     _check_names("tag", selection.tags, (tag for problems in datasets.values() for p in problems for tag in p.tags))
     chosen = [
         [(name, problem) for problem in problems if _passes(selection.tags, problem.tags)][: selection.limit]
@@ -82,12 +82,21 @@ def plan(suite: Suite, selection: Selection | None = None) -> Plan:
     if not variants or not problems:
         raise HarnessError("these filters together leave no episode")
     warnings = _turn_limit_warnings(suite, [part for _, problem in problems for part in problem.parts])
+    warnings += [note for dataset in loaded.values() for note in dataset.notes]
     if selection.shard:
         index, count = selection.shard
         # By the problem's name alone, so that it stays in its shard whatever else the suite gains.
         problems = [(d, p) for d, p in problems if zlib.crc32(ascii((d, p.id)).encode()) % count == index - 1]
     repeats = range(1, suite.settings.repeats + 1)
     return Plan(variants, [Episode(d, p, v, r) for r in repeats for d, p in problems for v in variants], warnings)
+
+
+def _load(suite: Suite, table: DatasetTable) -> Dataset:
+    """Its notes name the file as the suite does, so that a run is the same from whichever folder it is started."""
+    path = suite.path.parent / table.path
+    dataset = load_dataset(path, table.columns)
+    notes = [table.path + note.removeprefix(str(path)) for note in dataset.notes]
+    return Dataset(dataset.problems[: table.limit], notes)
 
 
 def turn_limit(suite: Suite, problem: Problem) -> int:
