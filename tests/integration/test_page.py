@@ -1,9 +1,9 @@
-"""report.html in a real browser, offline."""
+"""What report.html says of a run and of an episode, in a real browser, offline."""
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.integration.browser import chromium
+from tests.integration.pages import reported, result, row_names
 from tests.project import PRICE, sums
 from tests.server import call, say
 from tests.test_reports import HOSTILE, hostile  # noqa: F401
@@ -11,110 +11,85 @@ from tests.test_reports import HOSTILE, hostile  # noqa: F401
 BIG = 10**20 + 1
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
-
-
 @pytest.fixture
-def open_report(browser, project):
-    faults, pages = [], []
-
-    def open_page(fragment="", **options):
-        pages.append(page := browser.new_page(offline=True, **options))
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("dialog", lambda dialog: faults.append(dialog.message) or dialog.dismiss())
-        page.on(
-            "request", lambda request: request.url.startswith(("file:", "blob:", "data:")) or faults.append(request.url)
-        )
-        page.goto((project.folder / "reports/latest/report.html").as_uri() + fragment)
-        return page
-
-    yield open_page
-    for page in pages:
-        page.close()
-    assert faults == []
+def latest(project):
+    return project.folder / "reports/latest"
 
 
 @pytest.fixture
 def regressed(project, server):
-    flips = iter([True, False] * 4)
-
     def model(chat):
         number, careless = int(chat.question.split()[2]), "careless" in chat.prompt
         if chat.results:
             return [say(chat.results[0])]
-        slips = (careless and number <= 15) or (not careless and number == 20) or (number == 21 and next(flips))
+        slips = number <= 10 if careless else number == 12
         return [call("sum_numbers", a=number, b=BIG if slips else 100)]
 
     server.model = model
-    problems = [
-        {**p, "solution": p["question"][8:-1], "tags": ["first"] * (n < 3), "difficulty": n % 3}
-        for n, p in enumerate(sums(120))
-    ]
-    top = 'efforts = ["low", "high"]\nrepeats = 2\nconcurrency = 1'
-    project.write(problems, top, PRICE, '[prompts]\np = "Be careful now."').run("record", "--out", "base")
-    project.write(problems, top, PRICE, '[prompts]\np = "Be careless now."').run("record", "--baseline", "base", code=1)
+    problems = [{**problem, "solution": problem["question"][8:-1]} for problem in sums(12)]
+    project.write(problems, "", PRICE, '[prompts]\np = "Be careful now."').run("record", "--out", "base")
+    project.write(problems, "", PRICE, '[prompts]\np = "Be careless now."').run("record", "--baseline", "base", code=1)
 
 
-def test_from_the_verdict_to_the_first_wrong_step(regressed, open_report):
-    page = open_report()
+def test_from_the_verdict_to_the_first_wrong_step(regressed, latest, open_page):
+    page = open_page(latest)
     expect(page.locator("h1")).to_contain_text("Regressed")
-    assert page.locator("figcaption").all_inner_texts() == [
-        "Accuracy against cost",
-        "Accuracy by difficulty",
-    ]
-    rows = page.locator("#grid tbody tr")
-    expect(rows).to_have_count(100)
-    page.get_by_role("button", name="Show more").click()
-    expect(rows).to_have_count(120)
-    for label, choice, count in (
-        ("Show", "fixed", 1),
-        ("Show", "broke", 15),
-        ("Tag", "first", 3),
-        ("Cause", "wrong_operand", 3),
-    ):
-        page.get_by_role("combobox", name=label).select_option(choice)
-        expect(rows).to_have_count(count)
-    page.get_by_label("Search").fill("is 2 +")
-    rows.get_by_role("link").first.click()
+    row = page.locator("#variants tbody tr").first
+    for shown in ("16.7%", "91.7%", "-75.0 regressed", "10 broke", "1 fixed", "wrong_operand"):
+        expect(row).to_contain_text(shown)
+    expect(page.locator("#variants del")).to_have_text("careful ")
+    expect(page.locator("#variants ins")).to_have_text("careless ")
+
+    page.locator("#verdict").get_by_role("link", name="p2", exact=True).first.click()
     dialog = page.get_by_role("dialog")
-    expect(dialog.locator("article h3")).to_have_text(["Baseline: m / p / low, repeat 1", "Now: m / p / low"])
+    expect(dialog.locator("article h3")).to_have_text(["Baseline: m / p", "Now: m / p broke"])
     expect(dialog.locator(".fault")).to_contain_text(
-        f"First wrong step1. sum_numbers(a=2, b={BIG}) → {BIG + 2}a: question · b: nowhere"
+        f"1. sum_numbers(a=2, b={BIG}) → {BIG + 2}a: question · b: nowhere"
     )
-    assert (dialog.locator("del").inner_text(), dialog.locator("ins").inner_text()) == ("careful ", "careless ")
-    dialog.get_by_role("link", name="repeat 2").click()
-    expect(open_report("#" + page.url.partition("#")[2]).locator("[aria-current]")).to_contain_text("repeat 2")
-
-    # By keyboard, in the dark, on a phone.
-    page = open_report(viewport={"width": 360, "height": 700}, color_scheme="dark")
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(18, 21, 26)"
-    for key in ("Tab", "Enter", *["Tab"] * 5, "ArrowDown", "ArrowRight", "Enter"):
-        page.keyboard.press(key)
-    expect(page.locator("#episode-title")).to_have_text("data / p2")
-    expect(page.get_by_role("dialog")).to_contain_text("Now: m / p / high")
+    expect(dialog.locator(".now")).to_contain_text("A step used a number from nowhere")
+    expect(dialog.locator("ins")).to_have_text("careless ")
     page.keyboard.press("Escape")
-    expect(page.locator(".cell:focus")).to_have_text("✗ 0/2 wrong_operandbroke")
+    row.get_by_role("link", name="1 fixed").click()
+    expect(row_names(page)).to_have_text(["p12"])
+    expect(row_names(page)).to_be_in_viewport()
 
 
-def test_users_text_stays_text(hostile, open_report):  # noqa: F811
+def test_users_text_stays_text(hostile, latest, open_page):  # noqa: F811
     hostile.run("replay", "--baseline", "base", code=3)
-    page = open_report()
+    page = open_page(latest)
+    page.locator("#causes .bar").first.click()
+    expect(page.get_by_role("alert")).to_be_hidden()
     page.locator("#grid .cell.bad").first.click()
     expect(page.get_by_role("dialog")).to_contain_text(HOSTILE[:45])
+    page.reload()
+    expect(page.locator("#episode-title")).to_contain_text("@you \\u001b[2J")
     assert page.locator("img").count() == 0
 
 
-def test_a_large_run_keeps_its_failures_and_says_what_it_left_out(project, open_report, monkeypatch):
-    monkeypatch.setattr("harness.reports.html.TRANSCRIPT_BYTES", 3000)
-    project.run(
-        "report", project.imported("run", {("p", "m", None): [True] * 990 + [False] * 10}), "--out", "reports/latest"
+def test_a_conversation_shows_the_question_at_which_it_failed(project, server, latest, open_page):
+    server.model = lambda chat: [say("It is 42.")]
+    turns = [("What is 6 times 7?", 42), ("Now double that.", 84), ("Now halve it.", 42)]
+    project.write([{"id": "t1", "turns": [{"question": q, "answer": a} for q, a in turns]}]).run("record")
+    page = open_page(latest, "#problem=t1")
+    expect(page.locator(".exchange .question")).to_have_text([question for question, _ in turns])
+    expect(page.locator(".exchange .said")).to_have_text(["It is 42."] * 3)
+    expect(page.locator(".exchange .mark")).to_have_text(["✓", "✗", "✓"])
+    page.get_by_role("button", name="Jump to the marked question 2").click()
+    expect(page.locator(".exchange:focus")).to_contain_text("failed hereNow double that.")
+    expect(page.locator(".result")).to_contain_text("expected84")
+
+
+def test_the_wrong_step_is_marked_inside_its_call(tmp_path, open_page):
+    program = "cost = 84 * 13\nrefund = 45\ntotal = cost + refund\nprint(total)"
+    calls = [{"turn": 1, "name": "python", "arguments": {"code": program}, "result": [float("nan"), BIG]}]
+    steps = [{"text": "84 * 13", "line": 1, "status": "step"}, {"text": "1092 + 45", "line": 3, "status": "wrong_step"}]
+    trace = [{"status": "wrong_step", "sources": {}, "steps": steps}]
+    wrong = result(
+        "pens", False, cause="wrong_step", cause_call=1, cause_step=2, tool_calls=calls, trace=trace, brief=0
     )
-    page = open_report()
-    expect(page.locator("#left-out")).to_contain_text("correct episodes, 0 failures")
-    page.get_by_label("Search").fill("p989")
-    page.locator("#grid .cell").click()
-    expect(page.get_by_role("dialog")).to_contain_text("Left out to keep this page small")
+    page = open_page(reported(tmp_path / "run", [wrong]), "#problem=pens")
+    expect(page.locator(".fault .marked")).to_have_text(
+        ["total = cost + refund", "✗ 1092 + 45 line 3 · no part of a solution"]
+    )
+    expect(page.locator(".fault pre")).to_have_text(f"1. python(code=…) → [NaN, {BIG}]")
+    expect(page.locator(".figures")).to_have_text("brief0")

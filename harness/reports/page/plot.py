@@ -1,4 +1,4 @@
-"""Where a chart's ticks, points and labels go. templates/chart.html draws them as SVG.
+"""Where a chart's ticks, points and labels go. templates/charts.html draws them as SVG.
 
 Places are percentages of the plot, so that it stretches to any screen while its text keeps its size.
 """

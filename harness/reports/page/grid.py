@@ -1,0 +1,138 @@
+"""The grid of problems and variants, as data. scripts/data.js reads each named tuple here as an array."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping
+from enum import StrEnum
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from harness.names import ProblemKey, VariantKey
+from harness.outcomes import GradedBy
+from harness.reports.page.packing import Transcripts, packed
+from harness.results import Result
+from harness.stats.compare import Comparison
+from harness.stats.run import Run
+
+_QUESTION_START = 160  # characters that the grid shows at once. The rest is packed, for the search.
+_START_OF_MANY, _MANY = 40, 20_000
+
+
+class State(StrEnum):
+    CORRECT = "correct"
+    WRONG = "wrong"
+    UNSCORED = "unscored"
+    SPARED = "spared"
+
+
+class Grade(NamedTuple):
+    """`label` is a wrong episode's cause, or an unscored one's outcome."""
+
+    state: State
+    label: str | None
+    unsure: bool
+    overruled: bool
+
+
+class Episode(NamedTuple):
+    """`grade` is an index into the grid's grades, which are few. `place` is that of its transcript."""
+
+    repeat: int
+    grade: int
+    place: int | None
+
+
+class Row(NamedTuple):
+    """Both lists of cells have one for each variant, but a run with no baseline has no `baseline_cells`."""
+
+    dataset: str
+    problem: str
+    question_start: str
+    tags: list[str]
+    difficulty: str | None
+    cells: list[list[Episode]]
+    baseline_cells: list[list[Episode]]
+
+
+class Grid:
+    def __init__(self, run: Run, baselines: Mapping[VariantKey, list[Result]], transcripts: Transcripts) -> None:
+        self._run = run
+        self._transcripts = transcripts
+        self._grades: dict[Grade, int] = {}
+        self._rows: dict[ProblemKey, Row] = {}
+        self._question_ends: list[str] = []
+
+        of_each_problem = {result.problem_key: result for result in run.results}
+        shown = _QUESTION_START if len(of_each_problem) <= _MANY else _START_OF_MANY
+        for result in of_each_problem.values():
+            self._add_row(result, shown, has_baseline=bool(baselines))
+        for column, (variant, problems) in enumerate(run.groups.items()):
+            for key, repeats in problems.items():
+                self._rows[key].cells[column] = [self._episode(result) for result in repeats]
+            for result in baselines.get(variant, []):
+                if row := self._rows.get(result.problem_key):
+                    row.baseline_cells[column].append(self._episode(result))
+
+    def _add_row(self, result: Result, shown: int, has_baseline: bool) -> None:
+        question = result.question or ""
+        self._question_ends.append(question[shown:])
+        self._rows[result.problem_key] = Row(
+            result.dataset,
+            result.problem,
+            question[:shown],
+            result.tags or [],
+            None if result.difficulty is None else str(result.difficulty),
+            cells=[[] for _ in self._run.groups],
+            baseline_cells=[[] for _ in self._run.groups] if has_baseline else [],
+        )
+
+    def _episode(self, result: Result) -> Episode:
+        grade = self._grades.setdefault(_grade_of(result), len(self._grades))
+        return Episode(result.repeat, grade, self._transcripts.place_of(result))
+
+    @cached_property
+    def keys_by_name(self) -> dict[str, ProblemKey]:
+        """A comparison names a problem by its id, with the dataset in front where that is needed."""
+        in_full = {f"{key.dataset}/{key.problem}": key for key in self._rows}
+        return in_full | {key.problem: key for key in self._rows}
+
+    def grade_counts(self) -> dict[Grade, int]:
+        """How many of this run's episodes have each grade."""
+        counts = Counter(episode.grade for row in self._rows.values() for cell in row.cells for episode in cell)
+        return {grade: counts[index] for grade, index in self._grades.items()}
+
+    def as_data(self) -> dict[str, Any]:
+        return {
+            "variants": [self._column(variant) for variant in self._run.groups],
+            "grades": [grade._asdict() for grade in self._grades],
+            "rows": list(self._rows.values()),
+            "questionEnds": packed(json.dumps(self._question_ends)),
+        }
+
+    def _column(self, variant: VariantKey) -> dict[str, Any]:
+        pair = comparison_of(self._run, variant)
+        return {
+            **variant._asdict(),
+            "name": variant.name,
+            "baseline": pair.base.name if pair else None,
+            "changes": self._changes(pair) if pair else {},
+        }
+
+    def _changes(self, pair: Comparison) -> dict[int, str]:
+        """By the index of the row."""
+        named = {"fixed": pair.fixed, "broke": pair.broke, "certainly broke": getattr(pair, "certainly_broke", [])}
+        changes = {self.keys_by_name[name]: change for change, names in named.items() for name in names}
+        return {index: changes[key] for index, key in enumerate(self._rows) if key in changes}
+
+
+def comparison_of(run: Run, variant: VariantKey) -> Comparison | None:
+    """--from and --to can set a variant against several. Its episodes are shown beside the first."""
+    pairs = run.summary.comparison.comparisons if run.summary.comparison else []
+    return next((pair for pair in pairs if pair.new == variant), None)
+
+
+def _grade_of(result: Result) -> Grade:
+    if result.correct is None:
+        return Grade(State.UNSCORED if result.is_unscored else State.SPARED, result.outcome, False, False)
+    state = State.CORRECT if result.correct else State.WRONG
+    return Grade(state, result.cause, bool(result.unsure), result.graded_by == GradedBy.OVERRIDE)

@@ -1,0 +1,124 @@
+// An episode's page: its grade and transcript, beside the baseline's. A `spot` is { problem, variant, episode }.
+
+const STATE_NAMES = { correct: "Correct", wrong: "Wrong", unscored: "Not scored", spared: "Spared" };
+
+async function episodeView(spot) {
+  const { problem, variant, episode } = spot;
+  const earlier = baselineBeside(spot);
+  const isSame = earlier && earlier.place !== null && earlier.place === episode.place;
+  const before = isSame ? null : earlier;
+  const [result, resultBefore] = await Promise.all([resultOf(episode), before && resultOf(before)]);
+
+  const repeat = baselineEpisodesOf(problem, variant).length > 1 ? `, repeat ${before?.repeat}` : "";
+  const baseline = before && sideOf(`Baseline: ${variant.baseline}${repeat}`, before, resultBefore);
+  const actions = result ? [jumpButton(result), correctionOf(spot, result)] : commandBlock(commandFor("show", spot));
+  const change = changeOf(problem, variant);
+  const now = sideOf([before && "Now: ", variant.name, change && [" ", flag(change)]], episode, result, actions);
+  now.classList.add("now");
+  return element(
+    "div",
+    {},
+    !result?.conversation && problem.question && questionOf({ question: result?.question ?? problem.question, choices: result?.choices }),
+    repeatsOf(spot),
+    promptChangeOf(variant),
+    element("div", { class: "sides" }, baseline, now),
+    note(isSame && "The baseline has this same episode. ", element("a", { href: addressOf(spot) }, "Link to this episode")),
+  );
+}
+
+/** Repeats are separate draws, so the telling one to set beside an episode is one that ended otherwise. */
+function baselineBeside({ problem, variant, episode }) {
+  const earlier = baselineEpisodesOf(problem, variant);
+  const same = earlier.find((each) => each.place !== null && each.place === episode.place);
+  return same ?? earlier.find((each) => each.state !== episode.state) ?? earlier[0];
+}
+
+function repeatsOf(spot) {
+  const episodes = episodesOf(spot.problem, spot.variant);
+  const linkTo = (episode) => {
+    const isCurrent = episode.repeat === spot.episode.repeat;
+    const attributes = { href: addressOf({ ...spot, episode }), "aria-current": isCurrent && "true" };
+    return element("a", attributes, mark(episode.state), ` repeat ${episode.repeat}`, flagsOf(episode));
+  };
+  return episodes.length > 1 && element("nav", { "aria-label": "Repeats" }, episodes.map(linkTo));
+}
+
+const flagsOf = (episode) => ["unsure", "overruled"].map((word) => episode[word] && [" ", flag(word)]);
+
+function promptChangeOf(variant) {
+  const changes = [...document.querySelectorAll("#variants .prompt-change")];
+  const copy = changes.find((change) => JSON.parse(change.dataset.variants).includes(variant.name))?.cloneNode(true);
+  if (copy) copy.open = false;
+  return copy;
+}
+
+function sideOf(title, episode, result, actions) {
+  const label = episode.state !== "spared" && episode.label;
+  const grade = element(
+    "div",
+    { class: `result ${TONES[episode.state]}` },
+    element("strong", {}, `${MARKS[episode.state]} ${STATE_NAMES[episode.state]}`, label && `: ${label}`),
+    flagsOf(episode),
+    label && note(explanationOf(label)),
+    episode.state === "spared" && note("The decision did not need this episode. Plain ", element("code", {}, "harness record"), " fills it in."),
+    result ? listOf(gradeFacts(result)) : note("Left out to keep this page small."),
+    actions,
+  );
+  const figures = result && element("div", { class: "figures" }, listOf(otherFacts(result)));
+  const story = element("div", {}, result && transcriptOf(result), figures);
+  return element("article", {}, element("h3", {}, title), grade, story);
+}
+
+/** Facts are pairs of a name and a text. Those with no text are left out. */
+function listOf(facts) {
+  const known = facts.filter(([, text]) => text);
+  return element("dl", {}, known.map(([name, text]) => [element("dt", {}, name), element("dd", {}, text)]));
+}
+
+function gradeFacts(result) {
+  const deciding = result.conversation?.[result.failed_turn - 1] ?? result;
+  const wasRead = result.correct !== null && result.outcome;
+  return [
+    ["failed at", result.failed_turn && `question ${result.failed_turn} of the conversation`],
+    ["answer", wasRead && asText(result.extracted ?? `none (${result.outcome})`)],
+    ["expected", expectedOf(deciding)],
+    ["why", result.error ?? result.cause_detail],
+    ["grading", result.grade_reason],
+  ];
+}
+
+function otherFacts(result) {
+  const fewest = result.min_turns ? `; the fewest with tools is ${result.min_turns}` : "";
+  const thought = result.reasoning_tokens ? `, of which ${withCommas(result.reasoning_tokens)} reasoning` : "";
+  const scorerErrors = Object.entries(result.scorer_errors ?? {});
+  return [
+    ["without tools", result.steps_without_tools?.join("; ")],
+    ["sequence", result.match_exact ? "as expected" : result.first_difference],
+    ["turns", result.turns && `${result.turns}${fewest}`],
+    ["tokens", result.input_tokens && `${withCommas(result.input_tokens)} in, ${withCommas(result.output_tokens ?? "?")} out${thought}`],
+    ["cost", result.cost_usd && `$${Number(result.cost_usd.toPrecision(3))}`],
+    ["time", result.latency_s && `${result.latency_s.toFixed(1)} s`],
+    ["warnings", result.warnings?.join("\n")],
+    ...data.ownScores.map((name) => [name, Object.hasOwn(result, name) && asText(result[name])]),
+    ...scorerErrors.map(([scorer, error]) => [`${scorer} raised`, error]),
+  ];
+}
+
+function jumpButton(result) {
+  const target = result.cause_call ? `call ${result.cause_call}` : result.failed_turn && `question ${result.failed_turn}`;
+  return target && button([element("kbd", { "aria-hidden": "true" }, "M"), `Jump to the marked ${target}`], jumpToMark);
+}
+
+/** The command that turns the grade round. It is folded away unless the grade deserves a look. */
+function correctionOf(spot, result) {
+  const { state, unsure, overruled } = spot.episode;
+  if (result.correct === null || typeof result.reply !== "string") return null;
+  const other = state === "correct" ? "wrong" : "correct";
+  return element(
+    "details",
+    { class: "correction", open: (unsure || overruled) && "open" },
+    element("summary", {}, `If this reply is ${other}, overrule the grade`),
+    commandBlock(commandFor("override", spot, `--${other}`)),
+    overruled && note("To go back to the rules, delete its line from the overrides file."),
+  );
+}

@@ -1,0 +1,112 @@
+// The filters, and what matches them.
+
+const form = byId("filters");
+const FILTERS = ["search", "show", "variant", "cause", "tag", "difficulty"];
+
+// What the form holds, and what follows from that. `readFilters` renews all four.
+let filters = {};
+let searchPattern = null;
+let shownVariants = [];
+let matching = [];
+
+// For each choice of Show, whether an episode's grade is one to look at.
+const SHOWS_GRADE = {
+  "": () => true,
+  broke: (grade) => grade.state === "wrong",
+  "certainly broke": (grade) => grade.state === "wrong",
+  fixed: (grade) => grade.state === "correct",
+  wrong: (grade) => grade.state === "wrong",
+  flaky: (grade) => grade.state === "wrong",
+  correct: (grade) => grade.state === "correct",
+  unsure: (grade) => grade.unsure,
+  overruled: (grade) => grade.overruled,
+  unscored: (grade) => grade.state === "unscored",
+  spared: (grade) => grade.state === "spared",
+};
+
+// Some choices ask something of the whole cell too.
+const SHOWS_CELL = {
+  broke: (problem, variant) => ["broke", "certainly broke"].includes(changeOf(problem, variant)),
+  "certainly broke": (problem, variant) => changeOf(problem, variant) === "certainly broke",
+  fixed: (problem, variant) => changeOf(problem, variant) === "fixed",
+  flaky: (problem, variant) => hasGrade(problem, variant, SHOWS_GRADE.correct),
+};
+
+function hasGrade(problem, variant, isWanted) {
+  return problem.cells[variant.column].some(([, grade]) => isWanted(data.grades[grade]));
+}
+
+function gradeMatches(grade) {
+  return SHOWS_GRADE[filters.show](grade) && (!filters.cause || grade.label === filters.cause);
+}
+
+function cellMatches(problem, variant) {
+  const showsCell = SHOWS_CELL[filters.show];
+  return (!showsCell || showsCell(problem, variant)) && hasGrade(problem, variant, gradeMatches);
+}
+
+function problemMatches(problem) {
+  if (filters.tag && !problem.tags.includes(filters.tag)) return false;
+  if (filters.difficulty && problem.difficulty !== filters.difficulty) return false;
+  if (searchPattern && !isFound(problem)) return false;
+  return shownVariants.some((variant) => cellMatches(problem, variant));
+}
+
+const isFound = (problem) => searchPattern.test(problem.question) || searchPattern.test(`${problem.dataset}/${problem.id}`);
+
+/** Case, line breaks and the commas within a number make no difference. */
+function patternOf(search) {
+  const literal = search.trim().replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const loose = literal.replace(/\s+/g, "\\s+").replace(/(\d),?(?=\d)/g, "$1,?");
+  return loose ? new RegExp(loose, "i") : null;
+}
+
+/** The cell's episodes that match, those that went wrong first. If none does, all of them. */
+function tellingEpisodes(problem, variant) {
+  const rank = (episode) => WORST_FIRST.indexOf(episode.state);
+  const episodes = episodesOf(problem, variant).sort((a, b) => rank(a) - rank(b));
+  return episodes.some(gradeMatches) ? episodes.filter(gradeMatches) : episodes;
+}
+
+function readFilters() {
+  filters = Object.fromEntries(FILTERS.map((name) => [name, form.elements[name].value]));
+  searchPattern = patternOf(filters.search);
+  shownVariants = variants.filter((variant) => !filters.variant || variant.name === filters.variant);
+  matching = problems.filter(problemMatches);
+}
+
+/** Returns a sentence for each value that this run does not have. */
+function setFilters(wanted) {
+  const faults = [];
+  for (const name of FILTERS) {
+    const field = form.elements[name];
+    const value = wanted.get(name) ?? "";
+    const option = [...(field.options ?? [])].find((each) => each.value.toWellFormed() === value);
+    if (field.options && !option) faults.push(`This run has no “${value}” under ${name}, so that filter is off.`);
+    field.value = field.options ? (option?.value ?? "") : value;
+  }
+  return faults;
+}
+
+function offer(name, values) {
+  const field = form.elements[name];
+  for (const value of values) field.append(element("option", { value }, value));
+  field.closest("label").hidden = values.length === 0;
+}
+
+function offerFilters() {
+  const distinct = (values) => [...new Set(values)].filter(Boolean);
+  const numbersFirst = (a, b) => a - b || (a < b ? -1 : 1);
+  offer("variant", variants.map((variant) => variant.name));
+  offer("cause", distinct(data.grades.map((grade) => grade.state !== "spared" && grade.label)).sort());
+  offer("tag", distinct(problems.flatMap((problem) => problem.tags)).sort());
+  // With very many values, a difficulty is a measurement and no level.
+  const levels = distinct(problems.map((problem) => problem.difficulty));
+  offer("difficulty", levels.length <= 20 ? levels.sort(numbersFirst) : []);
+}
+
+function explanationOf(label) {
+  const isUnscored = data.grades.some((grade) => grade.label === label && grade.state === "unscored");
+  if (isUnscored) return "Not the model's doing, so it is not scored and accuracy leaves it out.";
+  return explanations.get(label) ?? "";
+}
