@@ -6,7 +6,7 @@ import random
 import pytest
 
 from tests.logs import Talk, interaction, lines, score, solves, write_log
-from tests.server import call, script
+from tests.server import call, say, script
 from tests.shared import read_lines
 
 SIX, NINE, DOUBLE = "What is 6 times 7?", "What is 9 times 9?", "Now double that."
@@ -179,12 +179,28 @@ def test_a_conversation_that_breaks_off_is_unscored(project):
     assert project.column("problem") == ["whole"]
 
 
+def test_a_failure_that_the_model_caused_is_wrong(project):
+    talk = Talk(SIX)
+    write_log(project, [talk.multiplies(6, 7), talk.fails(400, "This exceeds the model's maximum context length.")])
+    score(project)
+    assert lines(project, "correct", "outcome") == [(False, "truncated")]
+
+
 def test_a_call_of_an_unread_kind_is_not_graded_wrong(project):
-    old = {"message": {"function_call": {"name": "f", "arguments": "{}"}}, "finish_reason": "function_call"}
-    log = [Talk(SIX, "chat").gets({"choices": [old]}), Talk(NINE).gets({"output": [{"type": "computer_call"}]})]
-    write_log(project, log)
+    write_log(project, [Talk(NINE).gets({"output": [{"type": "computer_call"}]})])
     score(project, code=3)
-    assert lines(project, "correct", "outcome") == [(None, "unsupported")] * 2
+    assert lines(project, "correct", "outcome") == [(None, "unsupported")]
+
+
+def test_old_function_calls_and_the_code_interpreter_are_calls(project):
+    talk = Talk(SIX, "chat")
+    message = {"role": "assistant", "function_call": {"name": "multiply_numbers", "arguments": '{"a": 6, "b": 7}'}}
+    log = [talk.gets({"choices": [{"message": message, "finish_reason": "function_call"}]})]
+    talk.history += [message, {"role": "function", "name": "multiply_numbers", "content": "42"}]
+    ran = {"type": "code_interpreter_call", "id": "ci", "code": "9 * 9"}
+    write_log(project, [*log, talk.replies("42"), Talk(NINE).gets({"output": [ran, say("81")]})])
+    score(project)
+    assert lines(project, "correct", "turns", "calls") == [(True, 1, 1), (True, 2, 1)]
 
 
 def test_a_background_call_is_read_from_its_last_poll(project):

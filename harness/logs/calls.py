@@ -10,16 +10,22 @@ from harness.logs.files import BadLog, Interaction, Log
 from harness.logs.history import Entry, History, call_entry, history_of
 from harness.logs.secrets import Secrets
 from harness.outcomes import Outcome
+from harness.traffic.blame import model_failure
 from harness.traffic.exchange import Exchange
-from harness.traffic.protocols import RESPONSES, Body, Protocol, protocol_at, reply_text, requested_effort, tool_names
+from harness.traffic.protocols import Body, Protocol, protocol_at, requested_effort, tool_names
+from harness.traffic.server_errors import as_stored, error_from
 
 _ABOUT_THE_KEY = (401, 403)  # their messages quote part of it
+_HOSTED_CALL = "code_interpreter_call"
 _WRONG_SHAPE = (AttributeError, KeyError, TypeError, ValueError, RecursionError)
 
 
 @dataclass(slots=True, eq=False)
 class ModelCall:
-    """`number` is its place among the log's interactions. It has either an `exchange` or an `error`."""
+    """`number` is its place among the log's interactions. It has either an `exchange` or an `error`.
+
+    A failure that the model caused, such as too long a history, is an exchange that `is_cut_short`.
+    """
 
     number: int
     protocol: Protocol
@@ -29,8 +35,8 @@ class ModelCall:
     exchange: Exchange | None = None
     error: EpisodeError | None = None
     text: str = ""
-    tool_calls: list[Entry] = field(default_factory=list)
-    is_cut_short: bool = False  # refused or truncated
+    tool_calls: list[Entry] = field(default_factory=list)  # those that the agent must answer
+    is_cut_short: bool = False
 
     @property
     def model(self) -> str:
@@ -62,7 +68,9 @@ def model_calls(log: Log) -> list[ModelCall]:
         except _WRONG_SHAPE:
             raise BadLog(f"interaction {number} calls a model, and the log lacks a readable request body") from None
         try:
-            _read_response(call, interaction, secrets.hide(_response(protocol, interaction, polls)))
+            body = secrets.hide(_response(protocol, interaction, polls))
+            _check(protocol, interaction.status, body, log)
+            _read_response(call, interaction, body)
         except EpisodeError as error:
             call.error = error
         except _WRONG_SHAPE:
@@ -78,7 +86,7 @@ def _last_word(url: str) -> str:
 def _response(protocol: Protocol, interaction: Interaction, polls: dict[str, Interaction]) -> Body:
     """For a call that ran in the background, this is the last poll's."""
     if interaction.status != 200:
-        return {"error": {"message": _failure(interaction)}}
+        return protocol.parse(as_stored(interaction.response_text))
     if interaction.fault:
         raise EpisodeError(Outcome.UNSUPPORTED, f"a response in the log cannot be read: {interaction.fault}")
     body = protocol.parse(interaction.response_text)
@@ -87,26 +95,25 @@ def _response(protocol: Protocol, interaction: Interaction, polls: dict[str, Int
     return body
 
 
-def _failure(interaction: Interaction) -> str:
-    if interaction.status not in _ABOUT_THE_KEY:
-        with suppress(*_WRONG_SHAPE):
-            return f"HTTP {interaction.status}: {json.loads(interaction.response_text)['error']['message']}"
-    return f"HTTP {interaction.status}"
+def _check(protocol: Protocol, status: int, body: Body, log: Log) -> None:
+    """Raise if the call failed, unless that was the model's doing. Our own cassettes keep no other failure."""
+    error = protocol.error_in(body) if status == 200 else error_from(status, body["error"])
+    if error is None or (body.get("error") and (log.is_ours or model_failure(error))):
+        return
+    raise EpisodeError(Outcome.API_ERROR, f"HTTP {error.status}" if error.status in _ABOUT_THE_KEY else str(error))
 
 
 def _read_response(call: ModelCall, interaction: Interaction, body: Body) -> None:
     protocol = call.protocol
-    protocol.check(body)
     turn, tool_calls = protocol.read_turn(call.request, body)
-    text = reply_text(body["output"]) if protocol is RESPONSES else turn.text
-    if kind := _unread_call(body, has_reply=bool(text)):
+    text = protocol.reply(body)
+    waiting = [each for each in tool_calls if not _ran_on_the_server(each.id, body)]
+    is_cut_short = turn.refused or turn.truncated or turn.broken_call
+    if not (waiting or is_cut_short) and (kind := _unread_call(body, has_reply=bool(text))):
         raise EpisodeError(Outcome.UNSUPPORTED, f"the model made a call of a kind that is not read: `{kind}`")
-    counts = (turn.input_tokens, turn.cached_tokens, turn.cache_write_tokens, turn.output_tokens, turn.reasoning_tokens)
-    if not all(isinstance(count, int | None) for count in counts):
-        raise ValueError("a count of tokens is no whole number")
     call.text = text
-    call.tool_calls = [call_entry(each.id, each.name, each.arguments) for each in tool_calls]
-    call.is_cut_short = turn.refused or turn.truncated
+    call.tool_calls = [call_entry(each.id, each.name, each.arguments) for each in waiting]
+    call.is_cut_short = is_cut_short
     call.exchange = Exchange(
         url=interaction.url,
         protocol=protocol,
@@ -116,20 +123,20 @@ def _read_response(call: ModelCall, interaction: Interaction, body: Body) -> Non
         latency_s=interaction.latency_s,
         recorded_at=interaction.recorded_at or _created(body),
         response=body,
+        status=interaction.status,
     )
 
 
+def _ran_on_the_server(call_id: object, body: Body) -> bool:
+    return any(item.get("type") == _HOSTED_CALL and item.get("id") == call_id for item in body.get("output") or [])
+
+
 def _unread_call(body: Body, has_reply: bool) -> str | None:
-    """A turn that waits for such a tool would otherwise pass for an empty reply, and be graded wrong."""
-    for choice in body.get("choices") or []:
-        if choice.get("finish_reason") == "function_call" or (choice.get("message") or {}).get("function_call"):
-            return "function_call"
-    if has_reply or body.get("status") == "incomplete":
-        return None
-    kinds = [item.get("type") or "" for item in body.get("output") or []]
-    if "function_call" in kinds:
-        return None
-    return next((kind for kind in kinds if kind.endswith(("_call", "_request"))), None)
+    """A turn that waits for such a tool would otherwise pass for a reply, and be graded wrong."""
+    if any(choice.get("finish_reason") == "function_call" for choice in body.get("choices") or []):
+        return "function_call"
+    kinds = [] if has_reply else [item.get("type") or "" for item in body.get("output") or []]
+    return next((kind for kind in kinds if kind.endswith(("_call", "_request")) and kind != _HOSTED_CALL), None)
 
 
 def _created(body: Body) -> str | None:

@@ -108,7 +108,7 @@ class LogReader:
             (last.protocol, last.request) if last.error else None,
         )
         # Only a whole episode is kept in our own cassette, so one that ends in a call had no turns left.
-        hit_turn_limit = log.is_ours and bool(last.tool_calls)
+        hit_turn_limit = log.is_ours and bool(last.tool_calls) and not last.is_cut_short
         transcript.end_with(_replies(match, hit_turn_limit), hit_turn_limit)
         error = None if hit_turn_limit else _error(match, log)
         folders = filed_under(log.path, self._dataset, match.problem.id) if log.is_ours else None

@@ -67,12 +67,13 @@ def _entries_of(item: Body) -> list[Entry]:
     role, kind = item.get("role"), item.get("type") or ""
     if role in ("tool", "function") or kind.endswith("_call_output"):
         return [Entry(Kind.OUTPUT, call_id=_id_text(item.get("tool_call_id", item.get("call_id"))))]
-    if kind == "function_call":
+    if kind in ("function_call", "custom_tool_call"):
         return [call_entry(item.get("call_id"), item.get("name"), item.get("arguments"))]
     if role not in _ROLES:
         return []
     entries = [Entry(_ROLES[role], text_of(item.get("content")))]
-    for call in item.get("tool_calls") or []:
+    old_form = [{"function": item["function_call"]}] if item.get("function_call") else []
+    for call in item.get("tool_calls") or old_form:
         function = call.get("function") or {}
         entries.append(call_entry(call.get("id"), function.get("name"), function.get("arguments")))
     return entries

@@ -101,6 +101,6 @@ def _price(suite: Suite | None, turn: Turn, exchange: Exchange) -> float | None:
     """By each call's own model, since a conversation may change models."""
     model = model_of(exchange.request, exchange.response)
     for table in suite.settings.models if suite else []:
-        if table.name == model and table.price:
-            return Pricer(model, table.price.model_dump())(turn, exchange)
+        if table.name == model:
+            return table.pricer()(turn, exchange)
     return Pricer(model, None)(turn, exchange)

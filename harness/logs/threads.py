@@ -69,7 +69,7 @@ class _Earlier:
 
     def add(self, step: Step) -> None:
         call = step.call
-        if call.exchange is None:
+        if call.exchange is None or call.exchange.response.get("error"):
             return
         for name in (call.exchange.response.get("id"), _stored_conversation(call.request)):
             if isinstance(name, str):

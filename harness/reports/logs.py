@@ -33,7 +33,6 @@ def warnings(scored: Scored) -> list[str]:
     found = [f"{message}, so it was left out" for message in contents.damaged]
     if contents.unmatched:
         found.append(f"{count(len(contents.unmatched), 'question')} matched no problem. {UNMATCHED} lists them all.")
-        found += map(_unmatched_line, contents.unmatched[:_SHOWN])
     if scored.left_out:
         found.append(f"--scored-only left out {count(scored.left_out, 'episode')} that could not be scored.")
     if absent := scored.absent_problems:
@@ -41,7 +40,8 @@ def warnings(scored: Scored) -> list[str]:
     for name, texts in scored.prompts.items():
         if len(texts) > 1:
             found.append(f"{len(texts):,} different texts count as the prompt `{name}`. Reports show the commonest.")
-    return found + scored.dataset_notes
+    # The unmatched questions go last, since reports show only the first few warnings.
+    return [*found, *scored.dataset_notes, *map(_unmatched_line, contents.unmatched[:_SHOWN])]
 
 
 def nothing_to_score(scored: Scored) -> str:
