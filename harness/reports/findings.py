@@ -3,7 +3,7 @@
 from harness.outcomes import Outcome
 from harness.reports.advice import effort_sentence
 from harness.reports.verdicts import comparison_findings, failure_sentence
-from harness.reports.wording import Detail, Finding, count
+from harness.reports.wording import Detail, Finding, count, listed
 from harness.stats.compare import Comparisons, Verdict
 from harness.stats.gate import Breach
 from harness.stats.run import Summary
@@ -120,6 +120,12 @@ def _warning_findings(summary: Summary) -> list[Finding]:
 
 def warnings_of(summary: Summary) -> list[str]:
     texts = list(summary.context.warnings)
+    if sets := summary.equal_questions:
+        problems = count(sum(map(len, sets)), "problem")
+        texts.append(
+            f"{problems} repeat {count(len(sets), 'question')}. Equal questions count as one group, "
+            f"as do {listed([key.problem for key in sets[0]])}."
+        )
     for failure in summary.scorer_failures:
         texts.append(
             f"the scorer `{failure.scorer}` failed on {count(failure.episodes, 'episode')}, where its score is null. "

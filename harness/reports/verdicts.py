@@ -26,6 +26,8 @@ def pair_name(pair: Comparison) -> str:
 
 def verdict_sentence(pair: Comparison, margin: float) -> str:
     name, problems = pair_name(pair), count(pair.problems, "problem")
+    if pair.groups < pair.problems:
+        problems += f" in {count(pair.groups, 'group')}"
     before, after = percent(pair.accuracy.base), percent(pair.accuracy.new)
     figures = (
         f"{before} to {after} on {problems} ({points(pair.difference)} points, interval "

@@ -9,8 +9,10 @@ from typing import Any, Generic, TypeVar
 from harness.errors import HarnessError
 from harness.names import ProblemKey, VariantKey
 from harness.results import Result
+from harness.stats.clusters import Clusters
 from harness.stats.groups import ByProblem, Groups, Repeats, episodes_of, mean_of, scored_only, share, tally
-from harness.stats.intervals import Difference, Paired
+from harness.stats.intervals import PLAIN, Difference, Paired
+from harness.stats.matchup import Matchup
 from harness.stats.pairing import Pair, Pairing
 
 _Figure = TypeVar("_Figure")
@@ -40,6 +42,7 @@ class Comparison:
     new: VariantKey
     verdict: Verdict
     problems: int
+    groups: int
     accuracy: Shift[float]
     difference: float
     low: float
@@ -71,7 +74,7 @@ class Comparisons:
     variants_removed: list[VariantKey]
 
 
-def compare(base: Groups, new: Groups, pairing: Pairing, margin: float) -> Comparisons:
+def compare(base: Groups, new: Groups, pairing: Pairing, margin: float, clusters: Clusters) -> Comparisons:
     pairs = pairing.pairs(base, new)
     if base is new:
         pairs = [pair for pair in pairs if pair.base != pair.new]
@@ -81,7 +84,7 @@ def compare(base: Groups, new: Groups, pairing: Pairing, margin: float) -> Compa
     found = Comparisons(margin, [], [], 0, [], [])
     for pair in pairs:
         before, after = base[pair.base], new[pair.new]
-        if comparison := _compare_pair(pair, before, after, margin, count):
+        if comparison := _compare_pair(pair, before, after, margin, count, clusters):
             found.comparisons.append(comparison)
         else:
             found.empty.append(pair.new)
@@ -92,16 +95,19 @@ def compare(base: Groups, new: Groups, pairing: Pairing, margin: float) -> Compa
     return found
 
 
-def _compare_pair(pair: Pair, base: ByProblem, new: ByProblem, margin: float, comparisons: int) -> Comparison | None:
+def _compare_pair(
+    pair: Pair, base: ByProblem, new: ByProblem, margin: float, comparisons: int, clusters: Clusters
+) -> Comparison | None:
     before, after = scored_only(base), scored_only(new)
     common = [key for key in new if key in base]
     edited = {key for key in common if _was_edited(base[key][0], new[key][0])}
-    paired = [key for key in common if key not in edited and key in before and key in after]
+    matchup = Matchup(base, new, [key for key in common if key not in edited], clusters, PLAIN.shared_by(comparisons))
+    changes = matchup.changes
+    paired = list(changes)
     if not paired:
         return None
 
-    changes = {key: round(share(after[key]) - share(before[key]), 12) for key in paired}
-    test = Paired(list(changes.values()), comparisons)
+    test = matchup.test
     difference = test.difference()
     if pair.base == pair.new and all(_marks(before[key]) == _marks(after[key]) for key in paired):
         verdict = Verdict.UNCHANGED
@@ -120,6 +126,7 @@ def _compare_pair(pair: Pair, base: ByProblem, new: ByProblem, margin: float, co
         new=pair.new,
         verdict=verdict,
         problems=len(paired),
+        groups=test.clusters,
         accuracy=Shift(_mean_share(before, paired), _mean_share(after, paired)),
         difference=difference.mean,
         low=round(difference.low, 8),
@@ -155,7 +162,7 @@ def _problems_to_settle(test: Paired, margin: float) -> int | None:
     ways = [test.problems_to_show(0)]
     if abs(test.mean) < margin:
         ways.append(test.problems_to_show(-margin, margin))
-    return more_problems(min(filter(None, ways), default=None), test.count)
+    return more_problems(min(filter(None, ways), default=None), test.problems)
 
 
 def more_problems(needed: int | None, present: int) -> int | None:

@@ -7,6 +7,7 @@ from enum import StrEnum
 from itertools import pairwise
 
 from harness.names import ProblemKey
+from harness.stats.clusters import Clusters
 from harness.stats.compare import more_problems
 from harness.stats.groups import (
     MOST_LEVELS,
@@ -19,9 +20,9 @@ from harness.stats.groups import (
     level_order,
     mean_of,
     scored_only,
-    share,
 )
-from harness.stats.intervals import Paired
+from harness.stats.intervals import PLAIN, Paired
+from harness.stats.matchup import Matchup
 
 Effort = str | None
 Efforts = dict[Effort, ByProblem]
@@ -85,19 +86,19 @@ class EffortAdvice:
     left_out: list[Effort]
 
 
-def effort_advice(groups: Groups, margin: float) -> list[EffortAdvice]:
+def effort_advice(groups: Groups, margin: float, clusters: Clusters) -> list[EffortAdvice]:
     """Advice for each model and prompt that has two efforts or more."""
     families: dict[tuple[str, str], Efforts] = defaultdict(dict)
     for variant, problems in groups.items():
         families[variant.prompt, variant.model][variant.effort] = problems
     return [
-        _advise_family(prompt, model, efforts, margin)
+        _advise_family(prompt, model, efforts, margin, clusters)
         for (prompt, model), efforts in families.items()
         if len(efforts) > 1
     ]
 
 
-def _advise_family(prompt: str, model: str, all_efforts: Efforts, margin: float) -> EffortAdvice:
+def _advise_family(prompt: str, model: str, all_efforts: Efforts, margin: float, clusters: Clusters) -> EffortAdvice:
     """On the problems that all of the efforts scored."""
     efforts = {effort: scored for effort, problems in all_efforts.items() if (scored := scored_only(problems))}
     first = next(iter(efforts.values()), {})
@@ -110,21 +111,22 @@ def _advise_family(prompt: str, model: str, all_efforts: Efforts, margin: float)
     return EffortAdvice(
         prompt,
         model,
-        overall=_advise(efforts, keys, margin),
-        by_difficulty={level: _advise(efforts, levels[level], margin) for level in shown},
+        overall=_advise(efforts, keys, margin, clusters),
+        by_difficulty={level: _advise(efforts, levels[level], margin, clusters) for level in shown},
         left_out=[effort for effort in all_efforts if effort not in efforts],
     )
 
 
-def _advise(efforts: Efforts, keys: list[ProblemKey], margin: float) -> Advice:
+def _advise(efforts: Efforts, keys: list[ProblemKey], margin: float, clusters: Clusters) -> Advice:
     if len(efforts) < 2 or not keys:
         return Advice(len(keys))
-    measure, figures = _cheapest_first([_figures(effort, problems, keys) for effort, problems in efforts.items()])
+    measure, figures = _cheapest_first(
+        [_figures(effort, problems, keys, clusters) for effort, problems in efforts.items()]
+    )
     ranked = [each.effort for each in figures]
-    shares = {effort: [share(efforts[effort][key]) for key in keys] for effort in ranked}
 
     def paired(a: Effort, b: Effort, comparisons: int) -> Paired:
-        return Paired([round(x - y, 12) for x, y in zip(shares[a], shares[b], strict=True)], comparisons)
+        return Matchup(efforts[b], efforts[a], keys, clusters, PLAIN.shared_by(comparisons)).test
 
     # The best in this sample may not be the best in truth, so each effort is set against every other.
     tests = {a: [paired(a, b, len(ranked) - 1) for b in ranked if b != a] for a in ranked}
@@ -172,9 +174,9 @@ def _problems_to_trail(test: Paired) -> float:
     return (test.problems_to_show(0) or math.inf) if test.mean < 0 else math.inf
 
 
-def _figures(effort: Effort, problems: ByProblem, keys: list[ProblemKey]) -> EffortFigures:
+def _figures(effort: Effort, problems: ByProblem, keys: list[ProblemKey], clusters: Clusters) -> EffortFigures:
     episodes = episodes_of(problems[key] for key in keys)
-    found = accuracy([problems[key] for key in keys])
+    found = accuracy({key: problems[key] for key in keys}, clusters)
     cost = mean_of([result.cost_usd for result in episodes])
     return EffortFigures(
         **vars(found),

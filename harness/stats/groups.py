@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 from harness.names import ProblemKey, VariantKey
 from harness.results import Result
-from harness.stats.intervals import accuracy_interval
+from harness.stats.clusters import Clusters, clustered
+from harness.stats.intervals import PLAIN, Confidence, accuracy_interval
 
 Repeats = list[Result]
 ByProblem = dict[ProblemKey, Repeats]
@@ -72,11 +73,12 @@ def share(repeats: Repeats) -> float:
     return count_right(repeats) / len(repeats)
 
 
-def accuracy(problems: Sequence[Repeats]) -> Accuracy:
-    """Each problem weighs the same, however many of its repeats were scored."""
+def accuracy(problems: ByProblem, clusters: Clusters, confidence: Confidence = PLAIN) -> Accuracy:
+    """Of scored episodes. Each problem weighs the same, however many of its repeats were scored."""
     if not problems:
         return Accuracy(0, None, None, None)
-    mean, low, high = accuracy_interval([share(repeats) for repeats in problems], sum(map(len, problems)))
+    shares = clustered({key: share(repeats) for key, repeats in problems.items()}, clusters)
+    mean, low, high = accuracy_interval(shares, sum(map(len, problems.values())), confidence)
     return Accuracy(len(problems), mean, round(low, 8), round(high, 8))
 
 

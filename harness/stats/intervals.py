@@ -1,37 +1,80 @@
-"""Intervals and tests. The unit is the problem: its repeats are one share, not several samples."""
+"""Intervals and tests. The unit is the cluster of related problems, which is most often a single problem.
+
+A problem's repeats are one share, and not several samples.
+"""
 
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import NamedTuple
 
 from harness.stats.beta import beta_cdf, beta_quantile
 
 ALPHA = 0.05
+Sample = Sequence[Sequence[float]]  # a value for each problem, by cluster
 
 
-def accuracy_interval(shares: Sequence[float], episodes: int) -> tuple[float, float, float]:
-    """The mean of the problems' shares of correct repeats, and its 95% interval.
+class Confidence(NamedTuple):
+    """The chances that the truth lies below an interval, and above it."""
+
+    below: float
+    above: float
+
+    def shared_by(self, comparisons: int) -> "Confidence":
+        """Bonferroni's correction."""
+        return Confidence(self.below / comparisons, self.above / comparisons)
+
+
+PLAIN = Confidence(ALPHA / 2, ALPHA / 2)
+
+
+class _Weighted:
+    """The means of a sample's clusters. Each weighs as much as it has problems."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.problems = sum(map(len, sample))
+        self.mean = math.fsum([value for cluster in sample for value in cluster]) / self.problems
+        self._kinds = Counter([(round(sum(cluster) / len(cluster), 12), len(cluster)) for cluster in sample])
+        # Kish's effective number of clusters: fewer than there are, where their sizes differ.
+        self.count = self.problems**2 / sum(times * size**2 for (_, size), times in self._kinds.items())
+
+    def weights(self) -> list[tuple[float, float]]:
+        """Each distinct mean, with its share of the problems."""
+        return [(mean, times * size / self.problems) for (mean, size), times in self._kinds.items()]
+
+    def count_around(self, centre: float) -> float:
+        """Fewer still where it is the large clusters that lie far from `centre`."""
+        squares = [(times * size, size, (mean - centre) ** 2) for (mean, size), times in self._kinds.items()]
+        by_size = math.fsum(problems * square for problems, _, square in squares)
+        by_squared_size = math.fsum(problems * size * square for problems, size, square in squares)
+        return min(self.count, self.problems * (by_size / by_squared_size)) if by_squared_size else self.count
+
+
+def accuracy_interval(shares: Sample, episodes: int, confidence: Confidence = PLAIN) -> tuple[float, float, float]:
+    """The mean of the problems' shares of correct repeats, and its interval.
 
     It is Clopper and Pearson's interval on an effective sample size, after Korn and Graubard: the
-    number of problems where repeats always agree, rising to the number of episodes where they are
-    as good as independent.
+    number of clusters where their episodes always agree, rising to the number of episodes where
+    they are as good as independent.
     """
-    count, mean = len(shares), math.fsum(shares) / len(shares)
-    # One problem always failed and one always solved are imagined, lest a lucky sample hide such problems.
+    sample = _Weighted(shares)
+    mean, count = sample.mean, sample.count_around(sample.mean)
+    squares = count * math.fsum(weight * share * share for share, weight in sample.weights())
+    # One cluster always failed and one always solved are imagined, lest a lucky sample hide such clusters.
     padded = (count * mean + 1) / (count + 2)
-    variance = (math.fsum([share * share for share in shares]) + 1) / (count + 2) - padded**2
+    variance = (squares + 1) / (count + 2) - padded**2
     size = min(episodes, count * padded * (1 - padded) / variance)
     right, wrong = size * mean, size * (1 - mean)
-    low = beta_quantile(right, wrong + 1, ALPHA / 2) if mean > 0 else 0.0
-    high = 1 - beta_quantile(wrong, right + 1, ALPHA / 2) if mean < 1 else 1.0
+    low = beta_quantile(right, wrong + 1, confidence.below) if mean > 0 else 0.0
+    high = 1 - beta_quantile(wrong, right + 1, confidence.above) if mean < 1 else 1.0
     return mean, low, high
 
 
 @dataclass(frozen=True)
 class Difference:
-    """`low`, `high` and `p_value` are corrected for the number of comparisons made together."""
+    """`p_value` is scaled to the confidence, so that it is below ALPHA exactly where the interval leaves out zero."""
 
     mean: float
     low: float
@@ -46,26 +89,45 @@ class Paired:
     McNemar's exact one. The interval leaves out zero only where that test agrees.
     """
 
-    def __init__(self, changes: Sequence[float], comparisons: int = 1) -> None:
-        self.count, self._comparisons = len(changes), comparisons
-        self._weights = [(value, times / len(changes)) for value, times in Counter(changes).items()]
-        self.mean = round(math.fsum(changes) / len(changes), 12)
-        self._critical = -NormalDist().inv_cdf(ALPHA / comparisons / 2)
+    def __init__(self, changes: Sample, confidence: Confidence = PLAIN) -> None:
+        sample = _Weighted(changes)
+        self.problems, self.clusters = sample.problems, len(changes)
+        self.mean = round(sample.mean, 12)
+        self.count = sample.count_around(0)
+        self._weights = sample.weights()
+        self._confidence = confidence
 
     def difference(self) -> Difference:
-        low = _bisect(lambda value: self._z(value) > self._critical, -1, self.mean)
-        high = _bisect(lambda value: self._z(value) > -self._critical, self.mean, 1)
+        low = _bisect(lambda value: self._z(value) > critical(self._confidence.below), -1, self.mean)
+        high = _bisect(lambda value: self._z(value) > -critical(self._confidence.above), self.mean, 1)
         if (p_value := self.p_value()) >= ALPHA:
             low, high = min(low, 0), max(high, 0)
         return Difference(self.mean, low, high, p_value)
 
     def p_value(self) -> float:
-        return min(1.0, self._comparisons * max(math.erfc(abs(self._z(0)) / math.sqrt(2)), self._sign_test()))
+        plain = max(math.erfc(abs(self._z(0)) / math.sqrt(2)), self._sign_test())
+        allowed = self._confidence.above if self.mean < 0 else self._confidence.below
+        return min(1.0, plain * PLAIN.below / allowed)
+
+    def shows_fall(self) -> bool:
+        """Whether the interval lies below zero. This is far quicker than finding its ends."""
+        return self.mean < 0 and self.p_value() < ALPHA
+
+    def rules_out_fall_of(self, size: float) -> bool:
+        """Whether the interval lies above `-size`."""
+        if size == 0:
+            return self.mean > 0 and self.p_value() < ALPHA
+        return self._z(-size) > critical(self._confidence.below)
+
+    def variance(self) -> float:
+        """Of one problem's change, inflated by as much as clustering inflates that of their mean."""
+        plain = sum(weight * (value - self.mean) ** 2 for value, weight in self._weights)
+        return plain * self.problems / self.count
 
     def problems_to_show(self, *values: float) -> int | None:
         """How many problems would put all of `values` outside the interval, if the changes went on like this."""
         weakest = min(abs(self._z(value)) for value in values)
-        return math.ceil(self.count * (self._critical / weakest) ** 2) if weakest > 1e-6 else None
+        return math.ceil(self.problems * (critical(self._confidence.below) / weakest) ** 2) if weakest > 1e-6 else None
 
     def _sign_test(self) -> float:
         """Gains against losses, counted in changes of the usual size."""
@@ -82,15 +144,26 @@ class Paired:
         That distribution may put weight on a change of -1 or 1 that was never seen, which is what
         keeps the interval honest when few problems changed.
         """
-        if supposed == self.mean or abs(supposed) >= 1:
-            return 0.0 if supposed == self.mean else math.copysign(math.inf, -supposed)
+        if supposed == self.mean:
+            return 0.0
+        if abs(supposed) >= 1:
+            return math.copysign(math.inf, -supposed)
         sign = 1 if self.mean > supposed else -1
         gaps = [(sign * (value - supposed), weight) for value, weight in self._weights]
+
+        def mean_gap(tilt: float) -> float:
+            return sum([weight * gap / (1 + tilt * gap) for gap, weight in gaps])
+
         farthest = 1 + sign * supposed
-        tilt = _bisect(lambda t: sum([w * gap / (1 + t * gap) for gap, w in gaps]) > 0, 0, (1 - 1e-12) / farthest)
+        tilt = _bisect(lambda tilt: mean_gap(tilt) > 0, 0, (1 - 1e-12) / farthest)
         # Whatever weight the tilt leaves over lies at the far end, and the variance comes to this.
         variance = abs(self.mean - supposed) / tilt
         return (self.mean - supposed) / math.sqrt(variance / self.count)
+
+
+def critical(chance: float) -> float:
+    """The z that a standard normal variable exceeds with this chance."""
+    return -NormalDist().inv_cdf(chance)
 
 
 def _bisect(is_below: Callable[[float], bool], low: float, high: float) -> float:

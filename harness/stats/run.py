@@ -6,8 +6,9 @@ from functools import cached_property
 from typing import Any
 
 from harness.errors import ExitCode
-from harness.names import VariantKey
+from harness.names import ProblemKey, VariantKey
 from harness.results import Result, place_of
+from harness.stats.clusters import Clusters, both, equal_questions, find_clusters
 from harness.stats.compare import Comparisons, compare
 from harness.stats.effort import EffortAdvice, effort_advice
 from harness.stats.gate import Gate, Judgement, judge
@@ -51,6 +52,7 @@ class Summary:
     unscored: list[Unscored]
     warnings: list[RepeatedWarning]
     scorer_failures: list[ScorerFailure]
+    equal_questions: list[list[ProblemKey]]
     context: Context
 
     @property
@@ -84,6 +86,10 @@ class Run:
         return group(self.results)
 
     @cached_property
+    def clusters(self) -> Clusters:
+        return find_clusters(self.results)
+
+    @cached_property
     def own_columns(self) -> list[str]:
         """The names of the user's own scores."""
         return sorted({name for result in self.results for name in result.own_scores})
@@ -91,19 +97,24 @@ class Run:
     @cached_property
     def summary(self) -> Summary:
         gate = Gate(**self.context.gate)
-        variants = [summarise_variant(variant, problems, self.own_columns) for variant, problems in self.groups.items()]
+        variants = [
+            summarise_variant(variant, problems, self.own_columns, self.clusters)
+            for variant, problems in self.groups.items()
+        ]
         comparison = None
         if self.baseline and self.results:
-            comparison = compare(self.baseline.groups, self.groups, self.pairing, gate.margin)
+            clusters = both(self.clusters, self.baseline.clusters)
+            comparison = compare(self.baseline.groups, self.groups, self.pairing, gate.margin, clusters)
         return Summary(
             episodes=len(self.results),
             margin=gate.margin,
             variants=variants,
-            effort_advice=effort_advice(self.groups, gate.margin),
+            effort_advice=effort_advice(self.groups, gate.margin, self.clusters),
             comparison=comparison,
             gate=judge(variants, comparison, gate.for_shard() if self.context.shard else gate),
             unscored=unscored_groups(self.results),
             warnings=repeated_warnings(self.results),
             scorer_failures=scorer_failures(self.results),
+            equal_questions=equal_questions(self.results) if self.clusters else [],
             context=self.context,
         )

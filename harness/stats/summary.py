@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from harness.names import ProblemKey, VariantKey
 from harness.results import Result
+from harness.stats.clusters import Clusters
 from harness.stats.groups import (
     Accuracy,
     ByProblem,
@@ -106,15 +107,22 @@ class _Record(NamedTuple):
     right: int
 
 
-def summarise_variant(variant: VariantKey, everything: ByProblem, own_columns: Sequence[str]) -> VariantSummary:
+def summarise_variant(
+    variant: VariantKey, everything: ByProblem, own_columns: Sequence[str], clusters: Clusters
+) -> VariantSummary:
     problems = scored_only(everything)
     scored = episodes_of(problems.values())
     episodes = episodes_of(everything.values())
     pass_at_k, pass_all_k = _pass_rates(problems)
     cost = spread([result.cost_usd for result in scored])
     right = count_right(scored)
+
+    def breakdown(labels: Callable[[Result], Sequence[Level]]) -> list[Part]:
+        parts = _split(problems, labels)
+        return [Part(**vars(accuracy(part, clusters)), name=label) for label, part in parts.items()]
+
     return VariantSummary(
-        **vars(accuracy(list(problems.values()))),
+        **vars(accuracy(problems, clusters)),
         variant=variant,
         episodes=len(episodes),
         unscored=len(episodes) - len(scored),
@@ -134,9 +142,9 @@ def summarise_variant(variant: VariantKey, everything: ByProblem, own_columns: S
         means=score_means(scored, own_columns),
         turn_counts=dict(sorted(tally(result.turns for result in scored).items())),
         sequences=_commonest_sequences(scored),
-        by_dataset=_breakdown(problems, lambda result: [result.dataset]),
-        by_tag=_breakdown(problems, lambda result: result.tags or []),
-        by_difficulty=_breakdown(problems, lambda result: [] if result.difficulty is None else [result.difficulty]),
+        by_dataset=breakdown(lambda result: [result.dataset]),
+        by_tag=breakdown(lambda result: result.tags or []),
+        by_difficulty=breakdown(lambda result: [] if result.difficulty is None else [result.difficulty]),
     )
 
 
@@ -179,12 +187,12 @@ def _commonest_sequences(scored: Sequence[Result]) -> list[CommonSequence]:
     ]
 
 
-def _breakdown(problems: ByProblem, labels: Callable[[Result], Sequence[Level]]) -> list[Part]:
-    parts = defaultdict(list)
-    for repeats in problems.values():
+def _split(problems: ByProblem, labels: Callable[[Result], Sequence[Level]]) -> dict[Level, ByProblem]:
+    parts: dict[Level, ByProblem] = defaultdict(dict)
+    for key, repeats in problems.items():
         for label in labels(repeats[0]):
-            parts[label].append(repeats)
-    return [Part(**vars(accuracy(parts[label])), name=label) for label in sorted(parts, key=level_order)]
+            parts[label][key] = repeats
+    return {label: parts[label] for label in sorted(parts, key=level_order)}
 
 
 def unscored_groups(results: Iterable[Result]) -> list[Unscored]:

@@ -3,7 +3,7 @@
 import numpy
 from tabulate import tabulate
 
-from harness.stats.intervals import ALPHA, Paired, accuracy_interval
+from harness.stats.intervals import ALPHA, PLAIN, Paired, accuracy_interval
 
 SIZES = [(problems, repeats) for problems in (20, 100, 500) for repeats in (1, 5)]
 # A problem's chance of being solved follows Beta(a, b): most are easy, some hopeless, some in between.
@@ -19,7 +19,7 @@ def draw(rng, problems, repeats, population, drop=0):
 
 def paired(rng, problems, repeats, population, drop=0, comparisons=1):
     before, after = draw(rng, problems, repeats, population, drop)
-    return Paired((after - before).round(12).tolist(), comparisons)
+    return Paired((after - before).round(12).reshape(-1, 1).tolist(), PLAIN.shared_by(comparisons))
 
 
 def false_alarms(rng, problems, repeats, population, variants, trials):
@@ -35,10 +35,26 @@ def false_alarms(rng, problems, repeats, population, variants, trials):
 def accuracy_coverage(rng, problems, repeats, population, trials):
     truth = population[0] / sum(population)
     intervals = (
-        accuracy_interval(draw(rng, problems, repeats, population)[0].tolist(), problems * repeats)
+        accuracy_interval(draw(rng, problems, repeats, population)[0].reshape(-1, 1).tolist(), problems * repeats)
         for _ in range(trials)
     )
     return sum(low <= truth <= high for _, low, high in intervals) / trials
+
+
+def group_coverage(rng, sizes, population, trials):
+    """Of accuracy, and of a fall that takes a tenth of the groups whole. Each group has a chance of its own."""
+    truth, covered = population[0] / sum(population), [0, 0]
+    for _ in range(trials):
+        chances = rng.beta(*population, len(sizes))
+        before = [rng.binomial(1, chance, size) for chance, size in zip(chances, sizes, strict=True)]
+        after = [
+            rng.binomial(1, chance * (rng.random() > 0.1), size) for chance, size in zip(chances, sizes, strict=True)
+        ]
+        _, low, high = accuracy_interval([marks.tolist() for marks in before], sum(sizes))
+        change = Paired([(new - old).tolist() for old, new in zip(before, after, strict=True)]).difference()
+        covered[0] += low <= truth <= high
+        covered[1] += change.low <= -0.1 * truth <= change.high
+    return [times / trials for times in covered]
 
 
 def difference_coverage(rng, problems, repeats, population, trials, drop=0.05):
@@ -85,3 +101,7 @@ if __name__ == "__main__":
     ]
     print(f"The worst of {len(POPULATIONS)} populations, {trials:,} trials each. Drops are in points, from 80%.\n")
     print(tabulate(rows, headers, "github"))
+    for name, sizes in (("Ten groups of ten", [10] * 10), ("Ten groups of 1 to 50", [1, 1, 2, 3, 4, 6, 8, 10, 15, 50])):
+        rates = [group_coverage(rng, sizes, p, 2000) for p in (*POPULATIONS.values(), (0.05, 0.05), (20, 10))]
+        accuracy, difference = map(min, zip(*rates, strict=True))
+        print(f"{name}: coverage at least {accuracy:.1%} for accuracy and {difference:.1%} for a difference")
