@@ -21,6 +21,9 @@ class Outcome(StrEnum):
     SKIPPED = "skipped"
     GRADER_ERROR = "grader_error"
 
+    # Not played, since the decision was made without it. That is no fault.
+    SPARED = "spared"
+
 
 class GradedBy(StrEnum):
     RULES = "rules"

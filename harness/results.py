@@ -159,7 +159,11 @@ class Result:
     @property
     def is_unscored(self) -> bool:
         """Whether a fault kept it from being scored."""
-        return self.correct is None
+        return self.correct is None and self.outcome != Outcome.SPARED
+
+    @property
+    def is_spared(self) -> bool:
+        return self.correct is None and self.outcome == Outcome.SPARED
 
     def score(self, name: str) -> Any:
         """A field, or one of the user's scores."""

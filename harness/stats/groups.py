@@ -17,7 +17,7 @@ Groups = Mapping[VariantKey, ByProblem]
 Level = int | float | str
 MOST_LEVELS = 20  # with more, a difficulty is a measurement and no level
 
-_EFFORT_ORDER = (None, "none", "minimal", "low", "medium", "high", "xhigh", "max")  # for display alone
+_EFFORT_ORDER = (None, "none", "minimal", "low", "medium", "high", "xhigh", "max")
 _Counted = TypeVar("_Counted", bound=Hashable)
 
 
@@ -49,8 +49,12 @@ def group(results: Iterable[Result]) -> dict[VariantKey, ByProblem]:
 
 
 def _display_order(variant: VariantKey) -> tuple[str, str, int, str]:
-    rank = _EFFORT_ORDER.index(variant.effort) if variant.effort in _EFFORT_ORDER else len(_EFFORT_ORDER)
-    return (variant.model, variant.prompt, rank, variant.effort or "")
+    return (variant.model, variant.prompt, effort_rank(variant.effort), variant.effort or "")
+
+
+def effort_rank(effort: str | None) -> int:
+    """The usual order of efforts, for display and for when no cost is known."""
+    return _EFFORT_ORDER.index(effort) if effort in _EFFORT_ORDER else len(_EFFORT_ORDER)
 
 
 def episodes_of(problems: Iterable[Repeats]) -> list[Result]:
@@ -63,6 +67,11 @@ def scored_only(problems: ByProblem) -> ByProblem:
         if kept := [result for result in repeats if result.correct is not None]:
             scored[key] = kept
     return scored
+
+
+def played_only(problems: ByProblem) -> ByProblem:
+    """A problem's repeats are spared together."""
+    return {key: repeats for key, repeats in problems.items() if not repeats[0].is_spared}
 
 
 def count_right(results: Iterable[Result]) -> int:
