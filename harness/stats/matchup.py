@@ -63,7 +63,7 @@ class Matchup:
     def _unscored_ranges(self) -> dict[ProblemKey, tuple[float, float]]:
         ranges = {}
         for key, (old, new) in self._sides.items():
-            if any([result.correct is None for result in old + new]):
+            if any(result.correct is None for result in old + new):
                 (old_least, old_most), (new_least, new_most) = _share_range(old), _share_range(new)
                 ranges[key] = (new_least - old_most, new_most - old_least)
         return ranges
@@ -72,7 +72,7 @@ class Matchup:
         ranges = {}
         for key, change in self.changes.items():
             old, new = self._sides[key]
-            if any([result.unsure for result in old + new]):
+            if any(result.unsure for result in old + new):
                 effects = _effects_of_regrading(old, new)
                 least = change + sum(effect for effect in effects if effect < 0)
                 most = change + sum(effect for effect in effects if effect > 0)
