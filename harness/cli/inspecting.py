@@ -40,6 +40,7 @@ def compare(
     With one run, --from and --to say which of its variants to compare.
     """
     from harness.reports import findings, summary_file, terminal
+    from harness.reports.headline import headline
     from harness.runs.reading import read_run
     from harness.stats.pairing import Pairing
     from harness.stats.run import Run
@@ -62,7 +63,7 @@ def compare(
         comparison = summary_file.comparison_data(run) or {}
         click.echo(json.dumps(comparison | {"gate": summary_file.gate_data(summary.gate)}, indent=1))
     else:
-        terminal.print_findings(findings.headline(summary), findings.gate_findings(summary))
+        terminal.print_findings(headline(summary), findings.gate_findings(summary))
     click.get_current_context().exit(summary.exit_code)
 
 

@@ -1,7 +1,56 @@
-"""What reports say of efforts."""
+"""What reports say of efforts, and of the choice among all variants."""
 
-from harness.reports.wording import Table, dollars, number, percent, points, would_settle
-from harness.stats.effort import Advice, Effort, EffortAdvice, Measure
+from collections import defaultdict
+
+from harness.reports.wording import (
+    Detail,
+    Finding,
+    Table,
+    at_most_points,
+    count,
+    dollars,
+    listed,
+    number,
+    percent,
+    points,
+    rough_dollars,
+    would_settle,
+)
+from harness.stats.choice import Choice
+from harness.stats.contest import Figures, Measure
+from harness.stats.effort import Advice, Effort, EffortAdvice
+from harness.stats.run import Summary
+
+_MOST_FAMILIES = 8
+
+
+def advice_findings(summary: Summary) -> list[Finding]:
+    """What to use. One variant leaves nothing to choose, and one model and prompt only the effort."""
+    choice = summary.choice
+    if choice is None or choice.figures is None or len(summary.variants) < 2:
+        return []
+    found = [_effort_finding(family, summary.margin) for family in summary.effort_advice[:_MOST_FAMILIES]]
+    if not any(family.overall.choice is choice for family in summary.effort_advice):
+        sentence = f"Choice: {choice_sentence(choice, summary.margin)}"
+        found.insert(0, Finding("good" if choice.decided else "open", sentence))
+    return found
+
+
+def _effort_finding(family: EffortAdvice, margin: float) -> Finding:
+    sentence = f"Effort for {family.model} / {family.prompt}: {effort_sentence(family, margin)}"
+    return Finding("good" if family.overall.decided else "open", sentence, _by_difficulty(family))
+
+
+def _by_difficulty(family: EffortAdvice) -> tuple[Detail, ...]:
+    """Only where some level's advice is another."""
+    levels = defaultdict(list)
+    for level, advice in family.by_difficulty.items():
+        if advice.efforts:
+            levels[advice.provisional].append(str(level) if advice.decided else f"{level} (for now)")
+    if levels.keys() <= {family.overall.provisional}:
+        return ()
+    uses = "; ".join(f"{_name(effort)} at {listed(names)}" for effort, names in levels.items())
+    return (Detail(f"The advice differs by difficulty: {uses}."),)
 
 
 def effort_sentence(family: EffortAdvice, margin: float) -> str:
@@ -12,31 +61,61 @@ def effort_sentence(family: EffortAdvice, margin: float) -> str:
 
 
 def advice_sentence(advice: Advice, margin: float) -> str:
+    name = _name(advice.provisional)
     if not advice.efforts:
-        return "no two efforts have scored problems in common, so nothing can be decided."
+        return f"use {name} for now. No two efforts have scored problems in common, so nothing can be decided."
+    sentence = _recommendation(advice.choice, name, "effort", margin)
+    if advice.worse and not advice.decided:
+        return f"{sentence} Shown to be worse: {', '.join(map(_name, advice.worse))}."
+    return sentence
+
+
+def choice_sentence(choice: Choice, margin: float) -> str:
+    name = choice.variant.name
+    if not choice.ranking:
+        return f"use {name} for now. The variants have no scored problem in common, so nothing can be decided."
+    if len(choice.ranking) == 1:
+        return f"use {name} ({_price_tag(choice.ranking[0])}), the only variant that was scored."
+    return _recommendation(choice, name, "variant", margin)
+
+
+def _recommendation(choice: Choice, name: str, kind: str, margin: float) -> str:
+    assert choice.figures
     within = f"within {100 * margin:g} points of the best"
-    sentences = [_decided(advice, within) if advice.decided else _undecided(advice, within)]
-    if advice.more_problems:
-        sentences.append(would_settle(advice.more_problems))
-    if advice.measure is None:
+    if choice.decided:
+        sentences = [f"use {name} ({_price_tag(choice.figures)}), the cheapest {kind} shown to be {within}."]
+    else:
+        sentences = [f"use {name} for now ({_price_tag(choice.figures)}).", _doubt(choice, kind, within)]
+        if choice.at_most_behind:
+            sentences.append(f"It could cost at most {at_most_points(choice.at_most_behind)} of accuracy.")
+    if choice.more_problems:
+        sentences.append(would_settle(choice.more_problems, choice.more_cost_usd))
+    if choice.unsure_could_change:
+        sentences.append("Unsure grades could overturn this.")
+    if choice.measure is Measure.TOKENS:
+        sentences.append("Where a price is unknown, fewer output tokens count as cheaper.")
+    if choice.measure is None:
         sentences.append("No cost or token count is known, so efforts are taken in their usual order.")
     return " ".join(sentences)
 
 
-def _decided(advice: Advice, within: str) -> str:
-    chosen = next(figures for figures in advice.efforts if figures.effort == advice.recommended)
-    cost = "" if chosen.cost_usd is None else f", ${chosen.cost_usd:.3g} an episode"
-    return f"use {_name(chosen.effort)}, the cheapest effort shown to be {within} ({percent(chosen.accuracy)}{cost})."
+def _doubt(choice: Choice, kind: str, within: str) -> str:
+    if choice.unscored:
+        return f"The data cannot yet decide: {count(choice.unscored, 'unscored episode')} could change it."
+    if choice.is_good:
+        return f"The data cannot yet decide: it is {within}, but a cheaper {kind} may be too."
+    return f"The data cannot yet decide: no {kind} is shown to be {within}."
 
 
-def _undecided(advice: Advice, within: str) -> str:
-    still_open = [figures for figures in advice.efforts if figures.effort not in advice.worse]
-    if advice.good:
-        doubt = f"{_name(advice.good[0])} is {within}, but the cheaper {_name(still_open[0].effort)} may be too"
-        return f"the data cannot yet decide: {doubt}."
-    candidates = ", ".join(f"{_name(figures.effort)} ({percent(figures.accuracy)})" for figures in still_open)
-    ruled_out = f" Shown to be worse: {', '.join(map(_name, advice.worse))}." if advice.worse else ""
-    return f"the data cannot yet decide: none of {candidates} is shown to be {within}.{ruled_out}"
+def _price_tag(figures: Figures) -> str:
+    parts = [percent(figures.accuracy)]
+    if figures.cost_usd is not None:
+        parts.append(f"{rough_dollars(1000 * figures.cost_usd)} for 1,000 problems")
+    elif figures.output_tokens is not None:
+        parts.append(f"{figures.output_tokens:,.0f} output tokens a problem")
+    if figures.latency_s is not None:
+        parts.append(f"{number(figures.latency_s)} s each")
+    return ", ".join(parts)
 
 
 def _name(effort: Effort) -> str:

@@ -11,7 +11,8 @@ from harness.names import VariantKey
 from harness.reports import wording
 from harness.reports.page.plot import Axis, Point, Series, amount_axis, named_axis, percent_axis, spread_labels
 from harness.reports.wording import Table
-from harness.stats.effort import Advice, EffortAdvice, EffortFigures
+from harness.stats.contest import Figures
+from harness.stats.effort import Advice, EffortAdvice
 from harness.stats.groups import MOST_LEVELS, Accuracy, Level, level_order
 from harness.stats.run import Summary
 from harness.stats.summary import VariantSummary
@@ -120,7 +121,7 @@ def _lettered(letter: str, series: Series) -> Series:
     return Series(f"{letter}: {series.name}", series.points)
 
 
-def _figures(family: EffortAdvice, advice: Advice) -> dict[VariantKey, EffortFigures]:
+def _figures(family: EffortAdvice, advice: Advice) -> dict[VariantKey, Figures]:
     return {VariantKey(family.prompt, family.model, figures.effort): figures for figures in advice.efforts}
 
 

@@ -1,11 +1,10 @@
-"""The headline of a run, and the findings under it. Every report shows the same."""
+"""The findings under a run's headline. Every report shows the same."""
 
 from harness.outcomes import Outcome
-from harness.reports.advice import effort_sentence
-from harness.reports.verdicts import comparison_findings, failure_sentence
-from harness.reports.wording import Detail, Finding, count, listed
-from harness.stats.compare import Comparisons, Verdict
-from harness.stats.gate import Breach
+from harness.reports.advice import advice_findings
+from harness.reports.gate import acceptance_findings, failure_findings
+from harness.reports.verdicts import comparison_findings, is_open
+from harness.reports.wording import Detail, Finding, count, listed, rough_dollars
 from harness.stats.run import Summary
 from harness.stats.summary import Unscored
 
@@ -18,53 +17,13 @@ _STATES: dict[str, tuple[str, str]] = {  # of one episode, and of several
     Outcome.SKIPPED: ("was skipped", "were skipped"),
     Outcome.API_ERROR: ("met an API error", "met an API error"),
     Outcome.AGENT_ERROR: ("met an agent error", "met an agent error"),
+    Outcome.GRADER_ERROR: ("could not be graded", "could not be graded"),
 }
 
 
-def headline(summary: Summary) -> Finding:
-    """The one thing to know."""
-    if bad_news := _bad_news(summary):
-        return Finding("bad", bad_news)
-    if summary.comparison:
-        return _passed_comparison(summary.comparison)
-    scored = f"Scored {count(summary.episodes, 'episode')}"
-    return Finding("good", f"{scored}, and the gate passed.") if summary.gate else Finding("plain", f"{scored}.")
-
-
-def _bad_news(summary: Summary) -> str | None:
-    compared = summary.comparison
-    verdicts = [pair.verdict for pair in compared.comparisons] if compared else []
-    incomplete = f"{summary.unscored_episodes:,} of {count(summary.episodes, 'episode')} could not be scored."
-    if falls := verdicts.count(Verdict.REGRESSED):
-        regressed = f"Regressed: accuracy fell in {falls} of {count(len(verdicts), 'comparison')}."
-        return f"{regressed} {incomplete}" if summary.unscored else regressed
-    if summary.unscored:
-        return f"Incomplete: {incomplete}"
-    if compared and compared.baseline_unscored:
-        holes = count(compared.baseline_unscored, "unscored episode")
-        return f"Incomplete: the baseline has {holes}. Accept a whole one."
-    if compared and compared.empty:
-        return "No verdict: there is nothing to pair with the baseline."
-    return "The gate failed." if summary.gate_failed else None
-
-
-def _passed_comparison(compared: Comparisons) -> Finding:
-    verdicts = {pair.verdict for pair in compared.comparisons}
-    unchanged = verdicts == {Verdict.UNCHANGED}
-    if Verdict.INCONCLUSIVE in verdicts:
-        return Finding("open", "Inconclusive: no regression is shown, and none is ruled out.")
-    if compared.variants_added or any(pair.added or pair.edited for pair in compared.comparisons):
-        state = "Unchanged" if unchanged else "No regression"
-        rest = "some variants or problems are new and were not compared"
-        return Finding("open", f"{state} where the runs pair, but {rest}.")
-    if unchanged:
-        return Finding("good", "Unchanged: the same episodes as the baseline, with the same scores.")
-    return Finding("good", "Improved, with no regression." if Verdict.IMPROVED in verdicts else "No regression.")
-
-
 def findings(summary: Summary) -> list[Finding]:
-    """What stands under the headline, the most pressing first."""
-    return [*gate_findings(summary), *_effort_findings(summary), *_warning_findings(summary)]
+    """All that stands under the headline, the most pressing first."""
+    return [*gate_findings(summary), *advice_findings(summary), *notes(summary)]
 
 
 def gate_findings(summary: Summary) -> list[Finding]:
@@ -73,17 +32,43 @@ def gate_findings(summary: Summary) -> list[Finding]:
     if rest := summary.unscored[_MOST_SHOWN:]:
         others = count(sum(group.episodes for group in rest), "more episode")
         found.append(Finding("bad", f"{others} could not be scored, for other reasons: see results.jsonl."))
+    found += failure_findings(summary.gate)
     if summary.comparison:
         found += comparison_findings(summary.comparison)
-        fell = any(p.verdict is Verdict.INCONCLUSIVE and p.difference < 0 for p in summary.comparison.comparisons)
-        if fell and not summary.gate_failed:
-            advice = "An inconclusive fall passes the gate. To fail it, set `strict` or `min_accuracy` under [gate]."
-            found.append(Finding("plain", advice))
-    for judgement in summary.gate:
-        for failure in judgement.failures:
-            if failure.breach is not Breach.REGRESSED:  # the comparison has said it
-                found.append(Finding("bad", f"{judgement.variant.name} fails the gate: {failure_sentence(failure)}."))
-    return found
+        found += [Finding("plain", sentence) for sentence in _notes_on_comparison(summary)]
+    return found + acceptance_findings(summary.gate)
+
+
+def _notes_on_comparison(summary: Summary) -> list[str]:
+    pairs = summary.comparison.comparisons if summary.comparison else []
+    sentences = []
+    if any(pair.spared_problems.base for pair in pairs):
+        sentences.append("The baseline stopped early. To make it whole, record it again without --until-decided.")
+    if summary.gate_failed or any(judgement.accepted for judgement in summary.gate):
+        return sentences
+    if any(is_open(pair) and pair.difference < 0 for pair in pairs):
+        sentences.append(
+            "An inconclusive fall passes the gate. To fail it, set `strict` or `min_accuracy` under [gate]."
+        )
+    if any(pair.certainly_broke for pair in pairs) and "max_certain_breaks" not in summary.context.gate:
+        sentences.append(
+            "To fail the build when a problem certainly breaks, set `max_certain_breaks = 0` under [gate]."
+        )
+    return sentences
+
+
+def notes(summary: Summary) -> list[Finding]:
+    """What bears on neither the gate nor the advice."""
+    found = []
+    if summary.spared:
+        saved = "" if summary.saved_usd is None else f", which saved about {rough_dollars(summary.saved_usd)}"
+        spared = f"Spared {summary.spared:,} of {count(summary.episodes, 'episode')}{saved}."
+        found.append(Finding("plain", f"{spared} Recording without --until-decided fills them in."))
+    if unsure := sum(each.unsure for each in summary.variants):
+        found.append(Finding("open", f"{count(unsure, 'unsure grade')}: see `harness show --unsure`."))
+    if overruled := sum(each.overruled for each in summary.variants):
+        found.append(Finding("plain", f"{count(overruled, 'grade')} overruled."))
+    return found + _warning_findings(summary)
 
 
 def _unscored(group: Unscored) -> Finding:
@@ -96,18 +81,6 @@ def _unscored(group: Unscored) -> Finding:
     if group.episodes > 1 and group.outcome in (Outcome.STALE, Outcome.MISSING):
         detail = f"For example, {detail}"
     return Finding("bad", sentence, (Detail(detail),))
-
-
-def _effort_findings(summary: Summary) -> list[Finding]:
-    if summary.unscored_episodes == summary.episodes:
-        return []
-    return [
-        Finding(
-            "good" if family.overall.decided else "open",
-            f"Effort for {family.model} / {family.prompt}: {effort_sentence(family, summary.margin)}",
-        )
-        for family in summary.effort_advice
-    ]
 
 
 def _warning_findings(summary: Summary) -> list[Finding]:

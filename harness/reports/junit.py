@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from html import escape
 
 from harness.names import VariantKey
-from harness.reports.verdicts import failure_sentence
+from harness.reports.gate import failure_sentence
 from harness.reports.wording import printable
 from harness.results import Result
 from harness.stats.groups import episodes_of
@@ -41,6 +41,8 @@ def _episode_case(variant_name: str, result: Result) -> str:
     case = f'<testcase classname="{variant_name}" name="{name}"'
     if result.correct is not None:
         return f"{case}/>\n"
+    if result.is_spared:
+        return f'{case}><skipped message="spared"/></testcase>\n'
     message = _text(f"{result.outcome}: {result.fault or 'not scored'}")
     return f'{case}><error message="{message}">{_text(result.error or "")}</error></testcase>\n'
 

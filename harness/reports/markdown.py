@@ -7,7 +7,8 @@ from tabulate import tabulate
 
 from harness.reports import wording
 from harness.reports.advice import effort_table
-from harness.reports.findings import findings, headline
+from harness.reports.findings import findings
+from harness.reports.headline import headline
 from harness.stats.run import Run, Summary
 from harness.stats.summary import VariantSummary
 

@@ -7,10 +7,12 @@ from enum import Enum
 from typing import Any
 
 from harness.names import ProblemKey, VariantKey
-from harness.reports.advice import advice_sentence, effort_sentence
+from harness.reports.advice import advice_sentence, choice_sentence, effort_sentence
 from harness.reports.findings import NO_REASON, warnings_of
-from harness.reports.verdicts import failure_sentence, verdict_sentence
+from harness.reports.gate import failure_sentence
+from harness.reports.verdicts import verdict_sentence
 from harness.runs.reading import FORMAT_VERSION
+from harness.stats.choice import Choice
 from harness.stats.compare import Comparisons
 from harness.stats.effort import Advice, EffortAdvice
 from harness.stats.gate import Judgement
@@ -30,6 +32,9 @@ def summary_data(run: Run) -> Data:
     return {
         "format_version": FORMAT_VERSION,
         "episodes": summary.episodes,
+        "spared": summary.spared,
+        "saved_usd": summary.saved_usd,
+        "choice": _choice(summary.choice, summary.margin) if summary.choice else None,
         "variants": [_variant(each) for each in summary.variants],
         "effort_advice": [_effort_advice(family, summary.margin) for family in summary.effort_advice],
         "comparison": comparison_data(run),
@@ -56,7 +61,14 @@ def comparison_data(run: Run) -> Data | None:
 
 
 def gate_data(judgements: list[Judgement]) -> list[Data]:
-    return [{**each.variant._asdict(), "failures": list(map(failure_sentence, each.failures))} for each in judgements]
+    return [
+        {
+            **each.variant._asdict(),
+            "failures": [failure_sentence(failure) for failure in each.failures],
+            "accepted": [{"failure": failure_sentence(one.failure), "why": one.why} for one in each.accepted],
+        }
+        for each in judgements
+    ]
 
 
 def _pairs(compared: Comparisons) -> list[Data]:
@@ -82,7 +94,41 @@ def _effort_advice(family: EffortAdvice, margin: float) -> Data:
 
 
 def _advice(advice: Advice) -> Data:
-    return _fields(advice, but=["good", "worse"])
+    choice = advice.choice
+    return {
+        "problems": choice.problems,
+        "recommended": advice.recommended,
+        "decided": advice.decided,
+        "provisional": choice.variant.part("effort"),
+        **_doubts(choice),
+        "measure": _plain(advice.measure),
+        "efforts": [{**_fields(figures, but=["variant"]), "effort": figures.effort} for figures in advice.efforts],
+        "steps": _plain(advice.steps),
+    }
+
+
+def _choice(choice: Choice, margin: float) -> Data:
+    figures = choice.figures
+    cost = figures.cost_usd if figures else None
+    return {
+        **choice.variant._asdict(),
+        "decided": choice.decided,
+        "problems": choice.problems,
+        "accuracy": figures.accuracy if figures else None,
+        "cost_per_1000_usd": None if cost is None else round(1000 * cost, 7),
+        "latency_s": figures.latency_s if figures else None,
+        **_doubts(choice),
+        "sentence": choice_sentence(choice, margin),
+    }
+
+
+def _doubts(choice: Choice) -> Data:
+    return {
+        "at_most_behind": choice.at_most_behind,
+        "more_problems": choice.more_problems,
+        "more_cost_usd": choice.more_cost_usd,
+        "unsure_could_change": choice.unsure_could_change,
+    }
 
 
 def _unscored(group: Unscored) -> Data:

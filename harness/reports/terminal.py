@@ -9,8 +9,9 @@ from rich.table import Table
 from rich.text import Text
 
 from harness.reports import wording
-from harness.reports.advice import effort_table
-from harness.reports.findings import findings, headline
+from harness.reports.advice import advice_findings, effort_table
+from harness.reports.findings import gate_findings, notes
+from harness.reports.headline import headline
 from harness.stats.run import Summary
 from harness.stats.summary import VariantSummary
 
@@ -24,7 +25,10 @@ def console(stderr: bool = False) -> Console:
 
 
 def print_summary(summary: Summary) -> None:
+    """The answer comes first, then the figures, and then the reasons."""
     terminal = console()
+    print_findings(headline(summary), advice_findings(summary))
+    terminal.print()
     headers = ["variant", "accuracy", "95% interval", "turns", "calls", "tokens", "unscored"]
     terminal.print(_table(headers, [_row(each) for each in summary.variants]))
     for each in summary.variants:
@@ -36,8 +40,9 @@ def print_summary(summary: Summary) -> None:
             terminal.print()
             print_wrapped(f"Efforts of {family.model} / {family.prompt}", "bold")
             terminal.print(_table(*effort_table(family.overall)))
-    terminal.print()
-    print_findings(headline(summary), findings(summary))
+    if reasons := [*gate_findings(summary), *notes(summary)]:
+        terminal.print()
+        _print_each(reasons)
 
 
 def _row(summary: VariantSummary) -> list[str]:
@@ -54,7 +59,11 @@ def _row(summary: VariantSummary) -> list[str]:
 
 def print_findings(first: wording.Finding, rest: Iterable[wording.Finding]) -> None:
     print_wrapped(first.sentence, f"bold {_STYLES[first.tone]}")
-    for finding in rest:
+    _print_each(rest)
+
+
+def _print_each(findings: Iterable[wording.Finding]) -> None:
+    for finding in findings:
         print_wrapped(finding.sentence, _STYLES[finding.tone])
         for detail in finding.details:
             print_wrapped(detail.text, indent="  ")

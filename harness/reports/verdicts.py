@@ -1,18 +1,31 @@
-"""What reports say of a comparison with the baseline, and of the gate."""
+"""What reports say of a comparison with the baseline."""
 
-from harness.reports.wording import Detail, Finding, Tone, count, dollars, listed, number, percent, points, would_settle
-from harness.stats.compare import Comparison, Comparisons, Shift, Verdict
-from harness.stats.gate import Breach, Failure
+from harness.reports.wording import (
+    Detail,
+    Finding,
+    Tone,
+    at_most_points,
+    count,
+    dollars,
+    listed,
+    number,
+    percent,
+    points,
+    would_settle,
+)
+from harness.stats.compare import Comparison, Comparisons, Verdict
+from harness.stats.shifts import Shift
 
-_TONES: dict[Verdict, Tone] = {Verdict.REGRESSED: "bad", Verdict.INCONCLUSIVE: "open"}
 _URGENCY = {Verdict.REGRESSED: 0, Verdict.INCONCLUSIVE: 1}
+_LEAST_SCORE_SHIFT = 0.005
+_SEQUENCES_SHOWN = 3
+_LONGEST_SEQUENCE = 150
 
 
 def comparison_findings(compared: Comparisons) -> list[Finding]:
     found = [Finding("bad", f"{v.name} has no scored problem in common with the baseline.") for v in compared.empty]
     for pair in sorted(compared.comparisons, key=lambda pair: _URGENCY.get(pair.verdict, len(_URGENCY))):
-        tone = _TONES.get(pair.verdict, "good")
-        found.append(Finding(tone, verdict_sentence(pair, compared.margin), _details(pair), pair.new))
+        found.append(Finding(_tone(pair), verdict_sentence(pair, compared.margin), _details(pair), pair.new))
     if added := [variant.name for variant in compared.variants_added]:
         found.append(Finding("open", f"Not in the baseline, so not compared: {listed(added)}."))
     if removed := [variant.name for variant in compared.variants_removed]:
@@ -20,12 +33,40 @@ def comparison_findings(compared: Comparisons) -> list[Finding]:
     return found
 
 
+def is_open(pair: Comparison) -> bool:
+    """Whether it neither shows a fall nor rules one out."""
+    return pair.verdict is Verdict.INCONCLUSIVE and pair.ruled_out is None
+
+
+def _tone(pair: Comparison) -> Tone:
+    if pair.verdict is Verdict.REGRESSED:
+        return "bad"
+    return "open" if is_open(pair) or pair.certainly_broke else "good"
+
+
 def pair_name(pair: Comparison) -> str:
     return pair.new.name if pair.base == pair.new else f"{pair.new.name} against {pair.base.name}"
 
 
 def verdict_sentence(pair: Comparison, margin: float) -> str:
-    name, problems = pair_name(pair), count(pair.problems, "problem")
+    sentences = [f"{pair_name(pair)} {_verdict(pair, margin)}."]
+    if pair.ruled_out is not None:
+        sentences.append(f"It stopped early, with {fall_ruled_out(pair.ruled_out)}.")
+    elif pair.more_problems:
+        sentences.append(would_settle(pair.more_problems, pair.more_cost_usd))
+    elif pair.verdict is Verdict.INCONCLUSIVE:
+        sentences.append("With a margin of zero, no number of problems would settle it.")
+    if pair.unsure_could_make:
+        sentences.append(f"Unsure grades could overturn this, to {' or '.join(pair.unsure_could_make)}.")
+    return " ".join(sentences)
+
+
+def fall_ruled_out(size: float) -> str:
+    return f"no fall of more than {at_most_points(size)}"
+
+
+def _verdict(pair: Comparison, margin: float) -> str:
+    problems = count(pair.problems, "problem")
     if pair.groups < pair.problems:
         problems += f" in {count(pair.groups, 'group')}"
     before, after = percent(pair.accuracy.base), percent(pair.accuracy.new)
@@ -35,38 +76,52 @@ def verdict_sentence(pair: Comparison, margin: float) -> str:
     )
     match pair.verdict:
         case Verdict.UNCHANGED:
-            return f"{name} is unchanged: the same episodes, {after} on {problems}."
+            return f"is unchanged: the same episodes, {after} on {problems}"
         case Verdict.REGRESSED:
-            return f"{name} regressed: accuracy fell from {figures}."
+            return f"regressed: accuracy fell from {figures}"
         case Verdict.IMPROVED:
-            return f"{name} improved: accuracy rose from {figures}."
+            return f"improved: accuracy rose from {figures}"
         case Verdict.EQUIVALENT:
-            return f"{name} is equivalent, within {100 * margin:g} points: accuracy went from {figures}."
+            return f"is equivalent, within {100 * margin:g} points: accuracy went from {figures}"
         case Verdict.INCONCLUSIVE:
-            return f"{name} is inconclusive: accuracy went from {figures}. {_how_to_settle(pair)}"
-
-
-def _how_to_settle(pair: Comparison) -> str:
-    if pair.more_problems:
-        return would_settle(pair.more_problems)
-    return "With a margin of zero, no number of problems would settle it."
+            return f"{'is inconclusive' if is_open(pair) else 'shows no regression'}: accuracy went from {figures}"
 
 
 def _details(pair: Comparison) -> tuple[Detail, ...]:
-    moved = {"broke": pair.broke, "fixed": pair.fixed}
+    moved = {"certainly broke": pair.certainly_broke, "broke": pair.broke, "fixed": pair.fixed}
     left_out = {"added": pair.added, "removed": pair.removed, "edited": pair.edited, "unscored": pair.unscored}
     lines = [Detail(f"{len(names):,} {how}", names) for how, names in moved.items() if names]
     for why, names in left_out.items():
         if names:
             lines.append(Detail(f"Left out, {count(len(names), f'{why} problem')}", names))
+    if spared := pair.spared_problems.base:
+        lines.append(Detail(f"Left out, {count(spared, 'problem')} that the baseline spared"))
     unscored = pair.unscored_episodes
     if unscored.base or unscored.new:
         lines.append(Detail(f"Unscored episodes: {unscored.base:,} in the baseline, {unscored.new:,} now"))
-    if causes := _cause_shifts(pair.causes):
-        lines.append(Detail(f"Causes: {', '.join(causes)}"))
-    if pair.verdict is not Verdict.UNCHANGED and (means := _mean_shifts(pair)):
-        lines.append(Detail(f"Each episode: {', '.join(means)}"))
+    shifts = {
+        "Causes": _cause_shifts(pair.causes),
+        "Each episode": [] if pair.verdict is Verdict.UNCHANGED else _mean_shifts(pair),
+        "Scores": _score_shifts(pair.means),
+    }
+    lines += [Detail(f"{label}: {', '.join(parts)}") for label, parts in shifts.items() if parts]
+    for label, sequences in (("new", pair.sequences_new), ("gone", pair.sequences_gone)):
+        if sequences:
+            lines.append(Detail(f"{count(len(sequences), 'sequence')} {label}: {_sequences(sequences)}"))
     return tuple(lines)
+
+
+def _score_shifts(means: dict[str, Shift[float]]) -> list[str]:
+    moved = {name: shift for name, shift in means.items() if abs(shift.new - shift.base) >= _LEAST_SCORE_SHIFT}
+    return [f"{name} {shift.base:.2f} -> {shift.new:.2f}" for name, shift in moved.items()]
+
+
+def _sequences(episodes: dict[str, int]) -> str:
+    shown = []
+    for sequence, times in list(episodes.items())[:_SEQUENCES_SHOWN]:
+        text = sequence if len(sequence) <= _LONGEST_SEQUENCE else f"{sequence[:_LONGEST_SEQUENCE]}..."
+        shown.append(f"{text or 'no calls'} ({times:,})")
+    return "; ".join(shown) + ("; ..." if len(episodes) > _SEQUENCES_SHOWN else "")
 
 
 def _cause_shifts(causes: Shift[dict[str, int]]) -> list[str]:
@@ -88,19 +143,3 @@ def _mean_shifts(pair: Comparison) -> list[str]:
         for label, shift, show in means
         if shift.base is not None and shift.new is not None
     ]
-
-
-def failure_sentence(failure: Failure) -> str:
-    broke = f"{len(failure.problems):,} broke: {listed(failure.problems)}"
-    limit = f"{failure.key} = {failure.limit:g}"
-    match failure.breach:
-        case Breach.REGRESSED:
-            return f"it regressed; {broke}"
-        case Breach.STRICT:
-            return f"the gate is strict, and {broke}"
-        case Breach.LOW_ACCURACY:
-            return f"its accuracy, {failure.value:.1%}, is below {limit}"
-        case Breach.HIGH_MEAN:
-            return f"its mean {failure.figure}, {failure.value:.4g}, is above {limit}"
-        case Breach.UNKNOWN_MEAN:
-            return f"{failure.key} cannot be checked: {failure.figure} is unknown for {failure.value:,} of its episodes"

@@ -1,6 +1,7 @@
 """How every report writes text, numbers and lists."""
 
 import json
+import math
 import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -101,5 +102,16 @@ def tokens(summary: "VariantSummary") -> float | None:
     return None if sent is None or received is None else sent + received
 
 
-def would_settle(more_problems: int) -> str:
-    return f"About {count(more_problems, 'more problem')} would settle it."
+def would_settle(more_problems: int, cost_usd: float | None) -> str:
+    price = "" if cost_usd is None else f", for about {rough_dollars(cost_usd)}"
+    return f"About {count(more_problems, 'more problem')} would settle it{price}."
+
+
+def rough_dollars(value: float) -> str:
+    """An estimate needs no more than cents."""
+    return f"${value:,.2f}" if value >= 0.1 else dollars(value)
+
+
+def at_most_points(fraction: float) -> str:
+    """A bound, so it is rounded up."""
+    return f"{math.ceil(round(1000 * fraction, 6)) / 10:g} points"

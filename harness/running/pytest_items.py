@@ -11,7 +11,8 @@ import pytest
 from harness.errors import HarnessError
 from harness.reports import wording
 from harness.reports.episode import episode_text
-from harness.reports.findings import findings, headline
+from harness.reports.findings import findings
+from harness.reports.headline import headline
 from harness.results import Result
 from harness.running.evaluate import context_of
 from harness.running.job import Job

@@ -1,47 +1,16 @@
 """Which reasoning effort is worth paying for."""
 
-import math
 from collections import defaultdict
 from dataclasses import dataclass, field
-from enum import StrEnum
 from itertools import pairwise
 
-from harness.names import ProblemKey
+from harness.names import ProblemKey, VariantKey
+from harness.stats.choice import Choice, choose, contest_of
 from harness.stats.clusters import Clusters
-from harness.stats.compare import more_problems
-from harness.stats.groups import (
-    MOST_LEVELS,
-    Accuracy,
-    ByProblem,
-    Groups,
-    Level,
-    accuracy,
-    episodes_of,
-    level_order,
-    mean_of,
-    scored_only,
-)
-from harness.stats.intervals import PLAIN, Paired
-from harness.stats.matchup import Matchup
+from harness.stats.contest import Contest, Figures, Measure
+from harness.stats.groups import MOST_LEVELS, ByProblem, Groups, Level, level_order
 
 Effort = str | None
-Efforts = dict[Effort, ByProblem]
-
-
-class Measure(StrEnum):
-    """What efforts are ranked by."""
-
-    COST = "cost_usd"
-    TOKENS = "output_tokens"
-
-
-@dataclass
-class EffortFigures(Accuracy):
-    effort: Effort
-    cost_usd: float | None
-    output_tokens: float | None
-    latency_s: float | None
-    cost_per_correct_usd: float | None
 
 
 @dataclass
@@ -59,20 +28,30 @@ class Step:
 
 @dataclass
 class Advice:
-    """`efforts` are the cheapest first, and empty where no two can be compared.
+    """`efforts` are the cheapest first, and empty where no two can be compared. `worse` are behind some other."""
 
-    `good` are shown to be within the margin of every other, and `worse` to be behind some other.
-    """
-
-    problems: int
-    recommended: Effort = None
-    decided: bool = False
-    more_problems: int | None = None
-    measure: Measure | None = None
-    efforts: list[EffortFigures] = field(default_factory=list)
+    choice: Choice
+    efforts: list[Figures] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
-    good: list[Effort] = field(default_factory=list)
     worse: list[Effort] = field(default_factory=list)
+
+    @property
+    def provisional(self) -> Effort:
+        """The effort to use for now."""
+        return self.choice.variant.effort
+
+    @property
+    def recommended(self) -> Effort:
+        """The cheapest that is shown to be good enough, if any is."""
+        return self.provisional if self.efforts and self.choice.is_good else None
+
+    @property
+    def decided(self) -> bool:
+        return bool(self.efforts) and self.choice.decided
+
+    @property
+    def measure(self) -> Measure | None:
+        return self.choice.measure if self.efforts else None
 
 
 @dataclass
@@ -88,108 +67,48 @@ class EffortAdvice:
 
 def effort_advice(groups: Groups, margin: float, clusters: Clusters) -> list[EffortAdvice]:
     """Advice for each model and prompt that has two efforts or more."""
-    families: dict[tuple[str, str], Efforts] = defaultdict(dict)
+    families: dict[tuple[str, str], dict[VariantKey, ByProblem]] = defaultdict(dict)
     for variant, problems in groups.items():
-        families[variant.prompt, variant.model][variant.effort] = problems
-    return [
-        _advise_family(prompt, model, efforts, margin, clusters)
-        for (prompt, model), efforts in families.items()
-        if len(efforts) > 1
-    ]
+        families[variant.prompt, variant.model][variant] = problems
+    return [_advise_family(efforts, margin, clusters) for efforts in families.values() if len(efforts) > 1]
 
 
-def _advise_family(prompt: str, model: str, all_efforts: Efforts, margin: float, clusters: Clusters) -> EffortAdvice:
-    """On the problems that all of the efforts scored."""
-    efforts = {effort: scored for effort, problems in all_efforts.items() if (scored := scored_only(problems))}
-    first = next(iter(efforts.values()), {})
-    keys = [key for key in first if all(key in problems for problems in efforts.values())]
+def _advise_family(efforts: Groups, margin: float, clusters: Clusters) -> EffortAdvice:
+    contest = contest_of(efforts, margin, clusters)
+    by_difficulty = {}
+    for level, keys in _levels(efforts, contest).items():
+        part = {
+            variant: {key: problems[key] for key in keys if key in problems} for variant, problems in efforts.items()
+        }
+        by_difficulty[level] = _advise(part, contest_of(part, margin, clusters), clusters)
+    prompt, model, _ = next(iter(efforts))
+    left_out = [variant.effort for variant in efforts if variant not in contest.scored]
+    return EffortAdvice(prompt, model, _advise(efforts, contest, clusters), by_difficulty, left_out)
+
+
+def _levels(efforts: Groups, contest: Contest) -> dict[Level, list[ProblemKey]]:
+    """The problems of each difficulty, where the contest has a few."""
+    problems = efforts[next(iter(contest.scored))] if contest.scored else {}
     levels = defaultdict(list)
-    for key in keys:
-        if (level := first[key][0].difficulty) is not None:
+    for key, repeats in problems.items():
+        if (level := repeats[0].difficulty) is not None:
             levels[level].append(key)
-    shown = sorted(levels, key=level_order) if 1 < len(levels) <= MOST_LEVELS else []
-    return EffortAdvice(
-        prompt,
-        model,
-        overall=_advise(efforts, keys, margin, clusters),
-        by_difficulty={level: _advise(efforts, levels[level], margin, clusters) for level in shown},
-        left_out=[effort for effort in all_efforts if effort not in efforts],
-    )
+    contested = set(contest.keys)
+    shown = [level for level, keys in levels.items() if not contested.isdisjoint(keys)]
+    return {level: levels[level] for level in sorted(shown, key=level_order)} if 1 < len(shown) <= MOST_LEVELS else {}
 
 
-def _advise(efforts: Efforts, keys: list[ProblemKey], margin: float, clusters: Clusters) -> Advice:
-    if len(efforts) < 2 or not keys:
-        return Advice(len(keys))
-    measure, figures = _cheapest_first(
-        [_figures(effort, problems, keys, clusters) for effort, problems in efforts.items()]
-    )
-    ranked = [each.effort for each in figures]
-
-    def paired(a: Effort, b: Effort, comparisons: int) -> Paired:
-        return Matchup(efforts[b], efforts[a], keys, clusters, PLAIN.shared_by(comparisons)).test
-
-    # The best in this sample may not be the best in truth, so each effort is set against every other.
-    tests = {a: [paired(a, b, len(ranked) - 1) for b in ranked if b != a] for a in ranked}
-    gaps = {effort: [test.difference() for test in tests[effort]] for effort in ranked}
-    good = [effort for effort in ranked if all(gap.low > -margin for gap in gaps[effort])]
-    worse = [effort for effort in ranked if any(gap.high < 0 for gap in gaps[effort])]
-    decided = bool(good) and all(effort in worse for effort in ranked[: ranked.index(good[0])])
-    return Advice(
-        problems=len(keys),
-        recommended=good[0] if good else None,
-        decided=decided,
-        more_problems=None if decided else more_problems(_problems_to_decide(tests, margin), len(keys)),
-        measure=measure,
-        efforts=figures,
-        steps=[_step(lower, higher, paired(higher.effort, lower.effort, 1)) for lower, higher in pairwise(figures)],
-        good=good,
-        worse=worse,
-    )
+def _advise(efforts: Groups, contest: Contest, clusters: Clusters) -> Advice:
+    choice = choose(efforts, contest, clusters)
+    if len(choice.ranking) < 2:
+        return Advice(choice)
+    steps = [_step(contest, lower, higher) for lower, higher in pairwise(choice.ranking)]
+    worse = [variant.effort for variant in contest.cheapest_first if contest.is_worse(variant)]
+    return Advice(choice, choice.ranking, steps, worse)
 
 
-def _cheapest_first(figures: list[EffortFigures]) -> tuple[Measure | None, list[EffortFigures]]:
-    if all(each.cost_usd is not None for each in figures):
-        return Measure.COST, sorted(figures, key=lambda each: each.cost_usd or 0)
-    if all(each.output_tokens is not None for each in figures):
-        return Measure.TOKENS, sorted(figures, key=lambda each: each.output_tokens or 0)
-    return None, figures
-
-
-def _problems_to_decide(tests: dict[Effort, list[Paired]], margin: float) -> int | None:
-    """The fewest that would show some effort good enough and each cheaper one worse, if results went on like this."""
-    fewest, to_rule_out_cheaper = math.inf, 0.0
-    for effort in tests:  # cheapest first
-        to_be_good = max(_problems_to_exceed(test, -margin) for test in tests[effort])
-        to_be_worse = min(_problems_to_trail(test) for test in tests[effort])
-        fewest = min(fewest, max(to_be_good, to_rule_out_cheaper))
-        to_rule_out_cheaper = max(to_rule_out_cheaper, to_be_worse)
-    return None if fewest == math.inf else int(fewest)
-
-
-def _problems_to_exceed(test: Paired, bound: float) -> float:
-    return (test.problems_to_show(bound) or math.inf) if test.mean > bound else math.inf
-
-
-def _problems_to_trail(test: Paired) -> float:
-    return (test.problems_to_show(0) or math.inf) if test.mean < 0 else math.inf
-
-
-def _figures(effort: Effort, problems: ByProblem, keys: list[ProblemKey], clusters: Clusters) -> EffortFigures:
-    episodes = episodes_of(problems[key] for key in keys)
-    found = accuracy({key: problems[key] for key in keys}, clusters)
-    cost = mean_of([result.cost_usd for result in episodes])
-    return EffortFigures(
-        **vars(found),
-        effort=effort,
-        cost_usd=cost,
-        output_tokens=mean_of([result.output_tokens for result in episodes]),
-        latency_s=mean_of([result.latency_s for result in episodes]),
-        cost_per_correct_usd=round(cost / found.accuracy, 10) if cost is not None and found.accuracy else None,
-    )
-
-
-def _step(lower: EffortFigures, higher: EffortFigures, test: Paired) -> Step:
-    gain = test.difference()
+def _step(contest: Contest, lower: Figures, higher: Figures) -> Step:
+    gain = contest.alone(higher.variant, lower.variant).test.difference()
     return Step(
         from_=lower.effort,
         to=higher.effort,

@@ -8,6 +8,7 @@ from typing import Any
 from harness.errors import ExitCode
 from harness.names import ProblemKey, VariantKey
 from harness.results import Result, place_of
+from harness.stats.choice import Choice, choose, contest_of
 from harness.stats.clusters import Clusters, both, equal_questions, find_clusters
 from harness.stats.compare import Comparisons, compare
 from harness.stats.effort import EffortAdvice, effort_advice
@@ -47,6 +48,7 @@ class Summary:
     margin: float
     variants: list[VariantSummary]
     effort_advice: list[EffortAdvice]
+    choice: Choice | None
     comparison: Comparisons | None
     gate: list[Judgement]
     unscored: list[Unscored]
@@ -58,6 +60,15 @@ class Summary:
     @property
     def unscored_episodes(self) -> int:
         return sum(unscored.episodes for unscored in self.unscored)
+
+    @property
+    def spared(self) -> int:
+        return sum(each.spared for each in self.variants)
+
+    @property
+    def saved_usd(self) -> float | None:
+        savings = [each.saved_usd for each in self.variants if each.spared]
+        return None if None in savings else round(sum(filter(None, savings)), 6)
 
     @property
     def gate_failed(self) -> bool:
@@ -105,16 +116,25 @@ class Run:
         if self.baseline and self.results:
             clusters = both(self.clusters, self.baseline.clusters)
             comparison = compare(self.baseline.groups, self.groups, self.pairing, gate.margin, clusters)
+        advice = effort_advice(self.groups, gate.margin, self.clusters)
         return Summary(
             episodes=len(self.results),
             margin=gate.margin,
             variants=variants,
-            effort_advice=effort_advice(self.groups, gate.margin, self.clusters),
+            effort_advice=advice,
+            choice=self._choice(advice, gate.margin),
             comparison=comparison,
-            gate=judge(variants, comparison, gate.for_shard() if self.context.shard else gate),
+            gate=judge(self.groups, comparison, gate.for_shard() if self.context.shard else gate),
             unscored=unscored_groups(self.results),
             warnings=repeated_warnings(self.results),
             scorer_failures=scorer_failures(self.results),
             equal_questions=equal_questions(self.results) if self.clusters else [],
             context=self.context,
         )
+
+    def _choice(self, advice: list[EffortAdvice], margin: float) -> Choice | None:
+        if not self.groups:
+            return None
+        if advice and len({(variant.prompt, variant.model) for variant in self.groups}) == 1:
+            return advice[0].overall.choice
+        return choose(self.groups, contest_of(self.groups, margin, self.clusters), self.clusters)

@@ -8,6 +8,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from harness.names import ProblemKey, VariantKey
+from harness.outcomes import GradedBy
 from harness.results import Result
 from harness.stats.clusters import Clusters
 from harness.stats.groups import (
@@ -25,6 +26,8 @@ from harness.stats.groups import (
     spread,
     tally,
 )
+from harness.stats.intervals import PLAIN
+from harness.stats.stopping import FOR_A_MEAN
 
 RATES = (
     *("tool_step_share", "answer_from_tool", "min_turns", "parallel_turns", "wasted_calls", "failed_calls"),
@@ -50,11 +53,18 @@ class CommonSequence:
 
 @dataclass
 class VariantSummary(Accuracy):
-    """Every figure but `episodes`, `unscored` and `outcomes` is of the scored episodes."""
+    """Every figure but `episodes`, `unscored`, `spared` and `outcomes` is of the scored episodes.
+
+    `saved_usd` is what the spared ones would have cost, at the mean of the rest.
+    """
 
     variant: VariantKey
     episodes: int
     unscored: int
+    spared: int
+    saved_usd: float | None
+    unsure: int
+    overruled: int
     pass_at_k: list[float]
     pass_all_k: list[float]
     flaky: list[ProblemKey]
@@ -116,16 +126,22 @@ def summarise_variant(
     pass_at_k, pass_all_k = _pass_rates(problems)
     cost = spread([result.cost_usd for result in scored])
     right = count_right(scored)
+    spared = sum([result.is_spared for result in episodes])
+    confidence = FOR_A_MEAN if spared else PLAIN
 
     def breakdown(labels: Callable[[Result], Sequence[Level]]) -> list[Part]:
         parts = _split(problems, labels)
-        return [Part(**vars(accuracy(part, clusters)), name=label) for label, part in parts.items()]
+        return [Part(**vars(accuracy(part, clusters, confidence)), name=label) for label, part in parts.items()]
 
     return VariantSummary(
-        **vars(accuracy(problems, clusters)),
+        **vars(accuracy(problems, clusters, confidence)),
         variant=variant,
         episodes=len(episodes),
-        unscored=len(episodes) - len(scored),
+        unscored=len(episodes) - len(scored) - spared,
+        spared=spared,
+        saved_usd=None if cost.mean is None else round(cost.mean * spared, 6),
+        unsure=sum([bool(result.unsure) for result in scored]),
+        overruled=[result.graded_by for result in scored].count(GradedBy.OVERRIDE),
         pass_at_k=pass_at_k,
         pass_all_k=pass_all_k,
         flaky=[key for key, repeats in problems.items() if 0 < share(repeats) < 1],
@@ -199,7 +215,7 @@ def unscored_groups(results: Iterable[Result]) -> list[Unscored]:
     """Episodes that could not be scored, once for each cause, the commonest first."""
     groups: dict[tuple[str, str | None], Unscored] = {}
     for result in results:
-        if result.correct is None:
+        if result.is_unscored:
             outcome, fault = str(result.outcome), result.fault or result.error
             groups.setdefault((outcome, fault), Unscored(outcome, fault, 0, result.error or fault)).episodes += 1
     return sorted(groups.values(), key=lambda unscored: -unscored.episodes)

@@ -44,6 +44,10 @@ class GateTable(Table):
     max_mean_turns: Amount | None = None
     max_mean_cost_usd: Amount | None = None
     strict: bool = False
+    min_paired: Annotated[float, Field(ge=0, le=1)] | None = None
+    max_certain_breaks: Annotated[int, Field(ge=0)] | None = None
+    min_means: dict[Name, Annotated[float, Field(allow_inf_nan=False)]] = {}
+    accept: dict[Name, Name] = {}
 
 
 class Settings(Table):
