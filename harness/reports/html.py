@@ -11,7 +11,8 @@ from harness.reports.advice import advice_sentence, effort_table
 from harness.reports.breakdowns import variant_tables
 from harness.reports.causes import EXPLANATIONS
 from harness.reports.charts import charts
-from harness.reports.findings import findings, headline
+from harness.reports.findings import findings
+from harness.reports.headline import headline
 from harness.reports.page import overview
 from harness.reports.page.grid import Grid
 from harness.reports.page.links import ProblemLinks, filter_link
