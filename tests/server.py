@@ -24,7 +24,7 @@ ACCOUNT_HEADERS = {
 
 @dataclass
 class Raw:
-    """A reply sent as it is. A status of 0 drops the connection."""
+    """A reply sent as it is. A status of 0 drops the connection. A generator of bytes is sent piece by piece."""
 
     status: int
     body: str | dict = ""
@@ -69,6 +69,13 @@ def say(text, phase="final_answer"):
 
 def think():
     return {"type": "reasoning", "summary": [], "encrypted_content": "opaque"}
+
+
+def completion(content=None, finish="stop", usage=None, choice=None, **message):
+    """A Chat Completions reply, with any further fields in its message and its choice."""
+    whole = {"index": 0, "message": {"role": "assistant", "content": content, **message}, "finish_reason": finish}
+    counts = usage or {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120}
+    return Raw(200, {"object": "chat.completion", "choices": [whole | (choice or {})], "usage": counts})
 
 
 def script(*turns):
@@ -335,14 +342,21 @@ class Handler(BaseHTTPRequestHandler):
         if reply.status == 0:
             self.close_connection = True
             return
-        body = json.dumps(reply.body) if isinstance(reply.body, dict) else reply.body
+        body = json.dumps(reply.body) if isinstance(reply.body, dict | list) else reply.body
         body = body.encode() if isinstance(body, str) else body
         self.send_response(reply.status)
         for name, value in {"content-type": "application/json", **ACCOUNT_HEADERS, **reply.headers}.items():
             self.send_header(name, value)
-        self.send_header("content-length", str(len(body)))
+        if isinstance(body, bytes):
+            self.send_header("content-length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+            return
+        self.send_header("connection", "close")
         self.end_headers()
-        self.wfile.write(body)
+        for piece in body:
+            self.wfile.write(piece)
+            self.wfile.flush()
 
     def log_message(self, *args):
         pass
