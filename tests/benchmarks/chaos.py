@@ -1,7 +1,8 @@
-"""Recording through failing calls and kills must end as a clean recording does."""
+"""Recording through failing calls and kills must end as a clean recording does, on either protocol."""
 
 import json
 import random
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -10,7 +11,7 @@ from pathlib import Path
 from harness.problems.generators import generate
 from harness.problems.problem import Problem
 from tests.project import Project
-from tests.server import Raw, Server, Simulated, Turn, error
+from tests.server import Raw, Server, Simulated, Turn, error, say
 
 FAULTS = [
     error(429, "Slow down.", "rate_limit_exceeded", headers={"retry-after-ms": "50"}),
@@ -19,19 +20,27 @@ FAULTS = [
     Raw(0),
     Raw(200, "<html>Sign in</html>"),
     Raw(200, {"status": "failed", "output": [], "error": {"code": "server_error", "message": "Oops."}}),
+    Raw(200, {"error": {"code": 502, "message": "Provider returned error"}}),
+    Turn([say("The answer is")], {"status": "failed"}),
+    error(402, "The calls in flight hold all the credit.", headers={"retry-after-ms": "50"}),
     "timeout",
 ]
 TIMEOUT_S = 3
+OVERFLOW = error(400, "Your input exceeds the context window of this model.", "context_length_exceeded")
 
 
 def scores(project):
     return [{name: value for name, value in row.items() if name != "latency_s"} for row in project.rows()]
 
 
-def chaos(folder, episodes, concurrency, kills, seed, timeouts=False):
+def chaos(folder, episodes, concurrency, kills, seed, timeouts=False, api="responses"):
     rng = random.Random(seed)
     problems = [Problem(**line) for line in generate("chains", episodes, seed, range(2, 6))]
-    model, failures = Simulated(problems), Counter()
+    simulated, failures = Simulated(problems), Counter()
+    overflowing = {problem.question for problem in problems[::10]}
+
+    def model(chat) -> Raw | Turn:
+        return OVERFLOW if chat.turn == 2 and chat.question in overflowing else simulated(chat)
 
     def flaky(chat) -> Raw | Turn:
         if rng.random() >= 0.2:
@@ -42,11 +51,15 @@ def chaos(folder, episodes, concurrency, kills, seed, timeouts=False):
 
     def project_in(name, server):
         top = f'efforts = ["low"]\nconcurrency = {concurrency}\nrequest_timeout = {TIMEOUT_S if timeouts else 60}'
-        return Project(Path(folder, name)).write(problems, top, f'base_url = "{server.url}"')
+        return Project(Path(folder, name)).write(problems, top, f'base_url = "{server.url}"\napi = "{api}"')
 
     def record(project):
         with project.start("record") as process:
             output, _ = process.communicate()
+        if process.returncode == 3 and "timed out" in output:  # a call gets only three timeouts
+            failures["reruns"] += 1
+            record(project)
+        else:
             assert process.returncode == 0, output
 
     with Server(model) as server:
@@ -63,16 +76,29 @@ def chaos(folder, episodes, concurrency, kills, seed, timeouts=False):
                 json.loads(path.read_bytes())
         record(rough)
         return {
+            "scores": scores(rough),
             "same_scores": scores(rough) == scores(clean),
             "calls_needed": needed,
             "failed_calls": failures["calls"],
+            "reruns": failures["reruns"],
             "repeated_calls": len(server.answered) - len(set(server.answered)),
             "most_that_could_be_in_flight": kills * concurrency,
         }
 
 
+def main(episodes=2000, concurrency=64):
+    results = {}
+    for api in ("responses", "chat"):
+        with tempfile.TemporaryDirectory() as scratch:
+            results[api] = chaos(scratch, episodes, concurrency, kills=5, seed=1, timeouts=True, api=api)
+    by_responses, by_chat = (result.pop("scores") for result in results.values())
+    outcomes = Counter(f"{row['outcome']}, {'right' if row['correct'] else 'wrong'}" for row in by_chat)
+    print(json.dumps({**results, "same_on_both": by_responses == by_chat, "outcomes": outcomes}, indent=1))
+    return by_responses == by_chat and all(
+        result["same_scores"] and result["repeated_calls"] <= result["most_that_could_be_in_flight"]
+        for result in results.values()
+    )
+
+
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        result = chaos(scratch, episodes=2000, concurrency=64, kills=5, seed=1, timeouts=True)
-    print(json.dumps(result, indent=1))
-    raise SystemExit(not result["same_scores"] or result["repeated_calls"] > result["most_that_could_be_in_flight"])
+    raise SystemExit(not main(*map(int, sys.argv[1:])))
