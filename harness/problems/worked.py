@@ -4,9 +4,9 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 
+from harness.problems.equations import steps_of_working
 from harness.problems.solution import MAX_LENGTH, UnreadableSolution, parse_solution
 
-_NOTE = re.compile(r"<<([^<>=]+)=[^<>=]+>>")
 _NUMBER = re.compile(r"\d*\.?\d+")
 _WORD = re.compile(r"[^\W\d_]{2,}\s+")
 _WORDS_IN_PROSE = 6
@@ -77,7 +77,7 @@ def _closing_brace(text: str, opening: int) -> int | None:
 
 def solution_from_notes(working: str, question: str) -> str | list[str] | None:
     """GSM8K's `<<16-3=13>> ... <<13*2=26>>` as `(16-3)*2`."""
-    return _chained(_NOTE.findall(working), question)
+    return _chained(steps_of_working(working), question)
 
 
 def solution_from_equations(equations: list[str], question: str) -> str | list[str] | None:
@@ -103,12 +103,15 @@ def _chained(steps: Iterable[str], question: str) -> str | list[str] | None:
     """Each step with the earlier ones put in for their results. Steps that no later one uses are listed."""
     given = {float(number) for number in _NUMBER.findall(question.replace(",", ""))}
     expressions: dict[float, str] = {}
-    unused: dict[float, str] = {}
+    unused: list[tuple[float, str]] = []
 
     def expand(match: re.Match[str]) -> str:
         number = float(match[0])
-        if number in unused or (number in expressions and number not in given):
-            unused.pop(number, None)
+        for value, expression in reversed(unused):
+            if value == number:
+                unused.remove((value, expression))
+                return f"({expression})"
+        if number in expressions and number not in given:
             return f"({expressions[number]})"
         return match[0]
 
@@ -122,8 +125,9 @@ def _chained(steps: Iterable[str], question: str) -> str | list[str] | None:
             expression = _NUMBER.sub(expand, step.strip())
             if len(expression) > MAX_LENGTH:
                 return None
-            expressions[float(value)] = unused[float(value)] = expression
-    listed = list(unused.values())
+            expressions[float(value)] = expression
+            unused.append((float(value), expression))
+    listed = list(dict.fromkeys(expression for _, expression in unused))
     if len(listed) == 1:
         return listed[0]
     return listed or None
