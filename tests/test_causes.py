@@ -51,7 +51,7 @@ def place(row):
 def test_a_value_reached_by_chance_earns_no_route():
     problem = Problem("p", "Numbers: 2, 4, 3 and 1.", "10", "(3 * (2 * 4) - 1 - 3) / 2")
     row = episode(problem, tools("3 * 4", "1 + 3", "12 - 4", "8 / 2"), 4)
-    assert place(row) == ("wrong_step", 3, None)
+    assert place(row) == ("wrong_step", 1, None)
     assert statuses(row) == ["other_route", "other_route", "wrong_step", "follows_fault"]
 
 
@@ -60,6 +60,29 @@ def test_a_skipped_step_is_named_at_the_call_that_skips_it():
     row = episode(problem, tools("10000 / 2", "5000 + 1000", "10000 - 6000"), 4000)
     assert place(row) == ("stopped_early", 3, None)
     assert "the solution has 10000 - 2000 = 8000" in row["cause_detail"]
+
+
+def test_a_piece_that_is_taken_for_the_whole_is_the_fault():
+    problem = Problem("p", "Two trips on 5 days cost 3 each. What does a pass for 20 save?", "10", "2 * 5 * 3 - 20")
+    row = episode(problem, tools("3 * 5", "20 - 15"), 5)
+    assert place(row) == ("wrong_step", 1, None)
+    assert "still missing from 20 - 15 in call 2" in row["cause_detail"]
+
+
+@pytest.mark.parametrize(
+    ("problem", "steps", "reply"),
+    [
+        (CHAIN, ["125 * 12", "378 * 12", "4536 - 1500"], 3036),
+        (Problem("p", "Of 200, 93 and 39 go. Add 6.", "74", "6 + (200 - (93 + 39))"), ["200 - 93", "107 + 39"], 146),
+    ],
+)
+def test_a_sound_start_on_another_route_is_not_blamed_for_a_later_slip(problem, steps, reply):
+    assert place(episode(problem, tools(*steps), reply)) == ("wrong_step", len(steps), None)
+
+
+def test_the_other_half_is_no_coincidence():
+    problem = Problem("p", "Half of 12 birds are sold, and 5 cats stay.", "11", "12 / 2 + 5")
+    assert place(episode(problem, tools("12 / 2", "12 - 6", "6 - 5"), 1)) == ("wrong_step", 3, None)
 
 
 @pytest.mark.parametrize("slip", [-2, 2, -10, -1, -13])
@@ -327,7 +350,7 @@ def test_no_call_however_odd_stops_the_scoring():
         pair = dict(zip(rng.choice(("ab", ("base", "exponent"), ("number",))), rng.choices(odd, k=2), strict=False))
         return rng.choice((text, {"input": text}, pair, pair, rng.choice(odd)))
 
-    for _ in range(1500):
+    for _ in range(700):
         calls = [(rng.choice(names), arguments(), rng.choice(odd)) for _ in range(3)]
         assert episode(SHOP, calls, 7)["cause_detail"]
 

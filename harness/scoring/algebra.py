@@ -86,7 +86,29 @@ class Algebra:
     def gives(self, step: Step, node: Node) -> bool:
         """Whether the step is this step of the solution, rearranged."""
         whole = self._of_step[node]
-        return any(_is_part(formula, whole) for formula in self._formulas_of(step))
+        return any(sorted(formula) in (sorted(whole), sorted(_negated(whole))) for formula in self._formulas_of(step))
+
+    def piece_taken_for_whole(self, step: Step) -> Step | None:
+        """The piece among its operands, if the step would be sound with a value of the solution that holds it."""
+        if step.operator is None or len(step.operands) != 2:
+            return None
+        left, right = step.operands
+        for piece, lefts, rights in (
+            (left.origin, self._wholes_of(left), self._readings(right)),
+            (right.origin, self._readings(left), self._wholes_of(right)),
+        ):
+            for one, other in product(lefts, rights):
+                formula = _combine(step.operator, one, other, right.value)
+                if formula and self._is_in_solution(formula):
+                    return piece
+        return None
+
+    def _wholes_of(self, operand: Operand) -> list[Formula]:
+        if operand.origin is None or not operand.origin.is_piece:
+            return []
+        pieces = self._readings(operand)
+        holders = [node for node, whole in self._of_step.items() if any(_may_pass_for(each, whole) for each in pieces)]
+        return [form(node) for node in holders[:_MOST_FORMULAS] for form in (self._of_node, self._as_product)]
 
     def _formulas_of(self, step: Step) -> Iterator[Formula]:
         """A number such as 2 may stand for several things, so a step has several readings."""
@@ -208,13 +230,22 @@ def _negated(formula: Formula) -> Formula:
 
 
 def _is_part(part: Formula, whole: Formula) -> bool:
+    return any(_factors(part, whole))
+
+
+def _may_pass_for(part: Formula, whole: Formula) -> bool:
+    """Nobody takes the sum `b + c` for `a - b - c`, though it is a piece of it."""
+    return any(len(part) == 1 or factor.sign > 0 for factor in _factors(part, whole))
+
+
+def _factors(part: Formula, whole: Formula) -> Iterator[Term]:
+    """Each factor that turns all the terms of `part` into terms of `whole`."""
     if len(part) > len(whole):
-        return False
+        return
     for term in whole:
         factor = term.without(part[0])
         if factor is not None and Counter(factor.times(each) for each in part) <= Counter(whole):
-            return True
-    return False
+            yield factor
 
 
 def _remove(numbers: tuple[Real, ...], among: tuple[Real, ...]) -> tuple[Real, ...] | None:

@@ -27,3 +27,6 @@ class Attempt:
     @property
     def has_whole_solution(self) -> bool:
         return self.route is not None and self.route.reaches_answer
+
+    def call_of(self, step: Step) -> TracedCall:
+        return next(call for call in self.calls if call.number == step.call_number)

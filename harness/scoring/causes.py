@@ -6,10 +6,10 @@ from harness.scoring import findings
 from harness.scoring.answers import is_within, wanted_values
 from harness.scoring.attempt import Attempt
 from harness.scoring.due import skipped
-from harness.scoring.faults import first_fault, next_due
+from harness.scoring.faults import first_fault, first_omission, next_due
 from harness.scoring.findings import Finding
 from harness.scoring.numbers import is_rounding, is_stated, same_number, size_of
-from harness.scoring.steps import Step, TracedCall
+from harness.scoring.steps import Step
 
 _REPLIED = ("answered", "no_answer")
 _MATCHING = (Reason.MATCHES, Reason.SYMBOLS_EQUAL, Reason.NO_REAL_SOLUTION, Reason.NONE_COUNTED, Reason.DECLINED)
@@ -128,8 +128,9 @@ def _stopped_early(attempt: Attempt, wanted: list[Real]) -> Finding | None:
     if None in pieces:
         return None
     if pieces and (piece := pieces[0]):
-        due = skipped(route, attempt.steps, piece)
-        return findings.StoppedEarly(attempt.extracted, due, call=_call_of(piece, attempt), step=piece)
+        start = first_omission(piece, attempt)
+        due = skipped(route, attempt.steps, start)
+        return findings.StoppedEarly(attempt.extracted, due, call=attempt.call_of(start), step=start)
     return findings.StoppedEarly(attempt.extracted, next_due(attempt))
 
 
@@ -142,10 +143,6 @@ def _piece_stated(attempt: Attempt, number: Real) -> Step | None:
         if step.status == "other_route" and is_stated(step.value, [number]):
             return step
     return None
-
-
-def _call_of(step: Step, attempt: Attempt) -> TracedCall:
-    return next(call for call in attempt.calls if call.number == step.call_number)
 
 
 def _undecided(attempt: Attempt) -> Finding:

@@ -3,7 +3,7 @@
 from harness.problems.solution import Node, Real
 from harness.scoring.attempt import Attempt
 from harness.scoring.due import nearest, steps_left, swaps
-from harness.scoring.findings import FailedCall, Finding, ToolWrong, WrongOperand, WrongSign, WrongStep
+from harness.scoring.findings import FailedCall, Finding, PieceForWhole, ToolWrong, WrongOperand, WrongSign, WrongStep
 from harness.scoring.numbers import same_number
 from harness.scoring.reading.operations import MATH_TOOLS
 from harness.scoring.route import unsigned
@@ -25,8 +25,20 @@ def first_fault(attempt: Attempt, wanted: list[Real]) -> Finding | None:
             if step.status == "wrong_operand":
                 return _wrong_operand(attempt, call, step)
             if step.status == "wrong_step":
-                return WrongStep(nearest(step, _left_before(step, attempt)), call=call, step=step)
+                return _wrong_step(attempt, call, step)
     return None
+
+
+def first_omission(piece: Step, attempt: Attempt) -> Step:
+    """Where a piece lost what it lacks: the first piece in it that does a step of the solution with another number."""
+    pieces = {piece}
+    for step in reversed(attempt.steps):
+        if step in pieces:
+            pieces.update(each.origin for each in step.operands if each.origin and each.origin.is_piece)
+    for step in attempt.steps:
+        if step in pieces and swaps(step, _left_before(step, attempt)):
+            return step
+    return piece
 
 
 def next_due(attempt: Attempt, before_call: int | None = None) -> Node | None:
@@ -40,6 +52,14 @@ def next_due(attempt: Attempt, before_call: int | None = None) -> Node | None:
 def _left_before(step: Step, attempt: Attempt) -> list[Node]:
     earlier = attempt.steps[: attempt.steps.index(step)]
     return steps_left(attempt.route, earlier) if attempt.route else []
+
+
+def _wrong_step(attempt: Attempt, call: TracedCall, step: Step) -> Finding:
+    if step.takes_for_whole is None:
+        return WrongStep(nearest(step, _left_before(step, attempt)), call=call, step=step)
+    start = first_omission(step.takes_for_whole, attempt)
+    due = nearest(start, _left_before(start, attempt))
+    return PieceForWhole(due, step, call=attempt.call_of(start), step=start)
 
 
 def _wrong_operand(attempt: Attempt, call: TracedCall, step: Step) -> WrongOperand:

@@ -120,6 +120,15 @@ class WrongStep(Finding):
 
 
 @dataclass
+class PieceForWhole(Finding):
+    """`step` leaves a term or a factor out, and the step `taker` goes on as if it had not."""
+
+    cause = Cause.WRONG_STEP
+    due: Node | None
+    taker: Step
+
+
+@dataclass
 class WrongSign(Finding):
     cause = Cause.WRONG_STEP
     due: Node

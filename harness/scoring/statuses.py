@@ -4,6 +4,7 @@ Another route is earned in one of two ways. It arrives: it leads to a value of t
 by chance. Or it is a piece of the solution by algebra. Any other arithmetic is at fault.
 """
 
+from harness.problems.solution import Node
 from harness.scoring.algebra import Algebra
 from harness.scoring.answers import wanted_values
 from harness.scoring.attempt import Attempt
@@ -64,7 +65,8 @@ class _Judge:
         self._algebra = Algebra(route, percentages_in(attempt.problem.question))
         arrived = [step for step in attempt.steps if step.status]
         self._left = steps_left(route, arrived)
-        self._dropped = {step.reaches: step for step in arrived if step.reaches and not step.is_used}
+        built_on = {operand.origin for step in arrived for operand in step.operands}
+        self._dropped = {step.reaches: step for step in arrived if step.reaches and step not in built_on}
 
     def judge_the_rest(self) -> None:
         # A solution that stops short of the answer says nothing of what comes after its end.
@@ -75,12 +77,17 @@ class _Judge:
                     self._algebra.learn(step)
                 if step.status:
                     continue
-                if step.reaches and step.operator and not self._algebra.gives(step, step.reaches):
+                if step.reaches and not self._has_earned(step, step.reaches):
                     step.reaches = None
                 status = self._status_of(step)
                 # The part of a call that cannot be read may make good use of any step.
                 if status not in FAULTY or (can_show_faults and call.is_read):
                     step.status = status
+
+    def _has_earned(self, step: Step, node: Node) -> bool:
+        """By algebra, or as the twin of a step that was done: after `12 / 2`, `12 - 6` is the other half."""
+        has_twin = any(each.size == step.size and each.origin and each.origin.reaches for each in step.operands)
+        return step.operator is None or has_twin or self._algebra.gives(step, node)
 
     def _status_of(self, step: Step) -> Status | None:
         if step.correct_value is not None:
@@ -97,7 +104,10 @@ class _Judge:
             return "wrong_operand"
         if swap and self._takes_it_apart(swap):
             return self._status_of_swap(step, swap)
-        if _changes_nothing(step) or self._algebra.is_piece(step):
+        if _changes_nothing(step):
+            return "other_route"
+        if self._algebra.is_piece(step):
+            step.is_piece = True
             return "other_route"
         if any(operand.source == "nowhere" for operand in step.operands):
             return "wrong_operand"
@@ -105,7 +115,10 @@ class _Judge:
             return "other_route"
         if any(map(self._is_of_unknown_worth, step.operands)):
             return None
-        return self._status_of_swap(step, swap) if swap else "wrong_step"
+        if swap:
+            return self._status_of_swap(step, swap)
+        step.takes_for_whole = self._algebra.piece_taken_for_whole(step)
+        return "wrong_step"
 
     def _drops_a_result(self, step: Step) -> Swap | None:
         """Where the step does what is due, but with another number in place of a result that is never used."""
