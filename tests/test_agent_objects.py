@@ -7,8 +7,8 @@ import pytest
 
 from harness.agents.objects import AgentObject
 from harness.agents.task import AgentFailed, Task
-from tests.project import sums
-from tests.server import call, say, script
+from tests.project import TWO_PLUS_TWO, sums
+from tests.server import call, error, failing_first, say, script
 from tests.test_own_agents import CLIENT
 
 OBJECT = f"""{CLIENT}
@@ -98,6 +98,46 @@ def test_an_object_that_raises_at_its_own_turn_limit_is_wrong_and_not_unscored(p
     server.model = script(call("add", x=1, y=1))
     write(project, sums(1)).run("record")
     assert (project.column("outcome"), project.column("turns")) == (["turn_limit"], [3])
+
+
+def test_effort_params_are_sent_in_place_of_the_objects_effort(project, server):
+    project.file("mine.py", OBJECT)
+    model = "effort_params = { off = { think = false } }"
+    project.write(sums(1), 'efforts = ["off", "high"]', model, f"[agent]\n{FORMS['object']}")
+    project.run("record", "--concurrency", 1)
+    sent = [(request.get("think"), request.get("reasoning", "absent")) for request in server.requests]
+    assert sent == [(False, "absent"), (None, {"effort": "high"})]
+
+
+def test_a_chat_model_gets_chat_completions_or_no_call(project, server):
+    project.file("mine.py", OBJECT)
+    output = project.write(model='api = "chat"', tables=f"[agent]\n{FORMS['object']}").run("record", code=3)
+    assert 'the agent called /responses, and its model has `api = "chat"`' in output
+    project.write(model='api = "chat"', tables=f"[agent]\n{FORMS['tools']}").run("record")
+    assert server.paths == ["/v1/chat/completions"]
+
+
+@pytest.mark.parametrize("form", ["object", "command"])
+def test_an_agent_that_raises_at_the_models_failure_is_wrong_and_not_unscored(project, server, form):
+    failures = {
+        "What is 6 times 7?": error(400, "Your input exceeds the context window.", "context_length_exceeded"),
+        "What is 1 + 100?": error(400, "The response was filtered.", "content_filter"),
+    }
+    server.model = lambda chat: failures[chat.question]
+    write(project, [doubling("a", 84), *sums(1)], FORMS[form])
+    for command in ("record", "replay"):
+        project.run(command, "--concurrency", 1)
+        assert (project.column("outcome"), project.column("correct")) == (["truncated", "refused"], [False, False])
+    assert len(server.requests) == 2
+
+
+def test_a_failure_of_the_model_is_not_sampled_again(project, server):
+    server.model = failing_first(error(400, "The response was filtered.", "content_filter"))
+    source = (
+        CLIENT + "def solve(question):\n    try: return ask(question)\n    except RuntimeError: return ask(question)"
+    )
+    write(project, [TWO_PLUS_TWO], 'function = "mine:solve"', source=source).run("record")
+    assert (project.column("outcome"), len(server.requests)) == (["refused"], 1)
 
 
 class Plain:

@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -19,6 +20,7 @@ from harness.agents.loop import Agent
 from harness.agents.objects import AgentObject
 from harness.agents.task import AgentFailed, History, Message, Solve, Task, reply_as_text
 from harness.references import resolve
+from harness.traffic.protocols import PROTOCOLS
 
 
 def load_agent(table: Mapping[str, Any], must_set: Collection[str]) -> Solve:
@@ -106,7 +108,7 @@ def _tools(tools: Any, schemas: list[dict[str, Any]] | None) -> Solve:
     if isinstance(tools, str) or not isinstance(tools, Iterable):
         raise AgentFailed(f"it is a {type(tools).__name__}, and `tools` must name a list or a dict of functions")
     named = tools if isinstance(tools, Mapping) else {tool.__name__: tool for tool in tools}
-    agent = Agent("harness", tools=named, tool_schemas=schemas, client=_post)
+    agent = Agent("harness", tools=named, tool_schemas=schemas)
     for schema in agent.tool_schemas:
         if schema.get("name") not in named:
             raise AgentFailed(f"the schema `{schema.get('name')}` belongs to none of the tools: {', '.join(named)}")
@@ -115,17 +117,18 @@ def _tools(tools: Any, schemas: list[dict[str, Any]] | None) -> Solve:
     def solve(task: Task) -> str:
         agent.system_prompt, agent.model = task.prompt, task.model
         agent.reasoning_effort, agent.max_turns = task.effort, task.max_turns
+        agent.api, agent.client = task.api, partial(_post, task)
         history.messages, reply = agent.run(history.ending_in(task))
         return reply
 
     return solve
 
 
-def _post(request: dict[str, Any]) -> Any:
-    url = urlsplit(os.environ["OPENAI_BASE_URL"])
+def _post(task: Task, request: dict[str, Any]) -> Any:
+    url = urlsplit(task.url + PROTOCOLS[task.api].path)
     connection = http.client.HTTPConnection(url.netloc)
     try:
-        connection.request("POST", f"{url.path}/responses", json.dumps(request).encode())
+        connection.request("POST", url.path, json.dumps(request).encode())
         return json.load(connection.getresponse())
     finally:
         connection.close()

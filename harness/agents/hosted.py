@@ -34,12 +34,13 @@ def converse(hosts: Hosts, tasks: Sequence[Task], visit: Visit) -> Conversation:
             if _hit_turn_limit(answer, host, visit):
                 conversation.hit_turn_limit = True
                 break
-            if answer.fault and not _model_failed(visit):
+            # An SDK raises at the model's failure, as at a full context. That is no fault of the agent.
+            if answer.fault and not visit.model_failed():
                 raise _agent_error(answer, host, visit)
             if not visit.session.played:
                 raise _bypassed(visit)
             conversation.replies.append(Reply(answer.reply or "", len(visit.session.played)))
-            if answer.fault:
+            if task is not tasks[-1] and visit.model_failed():
                 break
     conversation.refused = list(dict.fromkeys(visit.refused))
     conversation.raced, conversation.overlapped = visit.calls.raced, visit.calls.overlapped
@@ -50,18 +51,8 @@ def _hit_turn_limit(answer: Answer, host: Host, visit: Visit) -> bool:
     if visit.hit_turn_limit or answer.turn_limit:
         return True
     # An object with a lower `max_turns` of its own raises there, with an exception of its own.
-    if answer.fault and visit.turns_taken == host.own_turn_limit and (last := visit.last_turn()):
-        _, calls = last
-        return bool(calls)
-    return False
-
-
-def _model_failed(visit: Visit) -> bool:
-    """Whether the last turn was refused, cut off or broken. An agent that gives up on it is not at fault."""
-    if not (last := visit.last_turn()):
-        return False
-    turn, _ = last
-    return turn.refused or turn.truncated or visit.session.played[-1].status != 200
+    at_own_limit = visit.turns_taken > 0 and visit.turns_taken == host.own_turn_limit
+    return bool(answer.fault) and at_own_limit and not visit.model_failed() and visit.model_wants_tools()
 
 
 def _agent_error(answer: Answer, host: Host, visit: Visit) -> EpisodeError:

@@ -42,8 +42,8 @@ class Leftovers:
         self._work = []
 
     def exist(self) -> bool:
-        if not self._work and self._own_threads.issuperset(threading.enumerate()):
-            return False
+        if self._own_threads.issuperset(threading.enumerate()):
+            return any(map(_is_running, self._work))
         for _ in range(_LOOKS):
             time.sleep(_BETWEEN_LOOKS_S)  # for a thread to take up a job, or to put down the one that it has done
             if not any(map(_is_running, self._work)) and not self._has_busy_thread():

@@ -12,6 +12,7 @@ class Task(NamedTuple):
     effort: str | None
     prompt: str
     max_turns: int
+    api: str = "responses"
     url: str = ""
     is_follow_up: bool = False
 

@@ -2,34 +2,19 @@
 
 import threading
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
 
 from harness.agents.calls import Caller, Calls, ModelCall
 from harness.agents.pacing import Pacer
-from harness.errors import EpisodeError
+from harness.agents.terms import Terms
 from harness.traffic.exchange import Exchange
-from harness.traffic.protocols import Body, Protocol, requested_effort
-from harness.traffic.protocols.base import RawCall
+from harness.traffic.protocols import Body, Protocol
 from harness.traffic.session import Session
-from harness.transcript import Turn
 
 _LIVE_GAP_S = 0.05
 
 
 class Refusal(Exception):
     """A call is not passed on. The agent is told why."""
-
-
-@dataclass(frozen=True)
-class Terms:
-    """What a variant asks of each request. `params` are added to it. `max_turns` is for each question."""
-
-    model: str
-    effort: str | None
-    params: Mapping[str, Any]
-    max_turns: int
 
 
 class Visit:
@@ -50,12 +35,15 @@ class Visit:
         """For the present question."""
         return len(self.session.played) - self._earlier_turns
 
-    def last_turn(self) -> tuple[Turn, list[RawCall]] | None:
-        """Of the present question."""
-        if not self.turns_taken:
-            return None
+    def model_failed(self) -> bool:
+        """Whether the present question's last turn was refused, cut off or broken. Of calls made at once, any is."""
+        turns = self.session.played[self._earlier_turns :]
+        last_turns = turns if self.calls.overlapped else turns[-1:]
+        return any(turn.protocol.ending(turn.request, turn.response) for turn in last_turns)
+
+    def model_wants_tools(self) -> bool:
         last = self.session.played[-1]
-        return last.protocol.read_turn(last.request, last.response)
+        return last.status == 200 and bool(last.protocol.function_calls(last.response))
 
     def begin_question(self) -> None:
         self._earlier_turns = len(self.session.played)
@@ -96,40 +84,18 @@ class Visit:
                 self._check(protocol, call.request)
                 if self.session.can_record and (self.calls.overlapped or self.calls.repeated):
                     time.sleep(_LIVE_GAP_S)  # no replay could repeat a race that was a near tie
-                call.outcome = self.session.exchange(protocol, self._with_params(call.request))
+                call.outcome = self.session.exchange(protocol, self._terms.completed(call.request))
         except Exception as error:
             call.outcome = error
         finally:
             call.ready.set()
 
-    def _with_params(self, request: Body) -> Body:
-        params = self._terms.params
-        merged = {**request, **params}
-        if "reasoning" in params:
-            merged["reasoning"] = (request.get("reasoning") or {}) | params["reasoning"]
-        return merged
-
     def _check(self, protocol: Protocol, request: Body) -> None:
         if self._over:
             raise Refusal("this episode is over")
         # The session raises its error at this call and every later one, so the agent cannot swallow it.
-        self.session.error = (
-            self.session.error
-            or _difference("model", request.get("model"), self._terms.model)
-            or _difference("effort", requested_effort(request), self._terms.effort)
-        )
+        self.session.error = self.session.error or self._terms.breach(protocol, request)
         if self.turns_taken >= self._terms.max_turns and not self.session.error:
             self.session.note_unanswered(protocol, request)
             self.hit_turn_limit = True
             raise Refusal(f"the limit of {self._terms.max_turns} turns is reached")
-
-
-def _difference(what: str, sent: Any, wanted: str | None) -> EpisodeError | None:
-    def named(value: Any) -> str:
-        return f"the {what} `{value}`" if value else f"no {what}"
-
-    if sent == wanted:
-        return None
-    fault = f"the agent sent {named(sent)}, and its variant has {named(wanted)}"
-    advice = f"Make the agent send the {what} that it is given, or change the suite."
-    return EpisodeError("agent_error", fault, advice)

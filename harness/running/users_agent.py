@@ -5,7 +5,8 @@ from harness.agents.hosted import Conversation, converse
 from harness.agents.hosts import Hosts, Setup
 from harness.agents.pacing import Pacer
 from harness.agents.task import Task
-from harness.agents.visit import Terms, Visit
+from harness.agents.terms import Terms
+from harness.agents.visit import Visit
 from harness.running.job import Take
 from harness.running.races import play_as_recorded
 from harness.suite.load import Suite
@@ -17,7 +18,7 @@ class UsersActor:
     def __init__(self, suite: Suite) -> None:
         self._suite = suite
         agent = suite.settings.agent
-        keys = [table.api_key_env for table in suite.settings.models if table.api_key_env]
+        keys = [variable for table in suite.settings.models for variable in table.secret_variables]
         self._hosts = Hosts(
             Setup(agent.name, agent.model_dump(), _set_by_variants(suite), suite.folder, worker_environment(keys))
         )
@@ -25,8 +26,8 @@ class UsersActor:
     def act(self, take: Take, session: Session) -> None:
         variant = take.episode.variant
         self._suite.settings.agent.check_can_answer([take.episode.problem])
-        tasks = self._tasks(take.episode)
-        terms = Terms(variant.table.name, variant.effort, variant.table.params, tasks[0].max_turns)
+        terms = self._terms(take.episode)
+        tasks = _tasks(take.episode, terms)
 
         def play(pacer: Pacer | None) -> Conversation:
             return converse(self._hosts, tasks, Visit(session, terms, pacer))
@@ -41,18 +42,29 @@ class UsersActor:
     def close(self) -> None:
         self._hosts.close()
 
-    def _tasks(self, episode: Episode) -> list[Task]:
-        variant = episode.variant
-        first, *follow_ups = episode.problem.parts
-        limit = turn_limit(self._suite, episode.problem)
-        task = Task(first.question, variant.table.name, variant.effort, variant.prompt_text, limit)
-        return [task, *(task._replace(question=part.question, is_follow_up=True) for part in follow_ups)]
+    def _terms(self, episode: Episode) -> Terms:
+        table, effort = episode.variant.table, episode.variant.effort
+        return Terms(
+            model=table.name,
+            effort=table.sent_effort(effort),
+            api=table.api,
+            params=table.params_for(effort),
+            max_turns=turn_limit(self._suite, episode.problem),
+            # Other agents' stored cassettes hold their nulls, and must go on matching.
+            drops_null_effort=bool(self._suite.settings.agent.object) or effort in table.effort_params,
+        )
+
+
+def _tasks(episode: Episode, terms: Terms) -> list[Task]:
+    first, *follow_ups = episode.problem.parts
+    task = Task(first.question, terms.model, terms.effort, episode.variant.prompt_text, terms.max_turns, terms.api)
+    return [task, *(task._replace(question=part.question, is_follow_up=True) for part in follow_ups)]
 
 
 def _set_by_variants(suite: Suite) -> list[str]:
     """An object is checked for all of them when it is loaded, so that no variant is paid for before another fails."""
     names = ["model"]
-    if any(variant.effort for variant in suite.variants):
+    if any(variant.table.sent_effort(variant.effort) for variant in suite.variants):
         names.append("reasoning_effort")
     if suite.settings.prompts:
         names.append("system_prompt")
