@@ -12,8 +12,9 @@ from harness.errors import HarnessError
 from harness.outcomes import Outcome
 from harness.reports.folder import reports_of
 from harness.results import Result
+from harness.running.cluster import on_dask
 from harness.running.estimate import Estimate, estimate
-from harness.running.executors import Executor, Results, cores, local_executor, on_dask
+from harness.running.executors import Executor, Results, cores, local_executor
 from harness.running.finished import FinishedRun
 from harness.running.job import Job
 from harness.running.player import Player

@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Callable, Generator, Sequence
 
-from harness.errors import HarnessError
 from harness.results import Result
 from harness.running.job import Job
 from harness.running.player import Player
@@ -108,38 +107,3 @@ def _start_process(job: Job) -> None:
 
 def _play_in_process(episodes: Sequence[Episode]) -> list[Result]:
     return list(in_turn(_process_player[0], episodes))
-
-
-def on_dask(address: str) -> Executor:
-    """Workers need this package, the suite's folder at the same path and, to record, the key."""
-    try:
-        import distributed
-    except ImportError:
-        raise HarnessError(
-            '--scheduler needs Dask: install the project with its `dask` extra, as in `pip install ".[dask]"`'
-        ) from None
-
-    def execute(player: Player, episodes: Sequence[Episode]) -> Results:
-        try:
-            client = distributed.Client(address, timeout=10, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise HarnessError(f"cannot reach a Dask scheduler at {address}: {error}") from None
-        with client:
-            size = _BATCH if local_executor(player.job, 0, False) is in_turn else 4 * player.job.concurrency
-            tasks = [client.submit(_play_batch, player.job, batch, pure=False) for batch in batches(episodes, size)]
-            done = distributed.as_completed(tasks, loop=client.loop)
-            for task in done:
-                yield from task.result()
-
-    return execute
-
-
-def _play_batch(job: Job, episodes: Sequence[Episode]) -> list[Result]:
-    """A batch may run twice if its worker dies. Its cassettes then make the second run free."""
-    if not job.suite.folder.is_dir():
-        raise HarnessError(f"a worker cannot see {job.suite.folder}: workers must share the suite's folder")
-    player = Player(job)
-    try:
-        return list(local_executor(job, len(episodes), False)(player, episodes))
-    finally:
-        player.close()
