@@ -1,5 +1,6 @@
 """The pytest plugin's entry point. pytest imports it in every project, so it imports nothing more until asked."""
 
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -25,8 +26,18 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
     if file_path.suffix != ".toml":
         return None
     named = [(parent.config.invocation_params.dir / suite).resolve() for suite in parent.config.getoption("harness")]
-    if file_path.resolve() in named or (file_path.name != "pyproject.toml" and parent.session.isinitpath(file_path)):
+    if file_path.resolve() in named or (parent.session.isinitpath(file_path) and _is_a_suite(file_path)):
         from harness.running.pytest_items import SuiteFile
 
         return SuiteFile.from_parent(parent, path=file_path)
     return None
+
+
+def _is_a_suite(path: Path) -> bool:
+    """Hooks and editors pass pytest whatever files have changed, such as ruff.toml."""
+    if path.name == "harness.toml":
+        return True
+    try:
+        return {"datasets", "models"} <= tomllib.loads(path.read_text(encoding="utf-8-sig")).keys()
+    except ValueError:
+        return False

@@ -40,3 +40,11 @@ def test_a_project_that_does_not_ask_gets_no_tests_and_no_imports(project):
         "    assert sorted(m for m in sys.modules if m.startswith('harness')) == ['harness', 'harness.pytest_plugin']",
     )
     assert "1 passed in" in run_pytest()
+
+
+def test_a_toml_file_is_taken_as_a_suite_only_if_it_is_one(project):
+    project.file("other.toml", project.write().read("harness.toml"))
+    project.file("ruff.toml", "line-length = 100")
+    output = run_pytest("--collect-only", "other.toml", "ruff.toml")
+    assert "other.toml::gate[m-default]" in output
+    assert "ruff.toml" not in output
