@@ -1,7 +1,9 @@
 """The pytest plugin's entry point. pytest imports it in every project, so it imports nothing more until asked."""
 
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -20,6 +22,14 @@ def pytest_configure(config: pytest.Config) -> None:
     if suites and config.args_source != pytest.Config.ArgsSource.ARGS:
         config.args[:] = []  # only the suites were asked for
     config.args += [suite for suite in suites if suite not in config.args]
+
+
+@pytest.fixture
+def harness_episode(request: pytest.FixtureRequest) -> Callable[..., dict[str, Any]]:
+    """`harness_episode(question, answer=None)` plays a question with the suite's agent, and returns its result."""
+    from harness.running.pytest_episodes import EpisodesOfTest
+
+    return EpisodesOfTest(request.node)
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:

@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from tests.project import sums
+from tests.server import call, script
 from tests.test_decisions import solver
 
 
@@ -42,9 +43,54 @@ def test_a_project_that_does_not_ask_gets_no_tests_and_no_imports(project):
     assert "1 passed in" in run_pytest()
 
 
+# As a linter's plugin does. pytest refuses a file that nothing claims.
+CLAIMS_EVERY_FILE = """
+import pytest
+
+class Linted(pytest.File):
+    def collect(self):
+        return []
+
+def pytest_collect_file(file_path, parent):
+    return Linted.from_parent(parent, path=file_path)
+"""
+
+
 def test_a_toml_file_is_taken_as_a_suite_only_if_it_is_one(project):
     project.file("other.toml", project.write().read("harness.toml"))
     project.file("ruff.toml", "line-length = 100")
+    project.file("conftest.py", CLAIMS_EVERY_FILE)
     output = run_pytest("--collect-only", "other.toml", "ruff.toml")
     assert "other.toml::gate[m-default]" in output
-    assert "ruff.toml" not in output
+    assert "error" not in output
+
+
+USERS_TESTS = """
+import pytest
+
+@pytest.mark.parametrize(("answer", "correct"), [(4, True), ("9/2", False), (None, None)])
+def test_graded(harness_episode, answer, correct):
+    result = harness_episode("What is 2 + 2?", answer)
+    assert (result["correct"], result["error"], result["sequence"]) == (correct, None, "sum_numbers")
+
+class TestTwice:
+    def test_graded(self, harness_episode):
+        assert harness_episode("What is 2 + 2?", answer=4.0)["tool_calls"][0]["result"] == 4
+        assert harness_episode("And 3 + 1?")["reply"] == "4"
+"""
+
+
+def test_the_fixture_records_only_when_asked_and_fails_when_missing_or_stale(project, server):
+    server.model = script(call("sum_numbers", a=2, b=2), "4")
+    project.write().file("tests/test_mine.py", USERS_TESTS)
+    assert "4 passed" in run_pytest("--harness-record", "-n2")
+    assert (len(list(project.folder.glob("cassettes/pytest/**/*.json"))), len(server.requests)) == (5, 10)
+
+    project.run("prune")
+    new_test = "def test_new(harness_episode): harness_episode('What is 1 + 3?')"
+    project.file("tests/test_mine.py", USERS_TESTS.replace("And 3", "And 5") + new_test)
+    output = run_pytest("--rootdir=tests")
+    assert "2 failed, 3 passed" in output
+    for words in ("(stale): the question changed", "(missing)", "run pytest with --harness-record"):
+        assert words in output
+    assert len(server.requests) == 10

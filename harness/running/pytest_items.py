@@ -29,6 +29,7 @@ class SuiteFile(pytest.File):
         try:
             self._suite = load_suite(os.path.relpath(self.path))
             self._plan = plan(self._suite)
+            self._suite.settings.agent.check_can_answer(episode.problem for episode in self._plan.episodes)
             baseline = self.config.getoption("harness_baseline")
             self._baseline = read_run(self.config.invocation_params.dir / baseline) if baseline else None
         except HarnessError as error:
