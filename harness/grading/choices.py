@@ -15,18 +15,20 @@ class Named(NamedTuple):
     called_correct: bool = False
 
 
+_USUAL_LETTERS = "ABCDEFGHIJ"
 _DRESSING = r"(?:\\text ?\{|\\[\[(]|[\s*_:#>`\"'$•\[{-])*+"
 _CHOICE = r"(?i:option|choice|letter|alternative|opción|选项|选)"
 # A capital is no choice in "A total of", "I think", "B + 2" or "C(5, 2)".
 _STANDS_ALONE = r"(?![\w'(^_]| ?[+*/^=<>](?!\*)|-\w| - [a-zA-Z]\b)"
 _NO_ARTICLE = r"(?!(?<=[AI]) (?!(?:because|since|as|is|or|and|which|with)\b)[a-z])"
-_LETTER = rf"(?:\( ?([A-Ja-j]) ?\)|([a-j]) ?\)|([A-J])(?:(?=\*\*)|{_STANDS_ALONE}{_NO_ARTICLE})\)?)"
+_LETTER = rf"(?:\( ?([A-Za-j]) ?\)|([a-j]) ?\)|([A-Z])(?:(?=\*\*)|{_STANDS_ALONE}{_NO_ARTICLE})\)?)"
 _LEADING = re.compile(rf"{_DRESSING}(?:{_CHOICE}s? ?{_DRESSING})?{_LETTER}")
 _ALSO = re.compile(
     r"[*}$\s]*+(?:\(?[-\d$][^\s,]*+ ?)?(?:,|/|&|,? ?\(?(?:and|or|but)\b(?: (?:maybe|possibly|perhaps))?)"
     rf"{_DRESSING}(?:{_CHOICE} )?{_LETTER}(?![*)]* is\b)"
 )
 _ONE_SMALL_LETTER = re.compile(rf"{_DRESSING}([a-j])[\W_]*")
+_ONLY_A_LETTER = re.compile(r"[*( ]*([A-Z])[*). ]*")
 _CALLED_CORRECT = (
     re.compile(
         r"(?i:\b(?:correct|right|best|closest|matching) (?:option|choice|one|letter)(?: here)?(?: is| would be|:)"
@@ -39,11 +41,11 @@ _CALLED_CORRECT = (
     ),
 )
 _MENTIONED = re.compile(
-    rf"(?:\b{_CHOICE} ?[*:\s]*|\*\*(?=\(?[A-J][).*])|(?<![\w\\)])(?=\([A-J]\))|(?<![\w(] )(?<![\w(])(?=[A-J]\))"
-    rf"|^[•\s]*(?=[A-J][.:)])|\b(?:is|so|hence|thus|therefore|Hence|Thus|So|Therefore),? (?=[A-J]\W*$)){_LETTER}"
+    rf"(?:\b{_CHOICE} ?[*:\s]*|\*\*(?=\(?[A-Z][).*])|(?<![\w\\)])(?=\([A-Z]\))|(?<![\w(] )(?<![\w(])(?=[A-Z]\))"
+    rf"|^[•\s]*(?=[A-Z][.:)])|\b(?:is|so|hence|thus|therefore|Hence|Thus|So|Therefore),? (?=[A-Z]\W*$)){_LETTER}"
 )
 _RULED_OUT = re.compile(
-    r"\b(?:not|incorrect|wrong|too|eliminat\w+|rule[ds]? out|fails?|cannot|false)\b|n't|[✗✘❌]", re.I
+    r"\b(?:not|incorrect|wrong|too|eliminat\w+|rule[ds]? out|fails?|cannot|false)\b|n't|: no\b|[✗✘❌]", re.I
 )
 
 
@@ -57,6 +59,9 @@ def leading_letters(text: str, question: Question) -> Named | None:
 
 def letters_in(sentence: str, question: Question) -> Named | None:
     """The choice that a sentence calls correct, or else the only one that it names and does not rule out."""
+    if alone := _ONLY_A_LETTER.fullmatch(sentence):
+        named = _with_others(alone, question)
+        return named._replace(called_correct=True) if named and question.choices else named
     for pattern in _CALLED_CORRECT:
         match = pattern.search(sentence)
         if match and (named := _with_others(match, question)):
@@ -88,7 +93,7 @@ def _with_others(first: re.Match[str], question: Question) -> Named | None:
     while other := _ALSO.match(first.string, end):
         letters.add(_letter(other))
         end = other.end()
-    if question.choices and not letters <= question.choices.keys():
+    if not letters.issubset(question.choices or _USUAL_LETTERS):
         return None
     return Named("".join(sorted(letters)), first.start(first.lastindex or 0), end)
 

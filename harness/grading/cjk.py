@@ -9,7 +9,9 @@ _SCRIPT_CHANGES = re.compile(rf"(?<=[{_SCRIPT}])(?=[\w$\\(*-])(?![{_SCRIPT}])|(?
 _TO_CHINESE = str.maketrans("영일이삼사오육칠팔구십백천만억萬億兩點", "零一二三四五六七八九十百千万亿万亿两点", " ,")
 # The 千 of 千克 and 千米 is "kilo".
 _UNIT = r"(?:[十百万亿萬億십백천만억]|千(?![克米瓦卡]))"
-_MIXED = re.compile(rf"(?<![\d.])(?:\d[\d,]*+(?:\.\d+)? ?{_UNIT}++(?: (?=\d+[십백천만]))?)++(?:\d[\d,]*+(?![.\d]))?")
+_MIXED = re.compile(
+    rf"(?<![\d.])(?:\d[\d,]*+(?:\.\d+)? ?{_UNIT}++(?: (?=\d+[십백천만원개명]))?)++(?:\d[\d,]*+(?![.\d]))?"
+)
 _SIMPLY_SCALED = re.compile(r"[\d,.]+ ?([万亿萬億만억])")
 
 _DIGIT = "[零〇一二两兩三四五六七八九]"
@@ -22,7 +24,10 @@ _SPELLED_KOREAN = re.compile(
 )
 _FRACTION = re.compile(r"(\d+) ?(?:分之|分の|분의) ?(\d+)")
 _PERCENT = re.compile(r"百分之 ?([\d.]+)")
-_NEGATIVE = re.compile(r"(?:负|負|零下|マイナス|마이너스) ?(?=\d)")
+_ROOT = re.compile(r"(?:根号|根號|ルート|루트) ?(\d+)")
+_KOREAN_COUNTS = ("한", "두", "세", "네", "다섯", "여섯", "일곱", "여덟", "아홉", "열")
+_COUNTED_IN_KOREAN = re.compile(rf"(?<![가-힣])(열 ?)?({'|'.join(_KOREAN_COUNTS)})(?= (?:개|명|마리|살|권))")
+_NEGATIVE = re.compile(r"(?:负|負の?|零下|マイナス|마이너스) ?(?=\d)")
 
 
 def prepare(text: str, question: str) -> str:
@@ -39,12 +44,20 @@ def prepare(text: str, question: str) -> str:
 
 def spelled_in_digits(sentence: str) -> str:
     """`七十二` and `칠십이` become 72, and `三分之一` becomes 1/3."""
-    return _with_signs(_SPELLED_KOREAN.sub(_numeral, _SPELLED.sub(_numeral, sentence)))
+    sentence = _SPELLED.sub(_numeral, sentence)
+    sentence = _SPELLED_KOREAN.sub(_numeral, sentence)
+    return _with_signs(_COUNTED_IN_KOREAN.sub(_korean_count, sentence))
+
+
+def _korean_count(match: re.Match[str]) -> str:
+    tens = 10 if match[1] else 0
+    return str(tens + _KOREAN_COUNTS.index(match[2]) + 1)
 
 
 def _with_signs(text: str) -> str:
     text = _FRACTION.sub(r"\2/\1", text)
     text = _PERCENT.sub(r"\1%", text)
+    text = _ROOT.sub(r"\\sqrt{\1}", text)
     text = _NEGATIVE.sub("-", text)
     return _SCRIPT_CHANGES.sub(" ", text)
 

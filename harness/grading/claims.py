@@ -19,7 +19,7 @@ class Claimed(NamedTuple):
 # The patterns are matched against lower-cased text.
 _NO_SOLUTION = re.compile(
     r"\bno\** (?:real[- ]?(?:number |valued )?|integer |valid |possible )?(?:solution|root)s?\b"
-    r"|\\emptyset|\\varnothing|\bempty set\b(?=\W*$)"
+    r"|\bthere (?:is|are) \**none\b(?=\W*$)|\\emptyset|\\varnothing|\bempty set\b(?=\W*$)"
     r"|(?:not|n't) have (?:any |a )?(?:real )?(?:solution|root)s?\b"
     r"|\bno\** such (?:[a-z]+ ){0,2}?(?:number|integer|value|pair|triangle|[a-z])s?\b"
     r"|(?:(?<=there are )|(?<=there is )|(?<=there are \*\*))"
@@ -32,7 +32,7 @@ _UNDEFINED = re.compile(
     r"\bundefined\b|(?:not|n't) (?:well[- ])?defined\b|(?:not|n't) exist\b|\bdne\b|\bindeterminate\b"
     r"|(?:cannot|can't|can not|not possible to|impossible to) (?:be )?divided? (?:\S+ ){0,3}by (?:zero|0)\b"
     r"|\bby (?:zero|0) is (?:not|impossible|meaningless)|(?:not|n't) a real number"
-    r"|nicht definiert|indefinid[oa]|无意义|没有意义|不存在|未定义"
+    r"|indefinid[oa]|nicht definiert|无意义|没有意义|不存在|未定义"
 )
 _INFINITELY_MANY = re.compile(r"\binfinitely many\b|\ban infinite number of\b")
 _FACTS = r"(?:information|info|data|details?|context)\b"
@@ -44,7 +44,8 @@ _UNANSWERABLE = re.compile(
     r"(?:determin|answer|calculat|comput|solv|know|tell\b|say\b|find\b|found\b|work(?:ed)? out|figure"
     r"|(?:give|provide) (?:you )?an? (?:[a-z]+ )?(?:answer|number|value|total))[a-z]*"
     r"|\b(?:unanswerable|unsolvable|ill-posed|underdetermined|underspecified|undeterminable|nonsensical)\b"
-    r"|\bno (?:[a-z]+ )?answer\b|(?:not|n't) have an? (?:[a-z]+ )?answer\b|(?:not|n't) (?:answerable|solvable)"
+    r"|\bno (?:[a-z]+ )?(?:answer|result)\b|(?:not|n't) have an? (?:[a-z]+ )?answer\b"
+    r"|(?:not|n't) (?:answerable|solvable)"
     r"|(?:not|n't) make (?:any )?sense|\bmakes no sense|\bfalse premise"
     r"|(?:\b(?:question|problem|scenario|situation|premise|this)|(?<![a-z$] )\bthat)(?: is|'s) (?:[a-z]+ly )?"
     r"(?:impossible|not possible|incomplete|inconsistent|contradictory|flawed)"
@@ -54,52 +55,64 @@ _UNANSWERABLE = re.compile(
 _TELL = r"(?:say|said|state|specif|give|provid|mention|tell|told|includ|indicat)[a-z]*"
 _GAP = re.compile(
     r"(?:\bis|\bare|'s|\bwas|\bseems to be) (?:missing|unknown|unspecified)\b(?! from the (?!problem|question))"
-    rf"|\bmissing (?:[a-z]+ ){{0,3}}?{_FACTS}|\b(?:lacks|omits|leaves out) (?:the|an?|any|{_FACTS})"
+    rf"|\bmissing (?:[a-z]+ ){{0,3}}?{_FACTS}|\b(?:lacks|omits|leaves out)(?: (?:the|an?|any|{_FACTS})|\W*$)"
     r"|(?:\bnot|n't|\bnever) (?:been )?(?:given|provided|specified|stated|mentioned|told|known)\b"
     rf"|\b(?:problem|question|you|it|text|prompt) (?:[a-z]+ )?(?:[a-z]+n't|[a-z]+ not|never) {_TELL}"
-    rf"|\bno {_FACTS}|\bno [a-z]+ (?:is|was|are) (?:given|provided|specified|stated)"
+    rf"|\bno {_FACTS}(?! is missing)|\bno [a-z]+ (?:is|was|are) (?:given|provided|specified|stated)"
     rf"|\b(?:needs?|requires?) (?:some )?(?:more|additional|further) {_FACTS}"
     rf"|\b(?:more|additional|further) {_FACTS} (?:is|are|would be) (?:needed|required)"
     r"|(?:\bi|\bwould|'d) (?:also |still |first )?need (?:to know|the)\b|\bwithout knowing\b"
     r"|\b(?:we|i) (?:don't|do not) know (?:how|what|the|her|his)\b"
     r"|\b(?:(?:could|can|would) you(?: please)?|please) (?:tell|provide|specify|clarify|share|give)\b"
+    r"(?! me if| (?:me )?(?:the next|another|any|your))"
+)
+# An English sentence with none of a pattern's words is not searched for it. The "t" is that of "can't".
+_DENYING = "no not t never cannot"
+_UNANSWERABLE_WORDS = word_set(
+    f"{_DENYING} unable impossible without insufficient incomplete inconsistent contradictory flawed premise "
+    "unanswerable unsolvable posed underdetermined underspecified undeterminable nonsensical nicht"
+)
+_UNDEFINED_WORDS = "undefined dne indeterminate impossible meaningless nicht indefinido indefinida"
+_GAP_WORDS = word_set(
+    f"{_DENYING} missing unknown unspecified lacks omits leaves know knowing information info data detail details "
+    "context i d would please tell provide specify clarify share"
 )
 _PATTERNS = (
-    (Claim.UNANSWERABLE, _UNANSWERABLE),
-    (Claim.NO_SOLUTION, _NO_SOLUTION),
-    (Claim.UNDEFINED, _UNDEFINED),
-    (Claim.INFINITELY_MANY, _INFINITELY_MANY),
+    (Claim.UNANSWERABLE, _UNANSWERABLE, _UNANSWERABLE_WORDS),
+    (Claim.NO_SOLUTION, _NO_SOLUTION, word_set(f"{_DENYING} none emptyset varnothing empty keine pas")),
+    (Claim.UNDEFINED, _UNDEFINED, word_set(f"{_DENYING} {_UNDEFINED_WORDS}")),
+    (Claim.INFINITELY_MANY, _INFINITELY_MANY, word_set("infinitely infinite")),
 )
-# An English sentence with none of these words makes no claim. The "t" is that of "can't".
-CLAIM_WORDS = word_set(
-    "no not t never cannot unable impossible without undefined dne indeterminate infinitely infinite emptyset "
-    "varnothing empty insufficient incomplete inconsistent contradictory flawed premise unanswerable unsolvable "
-    "posed underdetermined underspecified undeterminable nonsensical missing unknown unspecified lacks omits leaves "
-    "need needs needed require requires required please you keine nicht pas indefinido indefinida"
-)
+_DENIALS = ("not ", "n't ", "nothing ", "no information ")
 
 _BARE = {
-    Claim.YES: "yes|true|ja|sí|oui|sim|да|是|是的|对|はい|네|예",
-    Claim.NO: "no|false|nein|non|não|нет|不是|否|不对|いいえ|아니요|아니오",
-    Claim.NO_SOLUTION: r"none|null|nothing|impossible|not possible|\\?\{ ?\\?\}",
+    Claim.YES: "yes|yep|true|ja|sí|oui|sim|да|是|是的|对|はい|네|예",
+    Claim.NO: "no|nope|false|nein|non|não|нет|不是|否|不对|いいえ|아니요|아니오",
+    Claim.NO_SOLUTION: r"none(?: of them)?|null|nothing|impossible|not possible|\\?\{ ?\\?\}",
     Claim.UNANSWERABLE: "n/a|unknown|undetermined",
 }
 _BARE_PATTERNS = {
     claim: re.compile(
-        rf"(?:\\text ?\{{|[\s*_#>`\"'$•(])*+({words})[}}*_`\"'$)]*(?:$|[.,;:!\n<]| [-—(]|—| because| since)"
+        rf"(?:\\text ?\{{|[\s*_#>`\"'$•(])*+({words})[}}*_`\"'$)]*(?:$|[.,;:!\n<]| [-—(]|—| because| since| it\b)"
     )
     for claim, words in _BARE.items()
 }
 
 
-def find_claim(lowered: str) -> Claimed | None:
-    """The claim that a sentence makes anywhere in it."""
-    for claim, pattern in _PATTERNS:
-        if match := pattern.search(lowered):
+def find_claim(lowered: str, words: set[str]) -> Claimed | None:
+    """The claim that a sentence makes anywhere in it. `words` are the sentence's own."""
+    is_foreign = not lowered.isascii()
+    for claim, pattern, signs in _PATTERNS:
+        if (is_foreign or not signs.isdisjoint(words)) and (match := _undenied(pattern, lowered)):
             return Claimed(claim, match.start(), match.end())
-    if match := _GAP.search(lowered):
+    if not _GAP_WORDS.isdisjoint(words) and (match := _undenied(_GAP, lowered)):
         return Claimed(Claim.UNANSWERABLE, match.start(), match.end(), gap=True)
     return None
+
+
+def _undenied(pattern: re.Pattern[str], lowered: str) -> re.Match[str] | None:
+    match = pattern.search(lowered)
+    return match if match and not lowered.endswith(_DENIALS, 0, match.start()) else None
 
 
 def bare_claim(lowered: str) -> Claimed | None:

@@ -9,6 +9,7 @@ from harness.grading.answer import Answer
 from harness.grading.choices import leading_letters
 from harness.grading.claims import bare_claim, find_claim
 from harness.grading.evidence import NOT_ANSWERS, answer_of, candidates_in
+from harness.grading.languages import words_in
 from harness.grading.mentions import Mention
 from harness.grading.ranking import Candidate
 from harness.grading.sentences import MAX_SENTENCE, Reader, Statement, split_sentences
@@ -20,14 +21,18 @@ _MOST_WORDS = 6
 
 # Matched against lower-cased text, which is several times faster than ignoring case.
 _ANSWER = "answer|antwort|respuesta|réponse|risposta|resposta|antwoord|ответ"
-_IS = "is|ist|lautet|es|est|è|é|would be|should be|must be"
+_IS = "is|ist|lautet|es|est|è|é|will be|would be|should be|must be"
+_APPROVED = r"(?:correct|right|valid|consistent|confirmed|verified|reasonable)\b(?!-| angle| tri)"
 _MARKER = re.compile(
-    rf"(?:{_ANSWER})(?: (?:final|correct)[ae]?)?[ *_\"]*(?::|=|\n|(?:to [^.:\n]{{0,60}} )?(?:{_IS})\b:?)"
+    rf"(?:{_ANSWER})(?: (?:final|correct)[ae]?)?[ *_\"]*(?::|=|\n|"
+    rf"(?:to [^.:\n]{{0,60}} )?(?:{_IS})\b(?! (?:indeed )?{_APPROVED}):?)"
+    r"|\bans ?[:=]|(?:answer|\bans)(?= [-(]? ?[a-j][).]?\s*\Z)"
     r"|####(?= *-?[\d$])|<(?:final_)?answer>|\"result\" ?:"
     r"|答案(?:应该?)?(?:是|为|為| ?:)|答え(?:は| ?:)|答 ?:|답(?:은| ?:)"
 )
 # Looked for first, since most replies have none.
-_MARKER_WORDS = (*_ANSWER.split("|"), "####", '"result"', "答", "답")
+_MARKER_WORDS = ("ans", *_ANSWER.split("|")[1:], "####", '"result"', "答", "답")
+_CHECKS_THE_ANSWER = re.compile(r"(?:check|verify|confirm|test)(?:ing)? (?:the|our|my|this|your) $")
 _CLOSING_TAG = re.compile(r"</(?:final_)?answer>", re.I)
 _FILLER = re.compile(
     r"(?:[\s*_:#>`\"'(~≈=$•]|\\[\[(]|\\text\{|大?[约約]|약"
@@ -41,8 +46,8 @@ _NAME_BEFORE = re.compile(r"\b([a-z]) ?= ?$")
 _COMMAND = re.compile(
     r"\\text ?\{[^{}]*\}|\\(?:begin|end|operatorname)\{[a-z*]+\}|\\[a-zA-Z]+|sqrt|sin|cos|tan|log|exp"
 )
-_LOOKS_LIKE_FORMULA = re.compile(r"[\\^]|\d!.|\|.+\||\b[a-z]{1,2} ?[-+*/] ?[a-z]{1,2}\b")
-_WORD_IN_PROSE = re.compile(r"[^\W\d_]{3,}|\b(?:or|is|to|in|of|so|as|if|at|cm|km|ft)\b|[.:] |\*\*|\d \(")
+_LOOKS_LIKE_FORMULA = re.compile(r"[\\^]|\d!.|[a-zA-Z)] ?= ?-?[a-zA-Z]|\|.+\||\b[a-z]{1,2} ?[-+*/] ?[a-z]{1,2}\b")
+_WORD_IN_PROSE = re.compile(r"[^\W\d_][^\W\d_A-Z]{2,}|\b(?:or|is|to|in|of|so|as|if|at|cm|km|ft)\b|[.:] |\*\*|\d \(")
 _ONLY_WORDS = re.compile(r"(?:\\text ?\{|[\s{}])*+([a-zA-Z][a-zA-Z' -]+)[\s{}.]*")
 
 
@@ -61,6 +66,8 @@ def declarations(reader: Reader) -> Iterator[Declaration]:
     if any(map(lowered.__contains__, _MARKER_WORDS)):
         markers = list(_MARKER.finditer(lowered, found[-1].end if found else 0))
         for marker in reversed(markers[-_MOST_MARKERS:]):
+            if _CHECKS_THE_ANSWER.search(lowered, max(0, marker.start() - 30), marker.start()):
+                continue
             is_final = marker[0].startswith("<") or lowered.endswith("final ", 0, marker.start())
             if candidates := after_marker(reader, text[marker.end() :], is_final and not found):
                 yield Declaration(marker.end(), candidates)
@@ -100,7 +107,8 @@ def read_formula(reader: Reader, latex: str, place: Place) -> Answer:
     answer = Answer(latex, place, formula=latex, in_full=latex)
     values = latex[:MAX_SENTENCE]
     if not values[:1].isdecimal():
-        claimed = bare_claim(values.lower()) or find_claim(values.lower())
+        lowered = values.lower()
+        claimed = bare_claim(lowered) or find_claim(lowered, words_in(lowered))
         answer.claim = claimed.claim if claimed else None
         named = leading_letters(values, reader.question)
         if named and (")" in values[: named.end] or not values[named.end :].strip("}$. ") or values[named.end] in ".:"):
@@ -160,7 +168,7 @@ def _direct(reader: Reader, statement: Statement, goes_on: bool) -> list[Candida
     if claimed and _FILLER.fullmatch(statement.text, 0, claimed.start):
         return candidates_in(statement, reader.question, Place.MARKED)
     formula = statement.text.strip("•*`: ").removesuffix(".")
-    if _is_bare_formula(formula) and not goes_on:
+    if is_bare_formula(formula) and not goes_on:
         return [Candidate(read_formula(reader, formula, Place.MARKED))]
     if not (statement.mentions and _FILLER.fullmatch(statement.text, 0, statement.mentions[0].start)):
         return []
@@ -174,7 +182,7 @@ def _direct(reader: Reader, statement: Statement, goes_on: bool) -> list[Candida
     return [Candidate(answer_of(first, statement, Place.MARKED))]
 
 
-def _is_bare_formula(text: str) -> bool:
+def is_bare_formula(text: str) -> bool:
     """LaTeX without its dollars, such as `\\lfloor n/2 \\rfloor + 1`."""
     if not _LOOKS_LIKE_FORMULA.search(text) or DELIMITED.search(text):
         return False

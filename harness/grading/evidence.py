@@ -9,7 +9,7 @@ from harness.grading.claims import Claimed
 from harness.grading.items import is_equation, read_items
 from harness.grading.languages import word_set
 from harness.grading.mentions import Mention
-from harness.grading.question import Question, numbers_in, singular
+from harness.grading.question import PERIOD, Question, numbers_in, singular
 from harness.grading.ranking import Candidate, Evidence
 from harness.grading.sentences import EMPHASIS, Statement
 from harness.grading.verdict import Place
@@ -19,8 +19,9 @@ _NEAR = 40  # characters
 _HEDGING = r"(?:about|approximately|exactly|therefore|thus|then|just|only|simply|indeed|now|still|de|大?约|約|약)"
 _ANNOUNCES = re.compile(
     r"(?:\b(?:is|are|be|was|were|equals?|(?:equal|equivalent|simplifies|up|down|comes) to|gives?|giving|us|get|yields?"
-    r"|(?:total|sum|result|average) of|result(?:s|ing) in|total+ing|making|leaving"
-    r"|ist|sind|beträgt|es|son|est|sont|è|é)\b|[:=≈是为為共有はで은는])"
+    r"|(?:total(?: [a-z]+)?|sum|result|average|remainder) of"
+    r"|result(?:s|ing) in|total+ing|making|leaving"
+    r"|ist|sind|beträgt|es|son|est|sont|è|é)\b|[:=≈是为為共剩得はで은는]|[共还]有|剩下|需要)"
     rf"(?:[\s*$~]|{_HEDGING})*$"
 )
 _EQUALS_BEFORE = re.compile(r"[=≈][\s*$~]*$")
@@ -28,7 +29,8 @@ _OPERATES_ON = re.compile(r"\b(?:divid|multiply|subtract|add|round|substitut|plu
 _THERE_ARE = re.compile(r"\bthere (?:are|is|were|will be)(?: exactly| only| a total of)?[ *$]+$")
 _QUALIFIES = re.compile(
     r"\b(?:for|in|on|at|after|over|from|per|within|during|than|out of|across|among|all|every|each of|between"
-    r"|(?:multiples?|factors?|divisors?) of|mod|modulo|base|step|case|week|day|year|month|part|problem|the)"
+    r"|(?:multiples?|factors?|divisors?) of|(?:divided|divisible) by"
+    r"|mod|modulo|base|step|case|week|day|year|month|part|problem|the)"
     r"(?: (?:the|all|an?|day|those|these|his|her|their|last|next|remaining))* \$?$"
 )
 # These are for what follows a value.
@@ -37,6 +39,7 @@ _GOES_ON_CALCULATING = re.compile(
 )
 _IS_OPERATED_ON = re.compile(r"[a-z ]{0,20}? (?:(?:divided|multiplied) by|times|plus|minus) \$?\d")
 _NEXT_WORDS = re.compile(r"[*$ -]*(?:\\text ?\{ ?)?([a-z]+)(?: ([a-z]+))?(?: ([a-z]+))?")
+_ENDS_AS_PLACING = re.compile(r"\**(?: place| position)?\W*$")
 _COLON = re.compile(r":(?!\d)")
 _SHOWN_SUFFIX = re.compile(r"(?:%|[a-z]{3,}|[万亿萬億만억])$")
 
@@ -50,6 +53,9 @@ _STARTS_WITH_CONDITION = re.compile(
     r"(?:[^:]*:)?\W*(?:(?:so|therefore|thus|now|finally),? )?(?:since|if|because|given|as|when|after)\b"
 )
 _CLOSES_SIDE_CLAUSE = re.compile(r", (?!\d+[,.]|and\b)|\bthen\b|\bso\b")
+_ANSWERS_ANYWAY = re.compile(
+    r"\b(?:but|however|so i)\b(?!.*\bif\b).*\b(?:guess|estimate|assum\w+|answer is)\b.*\d|\bi (?:assumed|ignored)\b"
+)
 _IS_WORD = re.compile(r"\b(?:is|are|be) (?:an? |the |on )?\**(?:\\text\{)?([A-Za-z]{3,}(?: [A-Z][a-z]+)?)[}*$.! ]*$")
 _SUBJECT = re.compile(
     r"\W*(?:(?:So|Therefore|Thus|Hence),? )?\**([A-Z][a-z]+)\** (?:is|has|was|wins|won|[a-z]+e?[ds])\b"
@@ -117,9 +123,11 @@ def _role(mention: Mention, statement: Statement, question: Question) -> Evidenc
         return ranking.COMPUTED
     if "there " in before and question.wants_count and _THERE_ARE.search(before):
         return ranking.COUNTED
-    if _ANNOUNCES.search(before):
+    if _ANNOUNCES.search(before) or text.startswith((" is the result", " is the answer"), mention.end):
         return ranking.ANNOUNCED
     describes_noun = text.startswith("-", mention.end) and text[mention.end + 1 : mention.end + 2].isalpha()
+    if mention.items[-1].is_ordinal and _is_placing(mention, text):
+        return None
     if describes_noun or _QUALIFIES.search(before):
         return ranking.CIRCUMSTANCE
     return None
@@ -149,7 +157,9 @@ def _nature(mention: Mention, statement: Statement, question: Question) -> list[
         evidence.append(ranking.SPELLED)
     last = mention.items[-1]
     if last.is_ordinal:
-        evidence.append(ranking.ASKED_KIND if question.wants_rank else ranking.ORDINAL)
+        evidence.append(_as_ordinal(mention, statement, question))
+    if last.is_unfinished:
+        evidence.append(ranking.UNFINISHED)
     is_numeric = mention.is_numeric
     if not is_numeric:
         evidence.append(ranking.SYMBOLIC)
@@ -157,6 +167,18 @@ def _nature(mention: Mention, statement: Statement, question: Question) -> list[
     if (not is_numeric or is_list or not last.readings) and question.wants_number:
         evidence.append(ranking.NOT_A_NUMBER)
     return evidence
+
+
+def _as_ordinal(mention: Mention, statement: Statement, question: Question) -> Evidence:
+    if question.wants_rank:
+        return ranking.ASKED_KIND
+    if not question.wants_number and _is_placing(mention, statement.lowered):
+        return ranking.PLACING
+    return ranking.ORDINAL
+
+
+def _is_placing(mention: Mention, text: str) -> bool:
+    return bool(_ENDS_AS_PLACING.match(text, mention.end)) and not text.endswith(("for ", "the "), 0, mention.start)
 
 
 def _fit(mention: Mention, statement: Statement, question: Question, role: Evidence | None) -> list[Evidence]:
@@ -182,13 +204,20 @@ def _fit(mention: Mention, statement: Statement, question: Question, role: Evide
         units = {"$"}
     if units & question.units:
         evidence.append(ranking.ASKED_UNIT)
-        if text.endswith((" or ", " or $"), 0, mention.start):
+        if text.endswith(" or ", 0, mention.start) and "$" not in units:
             evidence.append(ranking.CONVERTED)
+    if question.period and _is_for_other_period(next_words, question.period):
+        evidence.append(ranking.OTHER_PERIOD)
     if last.name and question.unknown and len(mention.items) == 1:
         evidence.append(ranking.ASKED_UNKNOWN if last.name.lower() == question.unknown else ranking.OTHER_UNKNOWN)
     if role is not ranking.CIRCUMSTANCE and _follows_topic(mention, statement, question):
         evidence.append(ranking.ASKED_TOPIC)
     return evidence
+
+
+def _is_for_other_period(next_words: list[str], asked: str) -> bool:
+    period = PERIOD.search(" ".join(next_words))
+    return period is not None and period[1] != asked
 
 
 def is_given(mention: Mention, question: Question, role: Evidence | None = None) -> bool:
@@ -267,11 +296,20 @@ def _claims(statement: Statement, claimed: Claimed, question: Question, place: P
             return []
     words = statement.text[claimed.start : claimed.end]
     evidence = [ranking.GAP if claimed.gap else ranking.CLAIM]
-    if claimed.claim is not Claim.UNANSWERABLE and words.lower() in question.stem:
+    if _is_in_question(claimed, words.lower(), question):
         evidence += [ranking.GIVEN, ranking.QUOTED]
     if _is_in_side_clause(claimed.start, statement, question):
         evidence.append(ranking.SIDE_CLAUSE)
+    if _ANSWERS_ANYWAY.search(statement.lowered, claimed.end):
+        evidence.append(ranking.CONCEDED)
     return [Candidate(Answer(words, place, claim=claimed.claim), evidence)]
+
+
+def _is_in_question(claimed: Claimed, words: str, question: Question) -> bool:
+    """As in "How many pages are missing?" and "Where is f undefined?"."""
+    if claimed.gap:
+        return words.endswith("missing") and "missing" in question.ask
+    return claimed.claim is not Claim.UNANSWERABLE and words in question.stem
 
 
 def _choices(statement: Statement, question: Question, place: Place) -> list[Candidate]:

@@ -19,7 +19,8 @@ _PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:[./][0-9]+)?")
 _DELIMITERS = re.compile(r"\$|\\[()\[\]]")
 # "125 miles" and "9 (apples)"
 _UNIT_AFTER_VALUE = re.compile(
-    r"(?<=[\d}])(?: +(?!(?:and|or|pi|sqrt)\b)(?P<bare>[^\W\d_]{3,}(?: [^\W\d_]+)*|[\u3040-\ud7af]+)"
+    r"(?:(?<=[\d}])|(?<=\d(?:st|nd|rd|th)))"
+    r"(?: +(?!(?:and|or|pi|sqrt)\b)(?P<bare>[^\W\d_]{3,}(?: [^\W\d_]+)*|[\u3040-\ud7af]+)"
     r"| +\((?P<bracketed>[^\W\d_]{2,}[^()\d]*|[$%gm])\))$"
 )
 _CURRENCY_BEFORE_VALUE = re.compile(r"^(?:rs|usd|inr)\.? *(?=\d)", re.I)

@@ -4,12 +4,12 @@ import re
 
 from harness.grading import ranking
 from harness.grading.answer import Answer
-from harness.grading.declared import declarations
+from harness.grading.declared import declarations, is_bare_formula, read_formula
 from harness.grading.items import read_items
 from harness.grading.prose import CORRECTION, closing_candidates, opening_candidates
 from harness.grading.question import Question
 from harness.grading.ranking import Candidate, Evidence
-from harness.grading.sentences import Reader
+from harness.grading.sentences import MAX_SENTENCE, Reader
 from harness.grading.verdict import Place
 
 # Most replies of an agent with tools are as plain as "The result is **42**."
@@ -34,7 +34,7 @@ def extract(text: str, question: Question) -> list[Candidate]:
     """Every candidate in a prepared reply, ranked."""
     reader = Reader(text, question)
     ranked = ranking.rank(_candidates(reader))
-    if ranked and _AMBIGUOUS_NUMBER.fullmatch(ranked[0].answer.text) and reader.language != "en":
+    if ranked and _AMBIGUOUS_NUMBER.fullmatch(ranked[0].answer.text) and not reader.is_surely_english:
         otherwise = ranking.rank(_candidates(Reader(text, question, other_notation=True)))[:1]
         ranked = ranking.rank(ranked + _with(ranking.OTHER_NOTATION, otherwise))
     return ranked
@@ -44,7 +44,7 @@ def _candidates(reader: Reader) -> list[Candidate]:
     declared = declarations(reader)
     last = next(declared, None)
     if last is None:
-        return closing_candidates(reader, reader.reply) + opening_candidates(reader)
+        return closing_candidates(reader, reader.reply) + opening_candidates(reader) or _lone_formula(reader)
 
     candidates = _with(ranking.DECLARED, last.candidates)
     if correction := CORRECTION.search(reader.reply, last.start):
@@ -61,6 +61,14 @@ def _candidates(reader: Reader) -> list[Candidate]:
         best_evidence = ranking.rank(candidates)[0].evidence
         candidates.append(Candidate(superseded, [*best_evidence, ranking.SUPERSEDED]))
     return candidates
+
+
+def _lone_formula(reader: Reader) -> list[Candidate]:
+    """A reply such as `f(n) = n`, which holds neither a number nor a word."""
+    formula = reader.reply.strip().removesuffix(".")
+    if len(formula) > MAX_SENTENCE or not is_bare_formula(formula):
+        return []
+    return [Candidate(read_formula(reader, formula, Place.CLOSING))]
 
 
 def _with(evidence: Evidence, candidates: list[Candidate]) -> list[Candidate]:

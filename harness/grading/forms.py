@@ -4,10 +4,12 @@ import re
 from dataclasses import dataclass
 from fractions import Fraction
 
+from harness.grading.words import spell_in_digits
+
 _TERM = r"\d{1,30}(?:\.\d{1,30})?"
 _RATIO = re.compile(rf"{_TERM}(?: ?: ?{_TERM})+")
 _TIME = re.compile(r"(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?: ?(?P<half>[ap])m)?", re.I)
-_IN_BASE = re.compile(r"(?P<digits>-?[\dA-Z]{1,99}(?:\.[\dA-Z]{1,99})?) ?_ ?\{?\(?(?P<base>\d\d?)\)?\}?")
+_IN_BASE = re.compile(r"(?P<digits>-?[\dA-Z]{1,99}(?:\.[\dA-Z]{1,99})?) ?_ ?\{?\(?(?P<base>\d\d?|[a-z]{3,9})\)?\}?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,9 +41,10 @@ def read_form(text: str) -> Form | None:
     if _RATIO.fullmatch(text):
         return Ratio(tuple(Fraction(term.strip()) for term in text.split(":")))
     numeral = _IN_BASE.fullmatch(text)
-    if numeral and re.search(r"\d|..", numeral["digits"]):  # A_1 is a name
-        return InBase(numeral["digits"].lstrip("0"), int(numeral["base"]))
-    return None
+    if numeral is None or re.fullmatch("[A-Z]", numeral["digits"]):  # A_1 is a name
+        return None
+    base = spell_in_digits(numeral["base"])
+    return InBase(numeral["digits"].lstrip("0"), int(base)) if base.isdecimal() else None
 
 
 def _time(hour: int, minute: int, half: str) -> Time:

@@ -83,6 +83,8 @@ def _statement(text: str, decimal_comma: bool) -> list[Item]:
     sides, signs = pieces[::2], pieces[1::2]
     while signs and not sides[-1]:
         del sides[-1], signs[-1]
+    if signs and signs[-1] == "=" and sides[-1] in ("x", "y", "z") and _SIMPLE.fullmatch(sides[-2]):
+        sides, signs = [sides[-1], sides[-2]], ["="]  # 17 = x
     left = sides[0] if signs else ""
     name = re.sub("[_{}]", "", left) if _NAME.fullmatch(left) else None
     items = [_item(value, name, decimal_comma) for value in _both_signs(sides[-1])]

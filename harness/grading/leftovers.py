@@ -12,18 +12,24 @@ _CALL_NAME = re.compile(
 )
 _CALL_ARGUMENTS = re.compile(r"""[{,]\s*["'](?:arguments|parameters|args|input|(?:tool|action)_input)["']\s*:""")
 
+# The whole reply is `sum_numbers(7, 8)` or `[power(base=2, exponent=5)]`, which no formula looks like.
+_PYTHON_CALL = re.compile(r"""\s*\[?(?:[a-z]{2,}(?:_[a-z]{2,})+\(|[a-z]{4,}\((?:["']|[a-z]+=))[^\n]*\)\]?""")
+
 _TAG = r"(?:\w+:)?(?:think|thinking|thoughts?|reasoning|reflection|scratchpad|analysis)"
 _REASONING_MARK = re.compile(
     rf"(?P<opens><{_TAG}>|\[THINK\]|◁think▷|<\|(?:begin_of_thought|start_thinking)\|>|<\|channel\|>analysis)"
     rf"|(?P<closes></{_TAG}>|\[/THINK\]|◁/think▷|<\|(?:end_of_thought|end_thinking)\|>|<\|channel\|>final)",
     re.I,
 )
-_END_OF_TURN = re.compile(r"<\|\w+\|>|<end_of_turn>|</s>")
+_END_OF_TURN = re.compile(r"<\|(?!tool|function|python)\w+\|>|<end_of_turn>|</s>")
 
 
 def holds_tool_call(reply: str) -> bool:
     """Whether a `<tool_call>` block, or a call's JSON, is left in the reply. Such a reply has no answer."""
-    if any(sign in reply for sign in ("<", "[TOOL", "to=", "```tool")) and _CALL_MARKUP.search(reply):
+    may_have_markup = "<" in reply or "[TOOL" in reply or "to=" in reply or "```tool" in reply
+    if may_have_markup and _CALL_MARKUP.search(reply):
+        return True
+    if reply.endswith((")", ")]")) and _PYTHON_CALL.fullmatch(reply):
         return True
     return "{" in reply and bool(_CALL_NAME.search(reply) and _CALL_ARGUMENTS.search(reply))
 

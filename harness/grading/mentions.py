@@ -4,10 +4,12 @@ import re
 from dataclasses import dataclass
 
 from harness.grading.items import Item, read_items
+from harness.grading.question import PERIOD
 from harness.grading.spans import find_spans
 
 _SCALES = {
     12: "dozen|dutzend",
+    10**2: "hundred",
     10**3: "thousand|tausend|mille|mil",
     10**4: "万|萬|만",
     10**5: "lakhs?",
@@ -76,8 +78,11 @@ def _apply_suffix(item: Item, scale: str | None, question: str) -> None:
         return
     factor = next(factor for factor, words in _SCALES.items() if re.fullmatch(words, scale, re.I))
     # "1.5 million" is 1.5 to a question that counts in millions, and a question that is not known may do so.
-    may_count_in_it = not question or re.search(_SCALES[factor], question, re.I)
-    item.scale(factor, keep_unscaled=bool(may_count_in_it))
+    if question:
+        may_count_in_it = bool(re.search(_SCALES[factor], question, re.I))
+    else:
+        may_count_in_it = factor >= 10**6
+    item.scale(factor, keep_unscaled=may_count_in_it)
 
 
 def _belong_together(first: Mention, second: Mention, sentence: str) -> bool:
@@ -93,6 +98,8 @@ def _belong_together(first: Mention, second: Mention, sentence: str) -> bool:
         return False  # "when y = 3, x = 600"
     if "=" in second.sources[0] and not second.items[0].name:
         return False  # "with 5, 3 * 5 = 15"
+    if "=" in first.sources[-1] and not first.items[-1].name and second.items[0].name:
+        return False  # "k - 1 = 1, and k = 2"
     return not (gap.strip(" *").endswith("or") and _restates(first, second, sentence))
 
 
@@ -105,6 +112,8 @@ def _restates(first: Mention, second: Mention, sentence: str) -> bool:
 
 
 def _unit_of(mention: Mention, sentence: str) -> str:
+    if period := PERIOD.match(sentence, mention.end + 1):
+        return period[1]
     is_price = sentence.endswith("$", 0, mention.end - len(mention.items[-1].text))
     if is_price:
         return "dollar"

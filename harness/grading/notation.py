@@ -52,6 +52,9 @@ _COMMANDS = {
     **dict.fromkeys((r"\dfrac", r"\tfrac", r"\cfrac"), r"\frac"),
     **dict.fromkeys((r"\textbf", r"\textit", r"\textrm", r"\textnormal", r"\mbox"), r"\text"),
     **dict.fromkeys((r"\cdot", r"\times"), "*"),
+    **dict.fromkeys((r"\leq", r"\leqslant"), r"\le"),
+    **dict.fromkeys((r"\geq", r"\geqslant"), r"\ge"),
+    r"\neq": r"\ne",
     r"\div": "/",
     r"\approx": "≈",
     r"\%": "%",
@@ -59,6 +62,7 @@ _COMMANDS = {
     "{,}": ",",
 }
 _ESCAPED_TWICE = re.compile(r"(?<!\\)\\(?=\\(?:left|right|[dt]?frac|sqrt|boxed|text|[lg]eq?\b|pi\b|[()]))")
+_SPACED_COMMA = re.compile(r",\\! | ?\{, \}| \{,\}")
 _DEGREES = re.compile(r"\^ ?(?:\\circ|\{ ?\\circ ?\})|\\degree")
 _FONT = re.compile(r"\\(?:mathbf|boldsymbol|mathit|mathrm(?=\{[ei]\}))\{([^{}]*)\}")
 
@@ -77,8 +81,8 @@ def normalise(text: str) -> str:
     if not text.isascii():
         text = _UNUSUAL.sub(lambda match: _RAISED.sub(_spell_out, match[0]).translate(_CHARACTERS), text)
         text = re.sub(r" ?°(?:[CF]\b)?", "", text)
-    if "\\" in text or "{,}" in text:
-        text = _ESCAPED_TWICE.sub("", text).replace(",\\! ", ",").replace("{, }", ",")
+    if "\\" in text or "{," in text:
+        text = _SPACED_COMMA.sub(",", _ESCAPED_TWICE.sub("", text))
         text = _COMMAND.sub(lambda match: _COMMANDS.get(match[0], match[0]), text)
         text = _DEGREES.sub("", _FONT.sub(r"\1", text)).replace("\\mathrm", "\\text")
     if "^{" in text or "\\text" in text:

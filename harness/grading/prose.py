@@ -20,23 +20,26 @@ _OFF_THE_WAY = frozenset([ranking.ASIDE, ranking.BRACKETED, ranking.SIDE_CLAUSE]
 
 CORRECTION = re.compile(
     r"(?:[.!?,\n]|--?)[\s*]{0,20}+(?:but |oh,? |hmm,? )?"
-    r"(?:(?:actually|wait|correction|sorry|oops|no)[,:.!*]|I meant?\b|I made an? (?:mistake|slip|error))",
+    r"(?:(?:actually|(?:no )?wait|correction|sorry|oops|no)[,:.!*]|I meant?\b|I made an? (?:mistake|slip|error))",
     re.I,
 )
 
 # These are matched against a lower-cased sentence.
 _CONCLUDES = re.compile(r"\W*(?:therefore|thus|hence|so|finally|in total|altogether|in conclusion|also,? \w+ ist)\b")
 _ASIDE = re.compile(
-    r"\W*(?:note\b|check|double-check|verif|(?:to|let'?s|let me|you can|we can) (?:double-)?(?:check|verify|confirm)"
+    r"\W*(?:note\b|(?:as )?(?:a )?(?:quick |sanity |double-)*check\b|checking(?: (?:the|our|this|it)|[:,])|verif"
+    r"|(?:to|let'?s|let me|you can|we (?:can|may)) (?:also |even |quickly |double-)?(?:check|verify|confirm)"
     r"|let me know|if you(?:'d| (?:need|want|have any|would))|(?:would|do) you|want me|feel free|i hope|both\b|indeed"
     r"|confidence|proof\b|probe\b|comprobación|vérification|验算|检验|検算|검산"
+    r"|(?:this|that) is (?:correct|right)\b"
     r"|this (?:matches|satisfies|confirms|checks|works|can be verified|is .{0,30}because)"
     # How the result was reached, where that gives no result of its own.
     r"|(?:(?:i|we) (?:got|found|calculated|computed|obtained) (?:this|that|it) (?:by|from)"
     r"|(?:this|that) (?:comes from|(?:is|was) (?:found|calculated|computed|obtained) by))"
     r"\b(?!.*(?:[=≈:]|\b(?:get|gives?|giving|is|equals?|for|result\w*|yield\w*|total\w*|leav\w+)\b)))"
 )
-_CONFIRMS = re.compile(r"[✓✔]|\b(?:as (?:expected|required)|which (?:checks out|confirms|matches))\b")
+_CONFIRMS = re.compile(r"[✓✔]|\b(?:as (?:expected|required)|which (?:checks out|confirms|matches|is correct))\b")
+_SUBSTITUTES_BACK = re.compile(r"\W*(?:substitut|plug|put)[a-z]* (?:\S+ ){0,3}back\b")
 _CHECK_HEADING = re.compile(
     r"[\W\d]{0,9}(?:quick |sanity |we can |let's |to )?(?:double-)?(?:check|verification|verify)\b"
     r"(?:[^\n]{0,50}:)?\W*$",
@@ -44,8 +47,15 @@ _CHECK_HEADING = re.compile(
 )
 _SUPPOSES = re.compile(r"\W*(?:(?:but|however),? )?(?:if|for (?:example|instance)|suppose|once|say|were)\b")
 _ABOUT_ROOTS = re.compile(r"\b(?:therefore|thus|hence|so|solutions?|roots?)\b")
+_COUNTS_ROOTS = re.compile(r"\b(\d) (?:(?:real|distinct|complex|possible) )*(?:solution|root)s?\b")
 _RESULT = re.compile(r"=[\s*$]*(-?\d[\d,]*(?:\.\d+)?)")
 _NEGATES = re.compile(r"\b(?:not|never|cannot)\b|n't")
+
+_ASKS_FOR_A_FACT = re.compile(
+    r"\s*((?:How (?:many|much|long|far|fast|old)|What (?:is|was|are|were) the) [^.?\n]+)\?\s*"
+)
+_BEFORE_YES_OR_NO = re.compile(r"^\W*(?:so|therefore|thus|hence)\W+|^.*\bso,? (?=\W*(?:yes|no)(?:[,.!*]|$))", re.I)
+_TRUE_OR_FALSE = re.compile(r"(?P<denied>(?:not|n't) )?\**\b(?P<word>true|false)\W*$", re.I)
 
 _EXPLAINS = r"(?:here(?:'s| is) (?:how|why|the)|explanation|steps?\b|working|breakdown|calculation)"
 _LEADING_VALUE = re.compile(r"\s*\*\*[^a-zA-Z*\n]*\d[^a-zA-Z*\n]*\*\*\.?[ \t]*\n")
@@ -56,6 +66,7 @@ _RESULT_THEN_STEPS = re.compile(
     r"(?:\n\s*+(?:[-*•]|\d+[.)]) [^\n]*+)++\s*",
     re.I,
 )
+_LONE_AMOUNT = re.compile(r"(?:\$\d[\d,.]{0,30}|\d[\d,./]{0,30} [a-z/]{1,15})\. ")  # "18 dollars. She sells ..."
 # A first line that may be the result: a lone number, a labelled one, or a statement above its explanation.
 _RESULT_FIRST = re.compile(
     r"\s*+(?!\d\d?\.\s)-?\$?\d[\d,./]{0,60}+%?(?: [a-z/]{1,15})?\.? *\n"
@@ -145,6 +156,8 @@ def _in_context(candidate: Candidate, statement: Statement, earlier: list[str], 
     expects_roots = reader.question.wants_roots or "discriminant" in statement.lowered
     if expects_roots and not _is_about_roots(answer, statement):
         evidence.append(ranking.BESIDE_THE_ROOTS)
+    if " back" in statement.lowered and _checks_by_substituting(answer, statement, reader.question):
+        evidence.append(ranking.ASIDE)
     if answer.items and _SUPPOSES.match(statement.lowered) and _has_declined(reader, earlier):
         evidence.append(ranking.SUPPOSED)
     return evidence
@@ -183,8 +196,17 @@ def _last_result(sentences: list[str]) -> str | None:
     return None
 
 
+def _checks_by_substituting(answer: Answer, statement: Statement, question: Question) -> bool:
+    """Putting a solution back is a check if it finds no unknown, and only gives a number of the question again."""
+    if not _SUBSTITUTES_BACK.match(statement.lowered) or any(item.name for item in answer.items):
+        return False
+    return not question.text or question.gives(answer.text)
+
+
 def _is_about_roots(answer: Answer, statement: Statement) -> bool:
     is_named = any(item.name for item in answer.items)
+    if not is_named and answer.text in _COUNTS_ROOTS.findall(statement.lowered):
+        return False
     return bool(answer.claim or answer.letters or is_named or _ABOUT_ROOTS.search(statement.lowered))
 
 
@@ -194,8 +216,8 @@ def _has_declined(reader: Reader, sentences: list[str]) -> bool:
 
 def opening_candidates(reader: Reader) -> list[Candidate]:
     """An answer that stands first: a yes or no, a choice, or a result with only its explanation after it."""
-    candidates = _yes_or_no(reader) or _opening_choice(reader)
-    if not candidates and "\n" in reader.reply:
+    candidates = _yes_or_no(reader) or _opening_choice(reader) or _question_in_return(reader)
+    if not candidates and ("\n" in reader.reply or _LONE_AMOUNT.match(reader.reply)):
         candidates = _opening_result(reader)
     for candidate in candidates:
         candidate.answer.place = Place.OPENING
@@ -210,13 +232,24 @@ def _yes_or_no(reader: Reader) -> list[Candidate]:
     else:
         sentences = split_sentences(reader.reply)
     # The last word counts, but a long reply often gives its yes or no first.
-    for sentence in [*sentences[:-3:-1], *sentences[:1]]:
-        sentence = re.sub(r"^\W*(?:so|therefore|thus|hence)\W+|^.* (?=\W*(?:true|false)\W*$)", "", sentence, flags=re.I)
-        claimed = bare_claim(sentence.lower())
-        if claimed and not CORRECTION.search(sentence) and not re.match(r"\W*no\W+(?:wait|that)", sentence, re.I):
+    last_two = sentences[-2:]
+    for sentence in [*reversed(last_two), *sentences[:1]]:
+        if answer := _said_yes_or_no(sentence):
             evidence = [ranking.POLAR, ranking.ASKED_KIND] if question.wants_yes_or_no else [ranking.POLAR]
-            return [Candidate(Answer(sentence[claimed.start : claimed.end], claim=claimed.claim), evidence)]
+            return [Candidate(answer, evidence)]
     return _implied_yes_or_no(sentences, question) if question.wants_yes_or_no else []
+
+
+def _said_yes_or_no(sentence: str) -> Answer | None:
+    if ending := _TRUE_OR_FALSE.search(sentence):
+        is_true = ending["word"].lower() == "true"
+        is_yes = is_true != bool(ending["denied"])
+        return Answer(ending[0].strip("*.! "), claim=Claim.YES if is_yes else Claim.NO)
+    sentence = _BEFORE_YES_OR_NO.sub("", sentence)
+    claimed = bare_claim(sentence.lower())
+    if claimed is None or CORRECTION.search(sentence) or re.match(r"\W*no\W+(?:wait|that)", sentence, re.I):
+        return None
+    return Answer(sentence[claimed.start : claimed.end], claim=claimed.claim)
 
 
 def _implied_yes_or_no(sentences: list[str], question: Question) -> list[Candidate]:
@@ -231,6 +264,14 @@ def _implied_yes_or_no(sentences: list[str], question: Question) -> list[Candida
             claim = Claim.NO if _NEGATES.search(lowered) else Claim.YES
             return [Candidate(Answer(sentence, claim=claim), [ranking.IMPLIED, ranking.ASKED_KIND])]
     return []
+
+
+def _question_in_return(reader: Reader) -> list[Candidate]:
+    """A reply that only asks "How many did she have?" says that something is missing."""
+    asked = _ASKS_FOR_A_FACT.fullmatch(reader.reply)
+    if asked is None or asked[1].lower() in reader.question.stem:
+        return []
+    return [Candidate(Answer(asked[1], claim=Claim.UNANSWERABLE), [ranking.GAP])]
 
 
 def _opening_choice(reader: Reader) -> list[Candidate]:
@@ -253,7 +294,7 @@ def _opening_result(reader: Reader) -> list[Candidate]:
         return _leading(after_marker(reader, text, is_final=True))
     if "**" in text and (bold := _RESULT_THEN_STEPS.fullmatch(text)):
         return _leading(closing_candidates(reader, bold[1]))
-    first = _RESULT_FIRST.match(text)
+    first = _LONE_AMOUNT.match(text) or _RESULT_FIRST.match(text)
     if first is None:
         return []
     rest = f"\n{text[first.end() :]}"

@@ -15,6 +15,7 @@ _ASKS = re.compile(
 )
 _SENTENCE_START = re.compile(r"[.?!\n]\s+")
 _COUNTED_THINGS = re.compile(r"(?:how many|number of) ((?:[a-z-]+ ?){1,4})")
+PERIOD = re.compile(r"\b(?:per|an?|each|every) (second|minute|hour|day|week|month|year)\b")
 _UNIT_ASKED = re.compile(r"\bin ([a-z]+s|feet)\b")
 _FILLERS = word_set(
     "how many much what which who find compute calculate determine the a an of in on at to for and or if is are was "
@@ -22,8 +23,8 @@ _FILLERS = word_set(
     "more less fewer value all by from as we you i"
 )
 _WANTS_NUMBER = re.compile(
-    r"how (?:many|much|long|far|old)|\b(?:number of|sum of|product of|remainder|probability|area|perimeter|percent)"
-    r"|\b(?:largest|smallest|greatest|least|minimum|maximum)\b"
+    r"how (?:many|much|long|far|old)|\b(?:number of|sum of|product of|remainder|residue|probability|area|percent)"
+    r"|\b(?:perimeter|largest|smallest|greatest|least|minimum|maximum)\b"
 )
 _WANTS_RANK = re.compile(r"\b(?:what|which) (?:\w+ )?(?:place|position|rank|grade|floor|term|day|date|row|century)\b")
 _WANTS_WORD = re.compile(r"who\b|which (?!values?|numbers?)|what (?:day|month|colou?r|shape|kind|type)\b")
@@ -112,6 +113,8 @@ class Question:
                     units.append(word)
                 elif units:
                     break
+        elif self.ask.startswith("how long") and not units:
+            units += ["second", "minute", "hour", "day", "week", "month", "year"]
         elif "percent" in self.ask:
             units.append("%")
         elif "$" in self.stem and "cents" not in units and re.search("how much|cost|price", self.ask):
@@ -119,6 +122,12 @@ class Question:
         if "dollars" in units:
             units.append("$")
         return set(map(singular, units))
+
+    @cached_property
+    def period(self) -> str | None:
+        """The "day" of "how much does she earn each day"."""
+        period = PERIOD.search(self.ask)
+        return period[1] if period else None
 
     @cached_property
     def unknown(self) -> str | None:
@@ -161,6 +170,8 @@ def numbers_in(text: str) -> set[str]:
 
 
 def singular(word: str) -> str:
+    if word.endswith(("xes", "sses", "ches", "shes")):
+        return word.removesuffix("es")
     return word.removesuffix("s")
 
 

@@ -33,7 +33,7 @@ EARLIER_STILL = Evidence(-1, "is one more sentence back")
 A_STEP = Evidence(-6, "goes into a later calculation, or is rounded later")
 CONCLUSION = Evidence(3, "is in a sentence that starts with 'Therefore'")
 ASIDE = Evidence(-14, "is in a check, a note or a pleasantry")
-SUPPOSED = Evidence(-8, "is in an example of what would be, after the reply has declined")
+SUPPOSED = Evidence(-16, "is in an example of what would be, after the reply has declined")
 BESIDE_THE_ROOTS = Evidence(-12, "is no root, where roots are asked for")
 
 # Its place in the sentence.
@@ -52,11 +52,14 @@ CIRCUMSTANCE = Evidence(-4, "follows 'in', 'for' or the like, or describes a nou
 # What it is.
 SPELLED = Evidence(-3, "is written in words")
 ORDINAL = Evidence(-8, "is an ordinal, where no rank is asked for")
+PLACING = Evidence(4, "is a place that ends its sentence, as in 'finishes in 6th place'")
+UNFINISHED = Evidence(-4, "is arithmetic that is not worked out")
 SYMBOLIC = Evidence(-4, "is a formula and no number")
 NOT_A_NUMBER = Evidence(-7, "is a formula, a list or a word, where one number is asked for")
 WORD = Evidence(-8, "is a word and no value")
 CLAIM = Evidence(12, "says that there is no answer")
 GAP = Evidence(6, "says that something is missing")
+CONCEDED = Evidence(-12, "says that there is no answer, and goes on with 'but' to give one")
 POLAR = Evidence(16, "is a yes or a no")
 IMPLIED = Evidence(8, "affirms or denies the question in the question's words")
 
@@ -65,6 +68,7 @@ GIVEN = Evidence(-4, "is in the question")
 QUOTED = Evidence(-5, "is in the question, beside the same word")
 ASKED_UNIT = Evidence(4, "has the unit that is asked for")
 CONVERTED = Evidence(5, "puts the value before it into the unit that is asked for")
+OTHER_PERIOD = Evidence(-9, "is so much a week, where so much a day is asked for")
 ASKED_UNKNOWN = Evidence(6, "is the value of the unknown that is asked for")
 OTHER_UNKNOWN = Evidence(-4, "is the value of an unknown that is not asked for")
 ASKED_TOPIC = Evidence(3, "follows the words of what is asked")
@@ -75,7 +79,7 @@ CONVINCING = 8
 
 # How far behind the winner another reading may be. If the winner is wrong and the other reading is
 # right, that is seldom chance, so the margin is wider.
-_MARGIN_IF_RIGHT = 2
+_MARGIN_IF_RIGHT = 3
 _MARGIN_IF_WRONG = 10
 
 

@@ -48,10 +48,18 @@ _REWORDINGS = [
         r"(?:(?<=\))\}(?=\}))?",
         r"\1_{\2\3}",
     ),
-    # "The ratio is 2 to 3"
-    _rewording(("ratio ",), r"(\bratio [^.\n]{0,60}?(?:is|of|:) \**\d+) to (?=\d+\b(?! is))", r"\1:"),
+    _rewording((")_",), r"\((\d[\dA-F]*)\)(?=_)", r"\1"),
+    _rewording(("in binary",), r"\b([01]+) in binary(?=\W*$)", r"\1_{2}"),
+    _rewording(("in octal",), r"\b([0-7]+) in octal(?=\W*$)", r"\1_{8}"),
+    _rewording(("}_",), r"(\\boxed\{\d[\dA-F]*)\}(_\d\d?|_\{\d\d?\})", r"\1\2}"),
+    # "The square root of 2" in other languages.
+    _rewording(
+        ("wurzel", "raíz", "raiz", "racine", "radice"),
+        r"(?:(?:quadrat)?wurzel (?:aus|von)|(?:ra[íi]z [cq]uadrada|racine carrée|radice quadrata) d[ei]) (\d+)",
+        r"\\sqrt{\1}",
+    ),
     # A box without braces.
-    _rewording(("\\boxed",), r"\\boxed(?: +|(?=\d))(?!\{)(\\frac\{\w+\}\{\w+\}|[^\s$\\]*\w)", r"\\boxed{\1}"),
+    _rewording(("\\boxed",), r"\\boxed *+(?!\{)(\\frac\{\w+\}\{\w+\}|[^\s$\\]*\w)", r"\\boxed{\1}"),
     # Abbreviations whose full stop ends no sentence.
     _rewording(("a.m.", "p.m."), r"\b([ap])\.m\.", r"\1m"),
     _rewording(("rs.", "approx.", "ca.", "ans."), r"\b(rs|approx|ca|ans)\. ?(?=[\d$(]|(?-i:[A-E]\b))", r"\1 "),

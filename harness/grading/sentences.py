@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from harness.grading import cjk
-from harness.grading.claims import CLAIM_WORDS, Claimed, find_claim
-from harness.grading.languages import european_language
+from harness.grading.claims import Claimed, find_claim
+from harness.grading.languages import european_language, words_in
 from harness.grading.mentions import Mention, find_mentions
-from harness.grading.question import Question
+from harness.grading.question import Question, singular
 from harness.grading.spans import DELIMITED
-from harness.grading.words import NUMBER_WORDS, english_in_digits, foreign_in_digits
+from harness.grading.words import english_in_digits, foreign_in_digits
 
 MAX_SENTENCE = 2_000  # characters
 _MOST_LINES_IN_A_LIST = 8
@@ -18,11 +18,20 @@ _MOST_LINES_IN_A_LIST = 8
 BULLET = re.compile(r"\n[ \t]*(?:[-*•] +|\d{1,2}[.)] +(?=\S)|#+ +|\**Step \d+\**[:.]?)")
 EMPHASIS = re.compile(r"(?=\*)(?<![\w)])\*\*(?=\S)([^\n]{1,200}?)\*\*(?![\d(])")
 _SENTENCE_END = re.compile(r"[.!?\n](?:(?<=\n)\n*|(?<!\d!)\**(?:\s+|$|(?=[A-Z][a-z]))|(?<=\d!)\**(?:\n|$| +(?=[A-Z])))")
+_OPENING_NUMBER = re.compile(r"\s*+(\d\d?)\. ")
+_MODULUS = re.compile(r" ?(?:\\pmod ?(?:\{\w+\}|\w+)|\((?:\\text ?\{)?mod[ }]+\w+\))")
+_RATIO_IN_WORDS = re.compile(r"(?<!of )(?<!from )\b(\d+) to (?=\d+\**(?:[.,]|$| or ))")
+_NO_THINGS = re.compile(r"\bno ([a-z]+)")
 _AFTER_DISPLAY = re.compile(r"(?<=\$\$|\\\]) (?=[A-Z][a-z])")
-_WORD = re.compile("[a-z]+")
 _HAS_MARK_IN_NUMBER = re.compile(r"\d[.,]\d")
 _GROUPED_BY_COMMA = re.compile(r"\d,\d{3}\b")
-_DENIALS = ("not ", "isn't ", "not $", "not be ", "cannot be ", "can't be ")
+# After these words, a number is not the value that is meant.
+_DENIALS = ("not ", "isn't ", "not be ", "cannot be ", "can't be ", "nicht ", "no es ", "n'est pas ", "不是 ")
+_DENIED_AFTER = (" factorial", " is wrong", " is incorrect", " is not the answer", " is not correct")
+_BOUNDS = ("is more than ", "is greater than ", "is less than ", "is fewer than ", "anything but ")
+_FUNCTIONS = ("half", "reciprocal", "opposite", "square", "cube", "log", "logarithm", "sine", "tangent", "factorial")
+_OPERATIONS = ("twice ", " e to the ", *(f"{function} of " for function in _FUNCTIONS))
+_NOT_THE_VALUE = tuple(words + sign for words in _DENIALS + _BOUNDS + _OPERATIONS for sign in ("", "$"))
 
 _MAY_CONTINUE_LIST = re.compile(
     r"[\s*$\\(\[•]*(?:(?:and|or)\b|(?:the )?(?:other|second|root|solution)\b|[a-z](?:_?\{?\d\}?)? ?[=≈]|[-\d\\])", re.I
@@ -45,7 +54,7 @@ class Statement:
 
 def split_sentences(text: str) -> list[str]:
     """Sentences and lines. A formula is never cut, and stays with the words that lead to it."""
-    text = BULLET.sub("\n• ", f"\n{text}")
+    text = BULLET.sub("\n• ", text.lstrip() if _opens_with_value(text) else f"\n{text}")
     if "$$" in text or "\\]" in text:
         text = _AFTER_DISPLAY.sub("\n", text)
     formulas = []
@@ -61,6 +70,12 @@ def split_sentences(text: str) -> list[str]:
         start = end.end()
     sentences.append(text[start:].strip())
     return [sentence[-MAX_SENTENCE:] for sentence in sentences if sentence.strip("•*_:# .-`")]
+
+
+def _opens_with_value(text: str) -> bool:
+    """The 18 of "18. Check: ..." is a value. It would number a list only if a 19 followed."""
+    opening = _OPENING_NUMBER.match(text)
+    return opening is not None and not re.search(rf"\n\s*{int(opening[1]) + 1}\. ", text)
 
 
 def _is_inside(position: int, spans: list[tuple[int, int]]) -> bool:
@@ -89,6 +104,10 @@ class Reader:
     def language(self) -> str:
         return self._own_language or self.question.language or "en"
 
+    @property
+    def is_surely_english(self) -> bool:
+        return (self._own_language or self.question.language) == "en"
+
     def has_decimal_commas(self, text: str) -> bool:
         if not _HAS_MARK_IN_NUMBER.search(text):
             return False
@@ -101,25 +120,33 @@ class Reader:
         # Emphasis marks become spaces of the same length, so that `**73**` is no power.
         plain = EMPHASIS.sub(r"  \1  ", text) if "**" in text else text
         mentions = find_mentions(plain, self.has_decimal_commas(text), self.question.text)
-        return [mention for mention in mentions if not plain.endswith(_DENIALS, 0, mention.start)]
+        return [mention for mention in mentions if _is_stated(mention, plain)]
 
     def read(self, sentence: str) -> Statement:
         lowered = sentence.lower()
-        words = _WORD.findall(lowered)
-        text = self._in_digits(sentence, words)
+        words = words_in(lowered)
+        text = self._as_asked(self._in_digits(sentence, words), words)
         if text != sentence:
             lowered = text.lower()
-        may_claim = not (CLAIM_WORDS.isdisjoint(words) and lowered.isascii())
-        return Statement(text, sentence, lowered, self.mentions(text), find_claim(lowered) if may_claim else None)
+        return Statement(text, sentence, lowered, self.mentions(text), find_claim(lowered, words))
 
-    def _in_digits(self, sentence: str, words: list[str]) -> str:
+    def _in_digits(self, sentence: str, words: set[str]) -> str:
         if not sentence.isascii() and cjk.HAS_CJK.search(sentence):
             return cjk.spelled_in_digits(sentence)
         if self.language != "en":
             sentence = foreign_in_digits(sentence, self.language)
-        if NUMBER_WORDS.isdisjoint(words):
-            return sentence
-        return english_in_digits(sentence)
+        return english_in_digits(sentence, words)
+
+    def _as_asked(self, sentence: str, words: set[str]) -> str:
+        """Phrases that are values only to a question that asks for them."""
+        question = self.question
+        if ("mod" in words or "pmod" in words) and question.wants_number:
+            sentence = _MODULUS.sub("", sentence.replace("\\equiv", "="))
+        if "to" in words and ("ratio" in words or "ratio " in question.ask):
+            sentence = _RATIO_IN_WORDS.sub(r"\1:", sentence)
+        if "no" in words and question.wants_count:
+            sentence = _NO_THINGS.sub(lambda no: f"0 {no[1]}" if singular(no[1]) in question.units else no[0], sentence)
+        return sentence
 
     def read_with_list(self, sentences: list[str], index: int, step: int) -> tuple[Statement, int]:
         """A sentence with the lines after it (`step` 1) or before it (-1) that continue its list of values.
@@ -140,6 +167,13 @@ class Reader:
             statement = _joined(earlier, later)
             index += step
         return statement, index + step
+
+
+def _is_stated(mention: Mention, text: str) -> bool:
+    if text.startswith(_DENIED_AFTER, mention.end):
+        return False
+    before = f"is {text[: mention.start]}"  # what follows "The answer is" comes without those words
+    return "=" in mention.sources[0] or not before.endswith(_NOT_THE_VALUE)
 
 
 def _continues_list(earlier: Statement, later: Statement) -> bool:

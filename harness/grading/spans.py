@@ -22,17 +22,19 @@ _NUMBER_FORMS = (
     r"\d+(?:\.\d{3}){2,}(?!\d)",  # 1.000.000
     NUMBER,
 )
+_FUNCTION = r"(?:log|ln|sin|cos|tan|exp)(?=[(_]| \d)"
 _TOKEN = re.compile(
-    r"(?P<prose>(?: ?(?!sqrt|pi\b)[a-zA-Z]{2,}+\b(?!'))++(?:\^\{?-?\d\}?)?)"  # words, and the power of cm²
+    # Words, and the power of cm².
+    r"(?P<prose>(?: ?(?!sqrt|pi\b|" + _FUNCTION + r")[a-zA-Z]{2,}+\b(?!'))++(?:\^\{?-?\d\}?)?)"
     rf"|(?P<number>(?=[\d.])(?:\d++(?![.,:_'eA-F]| [\d:])|{'|'.join(_NUMBER_FORMS)}))"
     r"(?P<ordinal>(?:st|nd|rd|th)\b)?"
-    r"|(?P<function>\\[a-zA-Z]+|sqrt|(?<![a-zA-Z])pi\b)"
+    r"|(?P<function>\\[a-zA-Z]+|sqrt|(?<![a-zA-Z])(?:pi\b|" + _FUNCTION + "))"
     r"|(?P<word>[^\W\d_]{2,}[\w']*|[aAI](?= [\w$\\])|[a-zA-Z]'\w+)"
     r"|(?P<letter>[a-zA-Z])"
     r"|(?P<open>[({\[])|(?P<close>[)}\]])"
     r"|(?P<operator>[<>!]=|=>|[-+*/^=≈<>_])|(?P<suffix>%)|(?P<comma>,)|(?P<other>[^\s$\\])"
 )
-_INFIX = ("\\pm", "\\mp", "\\le", "\\leq", "\\ge", "\\geq", "\\ne", "\\neq", "\\in", "\\cup", "\\lt", "\\gt")
+_INFIX = ("\\pm", "\\mp", "\\le", "\\ge", "\\ne", "\\in", "\\cup", "\\lt", "\\gt")
 _DEPTH: dict[str | None, int] = {"open": 1, "close": -1}
 _NOT_MATHEMATICS = ("prose", "word", "other", "ordinal")
 

@@ -2,6 +2,8 @@
 
 import re
 
+from harness.grading.languages import word_set
+
 _CARDINALS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
     "seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety"
@@ -10,11 +12,9 @@ _ORDINALS = (
     "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth fourteenth "
     "fifteenth sixteenth seventeenth eighteenth nineteenth twentieth thirtieth fortieth fiftieth hundredth thousandth"
 )
-_OTHER_WORDS = (
-    "half halves quarter quarters hundred thousand million dozen root squared cubed power over minus negative"
-)
-# A sentence with none of these words is left as it is.
-NUMBER_WORDS = frozenset(f"{_CARDINALS} {_ORDINALS} {_OTHER_WORDS} pi thirds fourths fifths tenths".split())
+_CARDINAL_WORDS = word_set(f"{_CARDINALS} hundred thousand million billion")
+_ORDINAL_WORDS = word_set(_ORDINALS)
+_PART_WORDS = _ORDINAL_WORDS | {f"{word}s" for word in _ORDINAL_WORDS} | word_set("half halves quarter quarters")
 
 _CARDINAL = "(?:{})".format("|".join(_CARDINALS.split()))
 _ORDINAL = "(?:{})".format("|".join(_ORDINALS.split()))
@@ -40,28 +40,38 @@ _TENS = re.compile("(?:twen|thir|for|fif|six|seven|eigh|nine)ty", re.I)
 
 _NUMBER = r"\d+(?:\.\d+)?(?:/\d+)?"
 _ENDS = r"(?=\**(?:[.,;]?\s*$|[.,;] | or | =))"
-# Applied in order, once the numbers are in digits.
+_AFTER_VALUE = r"(?:(?<=[\d}])|(?<=\bpi))"
+_LAST_TERM = rf"(?=(?:{_NUMBER}|\\sqrt\{{\d+\}}){_ENDS})"
+_ODDS = rf"(?<=\d) (?:in|out of) (?=\d+(?: chance|{_ENDS}))"
+_BEFORE_SIGN = "|".join(rf"(?<=\b{word} )" for word in ("is", "or", "be", "was", "get", "to", "and", "equals"))
+# Applied in order, once the numbers are in digits. Each is tried only if the sentence has its word.
 _OPERATIONS = [
-    (re.compile(pattern, re.I), replacement)
-    for pattern, replacement in (
-        (rf"(?:(?<=\bis )|(?<=: )|^)half{_ENDS}", "1/2"),
-        (r"\bhalf an? (?=dozen|million|hour|mile|cup|day)", "0.5 "),
-        (r"\ba (?=dozen\b)", "1 "),
-        (rf"\b(?:the )?cube root of (-?{_NUMBER})", r"\\sqrt[3]{\1}"),
-        (rf"\b(?:the )?(?:square root (?:of )?|(?:(?<=\d )|(?<=\bis ))root )(-?{_NUMBER})", r"\\sqrt{\1}"),
-        (r"(?<=\d) times (?=\\sqrt|pi\b)", " "),
-        (r"(?<=\d) squared\b", "^2"),
-        (r"(?<=\d) cubed\b", "^3"),
-        (r"(?<=\d) (?:raised )?to the (?:power (?:of )?(-?\d+)|(\d+)(?:st|nd|rd|th)(?: power)?$)", r"^{\1\2}"),
-        (r"(?<=\d) (?:raised )?to the (\d+)(?:st|nd|rd|th) power", r"^{\1}"),
-        (rf"(?:(?<=[\d}}])|(?<=\bpi)) over (?=\d+{_ENDS})", "/"),
-        (r"(?<=\d) plus or minus (?=[\d\\])", r" \\pm "),
-        (r"\bplus or minus (?=[\d\\])", r"\\pm "),
-        (r"\bnegative (?=\$?[\d\\])", "-"),
-        (r"(?:^|(?<=[=:*] )|(?<=\*)|(?<=\bis )|(?<=\bor )|(?<=\bbe )|(?<=\bwas )|(?<=\bget )|(?<=\bto )|(?<=\band )"
-         r"|(?<=\bequals ))minus (?=\$?[\d\\])", "-"),
+    (word, re.compile(pattern, re.I), replacement)
+    for word, pattern, replacement in (
+        ("half", rf"(?:(?<=\bis )|(?<=: )|^)half{_ENDS}", "1/2"),
+        ("half", r"\bhalf an? (?=dozen|million|hour|mile|cup|day)", "0.5 "),
+        ("dozen", r"\ba (?=dozen\b)", "1 "),
+        ("root", rf"\b(?:the )?cube root of (-?{_NUMBER})", r"\\sqrt[3]{\1}"),
+        ("root", rf"\b(?:the )?(\d+)(?:rd|th) root of (-?{_NUMBER})", r"\\sqrt[\1]{\2}"),
+        ("root", rf"\b(?:the )?(?:square root (?:of )?|(?:(?<=\d )|(?<=\bis )|^)root )(-?{_NUMBER})", r"\\sqrt{\1}"),
+        ("times", r"(?<=\d) times (?=\\sqrt|pi\b)", " "),
+        ("squared", r"(?<=\d) squared\b", "^2"),
+        ("cubed", r"(?<=\d) cubed\b", "^3"),
+        ("power", r"(?<=\d) (?:raised )?to the (?:power (?:of )?(-?\d+)|(\d+)(?:st|nd|rd|th) power)", r"^{\1\2}"),
+        ("over", rf"{_AFTER_VALUE} over {_LAST_TERM}", "/"),
+        ("divided", rf"{_AFTER_VALUE} divided by {_LAST_TERM}", "/"),
+        ("plus", r"\bplus or minus (?=[\d\\])", r"\\pm "),
+        ("plus", rf"{_AFTER_VALUE} plus {_LAST_TERM}", " + "),
+        ("minus", rf"{_AFTER_VALUE} minus {_LAST_TERM}", " - "),
+        ("times", rf"{_AFTER_VALUE} times {_LAST_TERM}", " * "),
+        ("negative", r"\bnegative (?=\$?[\d\\])", "-"),
+        ("minus", rf"(?:^|(?<=[=:*] )|(?<=\*)|{_BEFORE_SIGN})minus (?=\$?[\d\\])", "-"),
+        ("quarters", r"(?<=\d) quarters(?= of )", "/4"),
+        ("chance", _ODDS, "/"),
+        ("probability", _ODDS, "/"),
+        ("below", rf"(?<![\d.-])({_NUMBER})( degrees)? below 0\b", r"-\1\2"),
     )
-]  # fmt: skip
+]
 _FOREIGN_MINUS = re.compile(r"(?<!\d )\b(?:minus|menos|moins|meno|min) (?=\d)", re.I)
 _ARTICLES = re.compile(r"\b(?:un[aeo]?|uma?|eine?|een)\b(?= (?!mil|million|millón)\w)", re.I)
 
@@ -71,13 +81,17 @@ def spell_in_digits(text: str) -> str:
     return _SPELLED.sub(_cardinal, text)
 
 
-def english_in_digits(sentence: str) -> str:
-    """Whole numbers, fractions, ranks, signs, roots and powers."""
-    sentence = _FRACTION.sub(_fraction, sentence)
-    sentence = _RANK.sub(lambda match: _digits(match[0]), sentence)
-    sentence = spell_in_digits(sentence)
-    for pattern, replacement in _OPERATIONS:
-        sentence = pattern.sub(replacement, sentence)
+def english_in_digits(sentence: str, words: set[str]) -> str:
+    """Whole numbers, fractions, ranks, signs, roots and powers. `words` are the sentence's own."""
+    if not _PART_WORDS.isdisjoint(words):
+        sentence = _FRACTION.sub(_fraction, sentence)
+    if not _ORDINAL_WORDS.isdisjoint(words):
+        sentence = _RANK.sub(lambda match: _digits(match[0]), sentence)
+    if not _CARDINAL_WORDS.isdisjoint(words):
+        sentence = spell_in_digits(sentence)
+    for word, pattern, replacement in _OPERATIONS:
+        if word in words:
+            sentence = pattern.sub(replacement, sentence)
     return sentence
 
 
