@@ -10,8 +10,19 @@ if TYPE_CHECKING:
     from harness.errors import HarnessError
     from harness.problems.load import load_problems
     from harness.running.evaluate import record, replay
+    from harness.traffic.vcr_matching import vcr_matcher
 
-__all__ = ["MATH_TOOLS", "Agent", "HarnessError", "TurnLimitReached", "grade", "load_problems", "record", "replay"]
+__all__ = [
+    "MATH_TOOLS",
+    "Agent",
+    "HarnessError",
+    "TurnLimitReached",
+    "grade",
+    "load_problems",
+    "record",
+    "replay",
+    "vcr_matcher",
+]
 
 # Imported on first use: pytest loads this package at every start, in every project.
 _HOMES = {
@@ -23,6 +34,7 @@ _HOMES = {
     "load_problems": "problems.load",
     "record": "running.evaluate",
     "replay": "running.evaluate",
+    "vcr_matcher": "traffic.vcr_matching",
 }
 
 

@@ -1,6 +1,5 @@
 """Money, and recordings that are cut short."""
 
-import json
 import resource
 import signal
 import threading
@@ -49,14 +48,6 @@ def test_a_budget_needs_a_price_and_token_counts(project, server):
     assert len(server.requests) == 1
 
 
-def test_prune_tells_unfinished_turns_from_cassettes(project, server):
-    server.model = THREE_TURNS
-    project.write(sums(2), model=PRICE).run("record", "--budget", 4.5 * CALL_COST, "--concurrency", 1, code=3)
-    assert project.run("prune") == "Every cassette is in use."
-    assert project.write(name="other").run("prune", "--delete").endswith("Deleted 1 cassette and 2 unfinished turns.")
-    assert project.run("prune") == "Every cassette is in use."
-
-
 def test_a_dry_run_says_why_and_how_much(project, server):
     project.write(sums(4), model=PRICE).run("record")
     problems = sums(6)
@@ -103,7 +94,8 @@ def test_an_interrupted_rerecording_keeps_the_old_file_and_the_new_turns(project
     server.requests.clear()
     project.run("record")
     assert len(server.requests) == 1
-    assert [path.name for path in project.folder.glob("cassettes/**/*") if path.is_file()] == ["p1.1.json"]
+    assert [path.name for path in project.cassettes()] == ["p1.1.json"]
+    assert [path for path in project.folder.glob("cassettes/**/*") if path.suffix in (".lock", ".tmp")] == []
 
 
 def test_a_full_disk_stops_the_spending_and_leaves_whole_files(project, server):
@@ -115,10 +107,7 @@ def test_a_full_disk_stops_the_spending_and_leaves_whole_files(project, server):
         assert "Traceback" not in process.stdout.read()
         assert process.wait() == 3
     assert len(server.requests) == 3
-    assert [
-        len(json.loads(path.read_text())["interactions"])
-        for path in project.folder.glob("cassettes/.recording/*.[pt]*")
-    ] == [1, 1]
+    assert project.cassettes() == []
     project.run("record")
     assert len(server.requests) == 31
 

@@ -59,7 +59,7 @@ def test_replay_imports_neither_the_sdk_nor_vcrpy(recorded):
 def test_plain_vcrpy_and_a_plain_client_replay_a_cassette(recorded, server):
     (path,) = recorded.cassettes()
     assert path.relative_to(recorded.folder).as_posix() == "cassettes/m/default/_/data/p1.1.json"
-    with vcr.use_cassette(path, serializer="json", record_mode="none", match_on=["method", "uri", "body"]) as cassette:
+    with vcr.use_cassette(path, serializer="json", record_mode="none") as cassette:
         agent = harness.Agent(
             "a", "You are a helpful solver.", "m", harness.MATH_TOOLS, reasoning_effort=None, client=openai.OpenAI()
         )
@@ -122,6 +122,7 @@ def test_a_cassette_of_the_wrong_length_is_stale_and_cheaply_mended(recorded, se
     assert row["outcome"] == "stale"
     assert f"turn {turn} of cassettes/m/default/_/data/p1.1.json" in row["error"]
     assert "`harness record`" in row["error"]
+    recorded.run("prune", "--empty-store")
     recorded.run("record")
     recorded.run("replay")
     assert len(server.requests) == calls_to_mend
@@ -143,7 +144,8 @@ def test_a_damaged_cassette_is_named_and_costs_one_episode(project, server, text
     assert "p2.1.json" in output
     assert project.column("outcome") == ["answered", "stale", "answered"]
     assert "p2.1.json was recorded anew" in project.run("record")
-    assert len(server.requests) == 4
+    assert len(server.requests) == 3
+    project.run("replay")
 
 
 def test_a_cassette_from_a_later_release_is_not_recorded_over(recorded, server):

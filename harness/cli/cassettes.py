@@ -6,42 +6,79 @@ from typing import TYPE_CHECKING
 import click
 
 from harness.cli import options
+from harness.errors import ExitCode
 
 if TYPE_CHECKING:
     from harness.running.estimate import Estimate
 
 
 @click.command()
+@options.suite
+def migrate(suite: Path) -> None:
+    """Rewrite old cassettes in the present format.
+
+    It calls no API, and is safe to interrupt.
+    """
+    from harness.reports.cassette import size_text
+    from harness.reports.wording import count, printable
+    from harness.running import tending
+    from harness.suite.load import load_suite
+
+    loaded = load_suite(suite)
+    done = tending.migrate(loaded)
+    for name, fault in done.faults.items():
+        click.echo(printable(f"Left alone: {loaded.settings.cassettes}/{name} {fault}."))
+    if done.converted:
+        sizes = f"{size_text(done.bytes_before)} to {size_text(done.bytes_after)}"
+        click.echo(f"Migrated {count(done.converted, 'cassette')}, from {sizes}.")
+    if done.current or not done.converted:
+        click.echo(f"Already in the present format: {count(done.current, 'cassette')}.")
+    if done.faults:
+        click.get_current_context().exit(ExitCode.INCOMPLETE)
+
+
+@click.command()
 @click.argument("suites", nargs=-1, type=options.PATH, metavar="[SUITE]...")
-@click.option("--delete", "--yes", is_flag=True, help="Delete them.")
-def prune(suites: tuple[Path, ...], delete: bool) -> None:
-    """List the cassettes that no episode uses.
+@click.option("--delete", "--yes", is_flag=True, help="Delete them. The local store keeps what they hold.")
+@click.option("--empty-store", is_flag=True, help="Empty the local store: earlier recordings, and the history.")
+def prune(suites: tuple[Path, ...], delete: bool, empty_store: bool) -> None:
+    """List unused cassettes, and the local store's size.
 
     Where suites share a cassette folder, name them all.
     """
     import os
-    from collections import Counter
 
-    from harness.reports.wording import count, printable
-    from harness.suite.load import load_suite
-    from harness.suite.plan import plan
-    from harness.traffic.store import Store
+    from harness.reports.cassette import size_text
+    from harness.reports.wording import count, listed, printable
+    from harness.running.tending import Pruning
+    from harness.suite.load import Suite, load_suite
 
-    used: dict[Path, set[str]] = {}
+    sharing: dict[Path, list[Suite]] = {}
     for suite in map(load_suite, suites or [Path("harness.toml")]):
-        used.setdefault(suite.cassettes.resolve(), set()).update(episode.cassette for episode in plan(suite).episodes)
-    kinds: Counter[str] = Counter()
-    for folder, names in used.items():
-        unused = Store(folder).unused(names)
-        kinds.update("cassette" if path.suffix == ".json" else "unfinished turn" for path in unused)
-        for path in unused:
-            click.echo(printable(os.path.relpath(path)))
+        sharing.setdefault(suite.cassettes.resolve(), []).append(suite)
+    prunings = [Pruning(group) for group in sharing.values()]
+    for pruning in prunings:
+        for name in pruning.unused:
+            click.echo(printable(os.path.relpath(pruning.path / name)))
+        if pruning.other_suites:
+            click.echo(printable(f"The cassettes of {listed(sorted(pruning.other_suites))} are left alone."))
         if delete:
-            Store(folder).delete(unused)
-    if found := " and ".join(count(number, kind) for kind, number in sorted(kinds.items())):
+            pruning.delete()
+    if unused := sum(len(pruning.unused) for pruning in prunings):
+        found = count(unused, "cassette")
         click.echo(f"Deleted {found}." if delete else f"{found} unused. Add --delete to delete them.")
     else:
         click.echo("Every cassette is in use.")
+
+    size = sum(pruning.store.size() for pruning in prunings)
+    if empty_store:
+        for pruning in prunings:
+            pruning.store.empty()
+        click.echo(f"Emptied the local store, which held {size_text(size)}.")
+    elif size:
+        click.echo(f"The local store holds {size_text(size)}. Add --empty-store to empty it.")
+    else:
+        click.echo("The local store is empty.")
 
 
 @click.command()
@@ -66,10 +103,12 @@ def print_estimate(estimate: "Estimate") -> None:
     click.echo(f"Would record {total:,} of {count(estimate.episodes, 'episode')}.")
     for reason, episodes in estimate.reasons.most_common(10):
         click.echo(printable(f"  {episodes:,} {reason}"))
+    if estimate.restored:
+        click.echo(f"Would restore {count(estimate.restored, 'episode')} from earlier recordings, at no cost.")
     if total > estimate.unpriced:
         click.echo(f"Estimated cost, from existing cassettes: {dollars(estimate.cost_usd)}.")
     if estimate.unpriced:
         click.echo(f"The cost of {count(estimate.unpriced, 'episode')} is unknown: no priced cassette is like them.")
 
 
-COMMANDS = (prune, cassette)
+COMMANDS = (prune, migrate, cassette)

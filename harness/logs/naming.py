@@ -12,7 +12,7 @@ from harness.logs.calls import ModelCall
 from harness.logs.history import Kind
 from harness.names import VariantKey
 from harness.suite.load import Variant
-from harness.traffic.store import cassette_name
+from harness.traffic.folder import cassette_name
 
 DEFAULT = "default"
 

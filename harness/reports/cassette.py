@@ -31,3 +31,9 @@ def cassette_text(exchanges: list[Exchange]) -> str:
         lines += [f"  -> {call.name}({call.arguments})" for call in calls]
         before = {**request, conversation: items if isinstance(items, list) else []}
     return "\n".join(lines)
+
+
+def size_text(size: int) -> str:
+    if size < 1e6:
+        return f"{size / 1e3:.1f} KB"
+    return f"{size / 1e6:.1f} MB" if size < 1e9 else f"{size / 1e9:.1f} GB"

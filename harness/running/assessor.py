@@ -12,8 +12,10 @@ from harness.reports.reasons import REASONS
 from harness.results import Result
 from harness.running.judging import Judge, Said, UsersGrader
 from harness.running.scorers import Scorer, load_function
+from harness.running.shelf import secrets_of
 from harness.runs.overrides import read_overrides
 from harness.scoring.score import measure, score
+from harness.secrets import Secrets
 from harness.suite.load import Suite
 from harness.transcript import Transcript, Turn
 
@@ -24,6 +26,7 @@ class Assessor:
     def __init__(self, suite: Suite | None = None) -> None:
         self.judge = judge_of(suite) if suite else Judge()
         self._scorers = [Scorer(reference, suite.folder) for reference in suite.settings.scorers] if suite else []
+        self.secrets = secrets_of(suite) if suite else Secrets()
 
     def assess(
         self,
@@ -41,17 +44,24 @@ class Assessor:
         measure(result, transcript)
         if error:
             result.outcome, result.fault, result.error = error.outcome, error.fault, str(error)
-            return result.seal()
+            return self._sealed(result)
 
         verdict = self.judge.grade(result, problem, _replies(transcript))
         if verdict is None:
-            return result.seal()
+            return self._sealed(result)
         if verdict.reason is Reason.UNDECIDED:
             result.warnings.append(f"for an answer, {REASONS[Reason.UNDECIDED]}")
         if finding := score(result, problem, transcript, verdict):
             result.cause_detail = cause_sentence(finding)
         for scorer in self._scorers:
             scorer.add_scores(result, problem.solution)
+        return self._sealed(result)
+
+    def _sealed(self, result: Result) -> Result:
+        """An exception in a user's code may quote a key."""
+        blank = self.secrets.blank_data
+        result.fault, result.error, result.warnings = blank(result.fault), blank(result.error), blank(result.warnings)
+        result.scorer_errors = blank(result.scorer_errors)
         return result.seal()
 
 

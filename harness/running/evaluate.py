@@ -16,6 +16,7 @@ from harness.running.cluster import on_dask
 from harness.running.estimate import Estimate, estimate
 from harness.running.executors import Executor, Results, cores, local_executor
 from harness.running.finished import FinishedRun
+from harness.running.fresh import Fresh
 from harness.running.job import Job
 from harness.running.player import Player
 from harness.running.schedule import FullPlan, Schedule
@@ -26,7 +27,6 @@ from harness.stats.run import Context, Run
 from harness.suite.load import Suite, load_suite
 from harness.suite.plan import Plan, Selection, plan
 from harness.traffic.exchange import timestamp
-from harness.traffic.store import Store
 
 PathLike = str | os.PathLike[str]
 Watcher = Callable[[Player, Plan, Iterator[Result]], Iterable[Result]]
@@ -77,8 +77,8 @@ def evaluate(suite: Suite, options: Options, watch: Watcher | None = None) -> Ru
         baseline = _baseline(options, planned)
         if options.out is not None:
             Path(options.out).mkdir(parents=True, exist_ok=True)
-        store = Store(suite.cassettes)
-        if resumed := options.fresh and store.unfinished_fresh():
+        fresh = Fresh(suite, options.selection)
+        if resumed := options.fresh and fresh.unfinished():
             planned.warnings.append(
                 f"this went on with the --fresh of {resumed[:16]} UTC, and kept what that recorded."
             )
@@ -86,7 +86,7 @@ def evaluate(suite: Suite, options: Options, watch: Watcher | None = None) -> Ru
         # Errors get one more try. If they held --fresh open for ever, it would never record anew again.
         unfinished = {Outcome.SKIPPED} if resumed else {Outcome.SKIPPED, Outcome.API_ERROR, Outcome.AGENT_ERROR}
         if options.fresh and not any(result.outcome in unfinished for result in results):
-            store.end_fresh()
+            fresh.end()
         run = Run(results, context_of(suite, planned, options.selection), baseline, options.pairing)
         if options.out is not None:
             write_run(run, Path(options.out), reports_of(run))
@@ -109,7 +109,7 @@ def _play(suite: Suite, options: Options, planned: Plan, watch: Watcher | None) 
     if options.concurrency is not None and options.concurrency < 1:
         raise HarnessError("the concurrency must be at least 1")
     usual = suite.settings.concurrency if options.mode == "record" else max(2, cores())
-    since = (Store(suite.cassettes).unfinished_fresh() or timestamp()) if options.fresh else None
+    since = (Fresh(suite, options.selection).unfinished() or timestamp()) if options.fresh else None
     job = Job(suite, options.mode, options.concurrency or usual, options.budget, since)
     execute = (
         on_dask(options.scheduler)
@@ -120,7 +120,7 @@ def _play(suite: Suite, options: Options, planned: Plan, watch: Watcher | None) 
         if options.budget is not None:
             _check_budget(options, planned, player)
         if since and options.mode == "record":
-            Store(suite.cassettes).begin_fresh(since)
+            Fresh(suite, options.selection).begin(since)
         with closing(_follow(FullPlan(planned.episodes), execute, player)) as results:
             return list(watch(player, planned, results) if watch else results), player
 

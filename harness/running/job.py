@@ -5,6 +5,7 @@ from typing import Literal, Protocol
 
 from harness.suite.load import Suite
 from harness.suite.plan import Episode
+from harness.traffic.exchange import Exchange, timestamp
 from harness.traffic.session import Session
 from harness.transcript import Reply
 
@@ -23,6 +24,10 @@ class Job:
     concurrency: int = 1
     budget: float | None = None
     fresh_since: str | None = None
+    started: str = field(default_factory=timestamp)
+
+    def is_fresh_enough(self, exchange: Exchange) -> bool:
+        return (exchange.recorded_at or "") >= (self.fresh_since or "")
 
 
 @dataclass(slots=True)

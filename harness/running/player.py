@@ -35,6 +35,8 @@ class Player:
         try:
             if self.spender:
                 self._tapes.record(take, self._actor, self.spender, self.prices[episode.variant.model])
+            elif self.job.mode == "rehearse":
+                self._tapes.rehearse(take, self._actor)
             else:
                 self._tapes.replay(take, self._actor)
         except EpisodeError as error:
@@ -47,6 +49,9 @@ class Player:
     def _result(self, take: Take, error: EpisodeError | None) -> Result:
         dataset, problem, variant, repeat = take.episode
         transcript = take.session.transcript(self.prices[variant.model]) if take.session else Transcript()
+        if self.job.suite.settings.agent.is_users:
+            for reply in take.replies:
+                reply.text = self.assessor.secrets.blank(reply.text)
         transcript.end_with(take.replies, take.hit_turn_limit)
         warnings = take.warnings + _effort_warnings(variant.table.sent_effort(variant.effort), transcript)
         return self.assessor.assess(dataset, problem, variant.key, repeat, transcript, error, warnings)

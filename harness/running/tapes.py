@@ -1,86 +1,170 @@
 """Giving an episode its session: from its cassette, and when recording, back to it."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.errors import EpisodeError
 from harness.running.job import Actor, Job, Take
-from harness.traffic.cassette import CorruptCassette, NewerCassette
+from harness.running.labels import labels_of
+from harness.running.shelf import Shelf
+from harness.running.supply import BlobsLacking, Supply
+from harness.suite.plan import Episode
+from harness.traffic.cassette import Cassette, CorruptCassette, NewerCassette, cassette_file
 from harness.traffic.exchange import Exchange
-from harness.traffic.matching import Matcher
 from harness.traffic.prices import Pricer
 from harness.traffic.session import Session
-from harness.traffic.store import Store, Unfinished
+from harness.traffic.store import PretendStore, Store
 
 if TYPE_CHECKING:
     from harness.running.spending import Spender
+
+RESTORED = "restored"  # a rehearsal's outcome for an episode that the store can answer whole
 
 
 class Tapes:
     def __init__(self, job: Job) -> None:
         self._job = job
+        self._shelf = Shelf(job.suite)
         self._store = Store(job.suite.cassettes)
-        agent = job.suite.settings.agent
-        self._matcher = Matcher(agent.ignore_fields, agent.ignore_patterns)
 
     def replay(self, take: Take, actor: Actor) -> None:
-        rehearsing = self._job.mode == "rehearse"
-        recorded = self._read(take)
-        usable = self._usable(recorded, self._store.unfinished(take.cassette)) if rehearsing else recorded or []
-        if not usable:
-            fault = "--fresh records it anew" if recorded else "there is no cassette"
-            raise EpisodeError("missing", fault, f"expected at {self._shown(take)}")
-        take.session = Session(self._shown(take), usable, self._matcher)
-        actor.act(take, take.session)
-        if not rehearsing:
-            take.session.check_all_played()
-            take.session.follow_order(usable)
+        cassette = self._read(take)
+        if cassette is None or not cassette.exchanges:
+            raise self._missing(take, "there is no cassette")
+        session = self._open_session(take, cassette.exchanges, cassette.race)
+        actor.act(take, session)
+        session.check_all_played()
+        session.follow_order(cassette.exchanges)
+
+    def rehearse(self, take: Take, actor: Actor) -> None:
+        """Go as far as a recording would before it had to pay. Nothing is written."""
+        store = PretendStore(self._job.suite.cassettes)
+        old = self._read_to_replace(take, store)
+        supply = Supply(self._job, self._shelf, store, take.episode, None, nullcontext)
+        try:
+            session = self._act(take, actor, old, supply, can_record=False)
+        except EpisodeError as error:
+            if error.outcome != "stale":
+                raise
+            raise self._reason_to_pay(take, old, supply, error) from None
+        if not set(map(id, session.played)) <= set(map(id, old.exchanges)):
+            raise EpisodeError(RESTORED, "it was paid for before")
 
     def record(self, take: Take, actor: Actor, spender: "Spender", price: Pricer) -> None:
+        guard = partial(self._guarding_disk, spender)
         with ExitStack() as held:
-            with self._guarding_disk(spender):
-                held.enter_context(self._store.lock(take.cassette))
-            self._record(take, actor, spender, price)
+            with guard():
+                scratch = held.enter_context(self._store.lock(take.cassette))
+                held.enter_context(self._store.lock(_what_is_asked(take.episode)))
+                old = self._read_to_replace(take, self._store)
+            live = spender.live(take.episode.variant, price)
+            supply = Supply(self._job, self._shelf, self._store, take.episode, live, guard)
+            try:
+                session = self._act(take, actor, old, supply, can_record=True)
+            except EpisodeError:
+                if supply.paid and take.session:
+                    with suppress(OSError):  # the first error says more
+                        self._note_unfinished(take, take.session.played)
+                raise
+            spender.note_finished(take.episode.variant, len(session.played))
+            if set(map(id, session.played)) == set(map(id, old.exchanges)):
+                session.follow_order(old.exchanges)
+                if session.race == old.race and old.exchanges:
+                    return
+            with guard():
+                self._replace(take, old, Cassette(session.played, self._shelf.folder.suite, session.race), scratch)
 
-    def _record(self, take: Take, actor: Actor, spender: "Spender", price: Pricer) -> None:
+    def _act(self, take: Take, actor: Actor, old: Cassette, supply: Supply, can_record: bool) -> Session:
+        usable = list(filter(self._job.is_fresh_enough, old.exchanges))
+        warnings = list(take.warnings)
+        session = self._open_session(take, usable, old.race if usable else None, supply, can_record)
         try:
-            recorded = self._read(take) or []
+            actor.act(take, session)
+        except BlobsLacking:
+            supply.starting_over = True
+            take.replies, take.hit_turn_limit, take.warnings = [], False, warnings
+            session = self._open_session(take, list(filter(supply.can_go_on_from, usable)), None, supply, can_record)
+            actor.act(take, session)
+        return session
+
+    def _open_session(
+        self,
+        take: Take,
+        recorded: list[Exchange],
+        race: str | None,
+        supply: Supply | None = None,
+        can_record: bool = False,
+    ) -> Session:
+        shelf = self._shelf
+        take.session = Session(self._shown(take), recorded, shelf.matcher, shelf.secrets, supply, can_record)
+        take.session.race = race
+        return take.session
+
+    def _read(self, take: Take) -> Cassette | None:
+        """If the episode's cassette lies beside another suite's, the take is told its name."""
+        folder = self._shelf.folder
+        try:
+            cassette = folder.read(take.cassette)
+            if cassette and not folder.other_owner(cassette.suite):
+                return cassette
+            if (folder.path / folder.name_beside(take.cassette)).exists():
+                self._move_beside(take, cassette)
+                return folder.read(take.cassette)
+        except CorruptCassette as error:
+            raise EpisodeError("stale", f"the cassette {error}", self._shown(take)) from error
+        return cassette
+
+    def _read_to_replace(self, take: Take, store: Store) -> Cassette:
+        """In the present format, and empty if there is none to use."""
+        try:
+            cassette = self._read(take)
         except EpisodeError as error:
             if isinstance(error.__cause__, NewerCassette):
                 raise
-            recorded = []
+            cassette = None
             take.warnings.append(f"{error.detail} was recorded anew: {error.fault}")
+        old, blobs = (cassette or Cassette([])).upgraded(self._shelf.secrets)
+        store.add_blobs(blobs)
+        if unfinished := store.turns_of_first_release(take.cassette):
+            self._shelf.keep(store, take.cassette, Cassette(unfinished, version=1))
+        return old
 
-        unfinished = self._store.unfinished(take.cassette)
+    def _replace(self, take: Take, old: Cassette, new: Cassette, scratch: Path) -> None:
+        if self._shelf.folder.other_owner(old.suite):
+            self._move_beside(take, old)
+        elif old.exchanges:
+            self._shelf.keep(self._store, take.cassette, old)
+        text = cassette_file(new)
+        self._store.add_episode(new.exchanges, labels_of(take, self._job.suite, self._shelf.secrets, True), text)
+        self._shelf.folder.write(take.cassette, text, scratch)
 
-        def save(exchange: Exchange) -> None:
-            with self._guarding_disk(spender):
-                unfinished.add(exchange)
+    def _note_unfinished(self, take: Take, played: list[Exchange]) -> None:
+        """So that the history counts what it cost."""
+        labels = labels_of(take, self._job.suite, self._shelf.secrets, False)
+        self._store.add_episode(played, labels, cassette_file(Cassette(played, self._shelf.folder.suite)))
 
-        live = spender.live(take.episode.variant, price)
-        usable = self._usable(recorded, unfinished)
-        session = take.session = Session(self._shown(take), usable, self._matcher, live, save)
-        actor.act(take, session)
-        spender.note_finished(take.episode.variant, len(session.played))
-        if set(map(id, session.played)) == set(map(id, recorded)):
-            session.follow_order(recorded)
-        else:
-            with self._guarding_disk(spender):
-                self._store.write(take.cassette, session.played)
-                unfinished.discard()
+    def _move_beside(self, take: Take, usual: Cassette | None) -> None:
+        take.cassette = self._shelf.folder.name_beside(take.cassette)
+        if usual:
+            take.warnings.append(
+                f"{self._shelf.folder.other_owner(usual.suite)} shares this suite's cassette folder, and has other "
+                "recordings under the same names. Both are kept. Give each suite its own `cassettes` to end this."
+            )
 
-    def _read(self, take: Take) -> list[Exchange] | None:
-        try:
-            return self._store.read(take.cassette)
-        except CorruptCassette as error:
-            raise EpisodeError("stale", f"the cassette {error}", self._shown(take)) from error
+    def _reason_to_pay(self, take: Take, old: Cassette, supply: Supply, mismatch: EpisodeError) -> EpisodeError:
+        if supply.starting_over:
+            return EpisodeError("stale", "the episode starts over, since its encrypted reasoning is not in the store")
+        if not old.exchanges:
+            return self._missing(take, "there is no cassette")
+        if not any(map(self._job.is_fresh_enough, old.exchanges)):
+            return self._missing(take, "--fresh records it anew")
+        return mismatch
 
-    def _usable(self, recorded: list[Exchange] | None, unfinished: Unfinished) -> list[Exchange]:
-        """Every turn that is already paid for: the cassette's, then those of an unfinished recording."""
-        known = list(recorded or [])
-        known += [exchange for exchange in unfinished.exchanges if exchange not in known]
-        return [exchange for exchange in known if (exchange.recorded_at or "") >= (self._job.fresh_since or "")]
+    def _missing(self, take: Take, fault: str) -> EpisodeError:
+        return EpisodeError("missing", fault, f"expected at {self._shown(take)}")
 
     def _shown(self, take: Take) -> str:
         return f"{self._job.suite.settings.cassettes}/{take.cassette}"
@@ -94,3 +178,10 @@ class Tapes:
             fault = f"cannot write to {self._job.suite.settings.cassettes}: {error.strerror or error}"
             spender.halt(fault)
             raise EpisodeError("skipped", fault, "Make room, then run `harness record` again.") from None
+
+
+def _what_is_asked(episode: Episode) -> str:
+    """Episodes that differ only in their names take turns, so that only the first pays."""
+    variant, table = episode.variant, episode.variant.table
+    model = (table.base_url, table.name, table.params_for(variant.effort), table.sent_effort(variant.effort))
+    return ascii((model, variant.prompt_text, episode.problem.question, episode.repeat))

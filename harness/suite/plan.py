@@ -14,7 +14,7 @@ from harness.problems.problem import Problem
 from harness.problems.solution import parse_solution
 from harness.suite.load import Suite, Variant
 from harness.suite.settings import DatasetTable
-from harness.traffic.store import cassette_name
+from harness.traffic.folder import cassette_name
 
 _USUAL_TURN_LIMIT = 15
 

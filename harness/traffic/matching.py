@@ -2,9 +2,13 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from typing import Any
 
+from pydantic_core import to_json
+
+from harness.secrets import fills_blanks
 from harness.traffic.protocols import Body, tool_names
 
 _ABSENT: Any = type("Absent", (), {"__repr__": lambda self: "(absent)"})()
@@ -17,35 +21,72 @@ class Matcher:
     """Compares JSON bodies exactly, but for key order and what the suite says to ignore.
 
     A field is a dotted path, where `*` stands for any key or index. Text that a pattern matches is
-    blanked in every string.
+    blanked in every string. Where a secret was taken out of the recording, any other will do.
     """
 
     def __init__(self, ignore_fields: Sequence[str] = (), ignore_patterns: Sequence[str] = ()) -> None:
         self._fields = [field.split(".") for field in ignore_fields]
         self._patterns = [re.compile(pattern) for pattern in ignore_patterns]
 
-    def difference(self, old: Any, new: Any, where: Sequence[str | int] = ()) -> Difference | None:
-        """The first place where two bodies differ."""
-        if any(self._covers(field, where) for field in self._fields):
-            return None
-        pairs: list[tuple[Any, Any, Any]]
-        if isinstance(old, dict) and isinstance(new, dict):
-            pairs = [(key, old.get(key, _ABSENT), new.get(key, _ABSENT)) for key in {**new, **old}]
-        elif isinstance(old, list) and isinstance(new, list):
-            padded = [[*items, *[_ABSENT] * (max(len(old), len(new)) - len(items))] for items in (old, new)]
-            pairs = [(index, *pair) for index, pair in enumerate(zip(*padded, strict=True))]
-        else:
-            if isinstance(old, str) and isinstance(new, str):
-                for pattern in self._patterns:
-                    old, new = pattern.sub("…", old), pattern.sub("…", new)
-            # Python holds True equal to 1. JSON does not.
-            same = old == new and isinstance(old, bool) == isinstance(new, bool)
-            return None if same else (list(where), old, new)
-        return next(filter(None, (self.difference(a, b, [*where, key]) for key, a, b in pairs)), None)
+    @property
+    def ignores_something(self) -> bool:
+        return bool(self._fields or self._patterns)
 
-    @staticmethod
-    def _covers(field: list[str], where: Sequence[str | int]) -> bool:
-        return len(field) == len(where) and all(f in ("*", str(w)) for f, w in zip(field, where, strict=True))
+    def difference(self, old: Any, new: Any, where: Sequence[str | int] = ()) -> Difference | None:
+        """The first place where a new body differs from the recorded one."""
+        if identical(old, new) or self._ignores(where):
+            return None
+        pairs: Iterable[tuple[Any, tuple[Any, Any]]]
+        if isinstance(old, dict) and isinstance(new, dict):
+            pairs = ((key, (old.get(key, _ABSENT), new.get(key, _ABSENT))) for key in {**new, **old})
+        elif isinstance(old, list) and isinstance(new, list):
+            pairs = enumerate(zip_longest(old, new, fillvalue=_ABSENT))
+        elif isinstance(old, str) and isinstance(new, str):
+            old, new = self._without_patterns(old), self._without_patterns(new)
+            return None if old == new or fills_blanks(old, new) else (list(where), old, new)
+        else:
+            return None if _same_value(old, new) else (list(where), old, new)
+        for key, (old_part, new_part) in pairs:
+            if found := self.difference(old_part, new_part, [*where, key]):
+                return found
+        return None
+
+    def without_ignored(self, value: Any, where: Sequence[str | int] = ()) -> Any:
+        """A copy that holds only what is compared."""
+        if isinstance(value, dict):
+            kept = [key for key in value if not self._ignores([*where, key])]
+            return {key: self.without_ignored(value[key], [*where, key]) for key in kept}
+        if isinstance(value, list):
+            places = [index for index in range(len(value)) if not self._ignores([*where, index])]
+            return [self.without_ignored(value[index], [*where, index]) for index in places]
+        return self._without_patterns(value) if isinstance(value, str) else value
+
+    def _ignores(self, where: Sequence[str | int]) -> bool:
+        return any(_covers(field, where) for field in self._fields)
+
+    def _without_patterns(self, text: str) -> str:
+        for pattern in self._patterns:
+            text = pattern.sub("…", text)
+        return text
+
+
+def identical(old: Any, new: Any) -> bool:
+    """A quick test that most matches pass. Equality is not enough, since Python holds True equal to 1."""
+    try:
+        return bool(old == new and to_json(old) == to_json(new))
+    except ValueError:  # half of a surrogate pair
+        return False
+
+
+def _same_value(old: Any, new: Any) -> bool:
+    if isinstance(old, bool) != isinstance(new, bool):
+        return False
+    both_nan = old != old and new != new
+    return bool(old == new or both_nan)
+
+
+def _covers(field: list[str], where: Sequence[str | int]) -> bool:
+    return len(field) == len(where) and all(part in ("*", str(key)) for part, key in zip(field, where, strict=True))
 
 
 def explain(difference: Difference, recorded: Body, request: Body) -> tuple[str, str]:

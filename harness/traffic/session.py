@@ -1,25 +1,27 @@
 """The seam of one episode: a request in, a response out, from its cassette or from the API."""
 
-import json
 from collections.abc import Callable
 
 from harness.errors import EpisodeError
+from harness.secrets import BLANK, Secrets, split_secret_fields
 from harness.traffic.exchange import Exchange
-from harness.traffic.matching import Matcher, explain
-from harness.traffic.protocols import RESPONSES, Body, Protocol
+from harness.traffic.matching import Matcher, explain, identical
+from harness.traffic.packing import compact
+from harness.traffic.protocols import Body, Protocol
 from harness.traffic.reading import Price, read_transcript
 from harness.transcript import Transcript
 
-encode_request = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+encode_request = compact
 
 Live = Callable[[Protocol, Body, str], Exchange]  # the last argument is the request as text
+Source = Callable[[Protocol, Body, list[Exchange]], Exchange | None]  # the last is what was played so far
 
 
 class Session:
     """Plays each recorded exchange once, to the request that matches it.
 
-    A request that matches nothing goes to `live`, and its exchange to `save`.
-    Without `live` it is an error. The first error is kept, so that an agent cannot swallow it.
+    A request that matches nothing goes to `source`. If that has no answer either, the episode is stale.
+    The first error is kept, so that an agent cannot swallow it.
     """
 
     def __init__(
@@ -27,13 +29,13 @@ class Session:
         cassette: str,
         recorded: list[Exchange],
         matcher: Matcher,
-        live: Live | None = None,
-        save: Callable[[Exchange], None] | None = None,
+        secrets: Secrets,
+        source: Source | None = None,
+        can_record: bool = False,
     ) -> None:
-        self.recorded = recorded
+        self.recorded, self.can_record = recorded, can_record
         self.race: str | None = None  # kept with the cassette: what came of calls that the agent made at once
-        self.can_record = live is not None
-        self._cassette, self._matcher, self._live, self._save = cassette, matcher, live, save
+        self._cassette, self._matcher, self._secrets, self._source = cassette, matcher, secrets, source
         self.rewind(offline=False)
 
     def rewind(self, offline: bool) -> None:
@@ -45,31 +47,26 @@ class Session:
         self._requests: list[Body] = []
         self._unanswered: tuple[Protocol, Body] | None = None
 
-    def __call__(self, request: Body) -> Body:
-        return self.exchange(RESPONSES, request).response
-
     def exchange(self, protocol: Protocol, request: Body) -> Exchange:
         if self.error:
             raise self.error
-        text = encode_request(request)
         try:
-            found = self._take_recorded(protocol, request, text)
-            exchange = found or self._call_live(protocol, request, text)
+            exchange = self._take_recorded(protocol, request) or self._ask_source(protocol, request)
         except EpisodeError as error:
             self.error = error
             self.note_unanswered(protocol, request)
             raise
         self.played.append(exchange)
-        self._requests.append(request)
         return exchange
 
     def note_unanswered(self, protocol: Protocol, request: Body) -> None:
         """A request that got no response still carries the results of the turn before."""
-        self._unanswered = self._unanswered or (protocol, request)
+        self._unanswered = self._unanswered or (protocol, self._secrets.blank_data(request))
 
     def has_sent(self, text: str) -> bool:
         """Whether some request held this text."""
-        return any(encode_request(text)[1:-1] in encode_request(request) for request in self._requests)
+        forms = [compact(form)[1:-1] for form in (text, self._secrets.blank(text))]
+        return any(form in compact(request) for request in self._requests for form in forms)
 
     def check_all_played(self) -> None:
         if self.unplayed and not self._was_cut_short():
@@ -90,20 +87,24 @@ class Session:
     def transcript(self, price: Price) -> Transcript:
         return read_transcript(self._requests, self.played, price, self._unanswered)
 
-    def _take_recorded(self, protocol: Protocol, request: Body, text: str) -> Exchange | None:
+    def _take_recorded(self, protocol: Protocol, request: Body) -> Exchange | None:
         for index, exchange in enumerate(self.unplayed):
-            if exchange.protocol is protocol and (
-                exchange.request_text == text or self._matcher.difference(exchange.request, request) is None
-            ):
+            if exchange.protocol is not protocol:
+                continue
+            if identical(exchange.request, request):
+                self._requests.append(request)
+                return self.unplayed.pop(index)
+            if self._matcher.difference(exchange.request, request) is None:
+                holds_secret = BLANK in exchange.request_text
+                self._requests.append(exchange.request if holds_secret else request)
                 return self.unplayed.pop(index)
         return None
 
-    def _call_live(self, protocol: Protocol, request: Body, text: str) -> Exchange:
-        if self._live is None or self._offline:
+    def _ask_source(self, protocol: Protocol, request: Body) -> Exchange:
+        exchange = self._source(protocol, request, self.played) if self._source and not self._offline else None
+        if exchange is None:
             raise self._mismatch(protocol, request)
-        exchange = self._live(protocol, request, text)
-        if self._save:
-            self._save(exchange)
+        self._requests.append(exchange.request)
         return exchange
 
     def _mismatch(self, protocol: Protocol, request: Body) -> EpisodeError:
@@ -113,9 +114,14 @@ class Session:
         expected = self.unplayed[0]
         if expected.protocol is not protocol:
             return EpisodeError("stale", f"the API changed, `{expected.protocol.path}` -> `{protocol.path}`", place)
-        recorded = expected.request
-        difference = self._matcher.difference(recorded, request)
-        if difference is None:
-            return EpisodeError("stale", "the cassette is corrupt", place)
-        fault, field = explain(difference, recorded, request)
+        fault, field = what_changed(expected.request, request, self._matcher, self._secrets)
         return EpisodeError("stale", fault, f"{place}, {field}")
+
+
+def what_changed(recorded: Body, request: Body, matcher: Matcher, secrets: Secrets) -> tuple[str, str]:
+    """Both are blanked first: an explanation quotes pieces of them, too small to be known as secrets later."""
+    recorded, request = (secrets.blank_data(split_secret_fields(body)[0]) for body in (recorded, request))
+    difference = matcher.difference(recorded, request)
+    if difference is None:
+        return "a key in the request changed", "in format 1, which holds the key: run `harness migrate`"
+    return explain(difference, recorded, request)

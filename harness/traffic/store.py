@@ -1,128 +1,154 @@
-"""The cassette folder: where each episode's file lives, and how it is replaced safely."""
+"""The local store: all that was paid for on this machine. Git ignores it, and replay never reads it.
 
-import hashlib
+turns/     the responses, in a file for each request
+blobs/     what the stand-ins stand for
+episodes/  a copy of each cassette that was ever written or replaced, with its labels
+"""
+
 import json
-import re
+import shutil
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime, timedelta
-from functools import lru_cache
 from pathlib import Path
 
 from harness.files import write_whole
-from harness.traffic.cassette import CorruptCassette, read_cassette, write_cassette
+from harness.traffic.cassette import CorruptCassette, read_cassette
 from harness.traffic.exchange import Exchange
+from harness.traffic.folder import digest
+from harness.traffic.packing import compact
+from harness.traffic.protocols import Body, Protocol
+from harness.traffic.standins import Blobs, stand_in_for
 
-WORK_FOLDER = ".recording"
-_FRESH_LASTS = timedelta(days=3)
-_PLAIN_NAME = re.compile(r"[a-z0-9](?:[a-z0-9._-]{0,30}[a-z0-9])?")
-_WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)")
-_CASSETTE_NAME = re.compile(r".+\.\d+\.json")
-
-
-def cassette_name(model: str, prompt: str, effort: str | None, dataset: str, problem: str, repeat: int) -> str:
-    """An episode's path within the folder. Users' stored cassettes are found by it, so it is fixed."""
-    effort_folder = "_" if effort is None else _slug(effort)
-    return f"{_slug(model)}/{_slug(prompt)}/{effort_folder}/{_slug(dataset)}/{_slug(problem)}.{repeat}.json"
+STORE_FOLDER = ".recording"
+_PARTS = ("episodes", "turns", "blobs")
+_SAVED_FIELDS = ("url", "status", "content_type", "latency_s", "recorded_at", "response_text")
 
 
-@lru_cache(maxsize=1024)
-def _slug(name: str) -> str:
-    """A file name that is valid and distinct on every system, those that ignore case too."""
-    if _PLAIN_NAME.fullmatch(name) and not _WINDOWS_DEVICE.match(name):
-        return name
-    readable = re.sub(r"[^a-z0-9]+", "-", name.lower())[:23].strip("-")
-    return f"{readable}_~{_digest(name)[:12]}"
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
-
-
-class Unfinished:
-    """The turns paid for since an episode's cassette was last written.
-
-    Each has a file of its own. Rewriting one file would cost more on every turn, and ext4 flushes a
-    file that is renamed over another, which holds up every episode that shares the folder.
-    """
-
-    def __init__(self, stem: Path) -> None:
-        self._stem, self._files = stem, 0
-        self.exchanges: list[Exchange] = []
-        with suppress(CorruptCassette):
-            while found := read_cassette(self._file(self._files + 1)):
-                self.exchanges += found
-                self._files += 1
-
-    def add(self, exchange: Exchange) -> None:
-        write_cassette(self._file(self._files + 1), [exchange], self._stem.with_suffix(".tmp"), indented=False)
-        self._files += 1
-
-    def discard(self) -> None:
-        for number in range(self._files, 0, -1):  # last first, so that a kill leaves no gap
-            self._file(number).unlink(missing_ok=True)
-
-    def _file(self, number: int) -> Path:
-        return self._stem.with_suffix(f".{number}.partial")
+def sample_id(exchange: Exchange) -> str:
+    """Tells one paid call from any other, in whichever files it is held."""
+    return digest(f"{exchange.recorded_at} {exchange.response_text}")[:32]
 
 
 class Store:
-    """Finished cassettes, and a work folder for unfinished ones, locks and scratch files."""
+    def __init__(self, cassettes: Path) -> None:
+        self.path = cassettes / STORE_FOLDER
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._work = folder / WORK_FOLDER
-
-    def read(self, name: str) -> list[Exchange] | None:
-        return read_cassette(f"{self.folder}/{name}")
-
-    def unfinished(self, name: str) -> Unfinished:
-        return Unfinished(self._work_file(name, "partial"))
+    def create(self) -> None:
+        ignore = self.path / ".gitignore"
+        if not (ignore.is_file() and ignore.stat().st_size):
+            self.path.mkdir(parents=True, exist_ok=True)
+            ignore.write_bytes(b"*\n")
 
     @contextmanager
-    def lock(self, name: str) -> Iterator[None]:
-        """Hold an episode against other processes. The system frees the lock of one that is killed."""
+    def lock(self, name: str) -> Iterator[Path]:
+        """Hold a name against other processes, and give a scratch file. A process that is killed lets go."""
         from filelock import FileLock
 
-        with FileLock(self._work_file(name, "lock")):
-            self._work_file(name, "tmp").unlink(missing_ok=True)
-            yield
+        self.create()
+        lock_file = self.path / f"{digest(name)[:24]}.lock"
+        with FileLock(lock_file):
+            yield lock_file.with_suffix(".tmp")
             with suppress(OSError):  # Windows keeps an open file, and filelock then removes it
-                self._work_file(name, "lock").unlink()
+                lock_file.unlink()
 
-    def write(self, name: str, exchanges: list[Exchange]) -> None:
-        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-        write_cassette(self.folder / name, exchanges, self._work_file(name, "tmp"))
+    def samples(self, key: str, protocol: Protocol, request: Body) -> list[Exchange]:
+        """Every response that was stored under this key, as an answer to `request`."""
+        found = []
+        for line in self._read(f"turns/{key}").splitlines():
+            with suppress(ValueError, TypeError, KeyError):  # a kill may have torn it
+                saved = json.loads(line)
+                response = protocol.parse(saved["response_text"])
+                found.append(Exchange(protocol=protocol, request=request, response=response, **saved))
+        return found
 
-    def unfinished_fresh(self) -> str | None:
-        """When a `--fresh` began that has not finished, unless that is so long ago that it was given up."""
-        with suppress(FileNotFoundError):
-            since = str(json.loads((self._work / "fresh").read_bytes()))
-            return since if datetime.now(UTC) - datetime.fromisoformat(since) < _FRESH_LASTS else None
-        return None
+    def add_sample(self, key: str, exchange: Exchange) -> None:
+        line = compact({name: getattr(exchange, name) for name in _SAVED_FIELDS})
+        if line not in self._read(f"turns/{key}"):
+            self._append(f"turns/{key}", line)
 
-    def begin_fresh(self, since: str) -> None:
-        self._work.mkdir(parents=True, exist_ok=True)
-        write_whole(self._work / "fresh", [json.dumps(since)])
+    def blob(self, stand_in: str) -> str | None:
+        lines = self._read(f"blobs/{stand_in}").splitlines()
+        return next((line for line in lines if stand_in_for(line) == stand_in), None)
 
-    def end_fresh(self) -> None:
-        (self._work / "fresh").unlink(missing_ok=True)
+    def add_blobs(self, blobs: Blobs) -> None:
+        for stand_in, blob in blobs.items():
+            if self.blob(stand_in) is None:
+                self._append(f"blobs/{stand_in}", blob)
 
-    def unused(self, names: set[str]) -> list[Path]:
-        """Cassettes and unfinished recordings that belong to none of `names`. Other files are not ours."""
-        cassettes = (p for p in self.folder.glob("*/*/*/*/*.json") if _CASSETTE_NAME.fullmatch(p.name))
-        wanted = {self._work_file(name, "partial").stem for name in names}
-        return sorted(
-            [path for path in cassettes if path.relative_to(self.folder).as_posix() not in names]
-            + [path for path in self._work.glob("*.partial") if path.name.partition(".")[0] not in wanted]
-        )
+    def has_episode(self, exchanges: list[Exchange]) -> bool:
+        return self._episode_file(exchanges).exists()
 
-    def delete(self, paths: list[Path]) -> None:
-        for path in paths:
+    def add_episode(self, exchanges: list[Exchange], labels: Body, cassette_text: str) -> None:
+        path = self._episode_file(exchanges)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(path, [compact(labels), "\n", cassette_text], _scratch_for(path))
+
+    def episodes(self) -> Iterator[tuple[Body, bytes]]:
+        """The labels and the cassette of each."""
+        for path in sorted(self.path.glob("episodes/*.episode")):
+            labels, _, cassette = path.read_bytes().partition(b"\n")
+            with suppress(ValueError):
+                yield json.loads(labels), cassette
+
+    def turns_of_first_release(self, name: str) -> list[Exchange]:
+        """It kept an unfinished recording as a cassette for each turn."""
+        turns: list[Exchange] = []
+        with suppress(CorruptCassette):
+            while found := read_cassette(self.path / f"{digest(name)[:24]}.{len(turns) + 1}.partial"):
+                turns += found
+        return turns
+
+    def size(self) -> int:
+        """In bytes."""
+        files = [*self.path.glob("*.partial"), *(path for part in _PARTS for path in self.path.glob(f"{part}/*"))]
+        return sum(path.stat().st_size for path in files)
+
+    def empty(self) -> None:
+        for part in _PARTS:
+            with suppress(FileNotFoundError):
+                shutil.rmtree(self.path / part)
+        for path in [*self.path.glob("*.partial"), *self.path.glob("*.tmp")]:
             path.unlink(missing_ok=True)
-            with suppress(OSError):  # stops at the first folder that still holds something
-                for parent in path.relative_to(self.folder).parents[:-1]:
-                    (self.folder / parent).rmdir()
 
-    def _work_file(self, name: str, kind: str) -> Path:
-        return self._work / f"{_digest(name)[:24]}.{kind}"
+    def _episode_file(self, exchanges: list[Exchange]) -> Path:
+        return self.path / "episodes" / f"{digest(' '.join(map(sample_id, exchanges)))[:32]}.episode"
+
+    def _read(self, name: str) -> str:
+        try:
+            with open(f"{self.path}/{name}", encoding="ascii", errors="replace") as file:
+                return file.read()
+        except (FileNotFoundError, NotADirectoryError):
+            return ""
+
+    def _append(self, name: str, line: str) -> None:
+        """The line break comes first, so that a torn line spoils no other."""
+        path = self.path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("ab") as file:
+            file.write(f"\n{line}".encode())
+
+
+class PretendStore(Store):
+    """Reads the store, and holds in memory what would be written to it."""
+
+    def __init__(self, cassettes: Path) -> None:
+        super().__init__(cassettes)
+        self._added: dict[str, str] = {}
+
+    def create(self) -> None:
+        """Nothing reaches the disk."""
+
+    def add_episode(self, exchanges: list[Exchange], labels: Body, cassette_text: str) -> None:
+        """A rehearsal leaves no history."""
+
+    def _read(self, name: str) -> str:
+        return super()._read(name) + self._added.get(name, "")
+
+    def _append(self, name: str, line: str) -> None:
+        self._added[name] = f"{self._added.get(name, '')}\n{line}"
+
+
+def _scratch_for(path: Path) -> Path:
+    """Two episodes that asked the same may write one file at once."""
+    return path.with_suffix(f".{uuid.uuid4().hex}.tmp")

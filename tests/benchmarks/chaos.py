@@ -72,7 +72,7 @@ def chaos(folder, episodes, concurrency, kills, seed, timeouts=False, api="respo
                 while len(server.answered) < moment and process.poll() is None:
                     time.sleep(0.002)
                 process.kill()
-            for path in [*rough.cassettes(), *rough.folder.glob("cassettes/.recording/*.partial")]:
+            for path in rough.cassettes():
                 json.loads(path.read_bytes())
         record(rough)
         return {

@@ -1,0 +1,97 @@
+"""Keeping keys out of files. A secret is known by its value, by the field that holds it, or by its shape."""
+
+import os
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+BLANK = "[secret removed]"
+
+_CONVERSATION_FIELDS = ("input", "messages")
+_SECRET_VARIABLE = re.compile(r"SECRET|PASSWORD|(?:KEY|TOKEN|PASSWD|CREDENTIALS?|_AUTH|_PAT)(?:_?\d+)?$", re.I)
+_SECRET_FIELD = re.compile(
+    r"(?:(?:api|access|secret|private|subscription|auth)[-_]?(?:key|token)|secret|password|authorization)$", re.I
+)
+_SECRET_FIELD_IF_RANDOM = re.compile(r"(?:(?<!cache_)key|token|auth|credentials?|cookie)$", re.I)
+_VENDORS_KEY = (
+    r"(?<![\w-])(?:(?:sk|pk|rk)[-_]|gsk_|xai-|hf_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|tvly-|pplx-|nvapi-|r8_)"
+    r"(?=[\w-]*[\dA-Z])[\w-]{16,}|\bAIza[\w-]{30,}|\b(?:AKIA|ASIA)[A-Z\d]{16}\b"
+)
+_LABEL = r"(?i:(?:(?:api|access)[ _-]?key|[?&]key|appid|token|secret|password)[\"']?\s?[=:]\s?[\"']?|\bBearer )"
+_LETTERS_AND_DIGITS = r"(?=[\w./+-]*\d)(?=[\w./+-]*[A-Za-z]{2})[\w./+-]{15,}[\w=]=?"
+_SHAPES = re.compile(
+    rf"{_VENDORS_KEY}|(?P<label>{_LABEL}){_LETTERS_AND_DIGITS}|(?P<user>://[^\s/:@]+:)[^\s/@]+(?=@)", re.ASCII
+)
+
+
+class Secrets:
+    """Knows the given values, and those of the environment's variables that are named like keys."""
+
+    def __init__(self, values: Iterable[str] = ()) -> None:
+        from_environment = [value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)]
+        last_words = {word for value in values for word in value.split()[-1:]}  # without a leading "Bearer"
+        candidates = last_words | {value.strip() for value in from_environment if not os.path.exists(value)}
+        self._values = sorted(filter(_looks_random, candidates), key=len, reverse=True)
+        self._blank_cached = lru_cache(maxsize=1024)(self.blank)  # each request repeats the one before
+
+    def including(self, values: Iterable[str]) -> "Secrets":
+        new = [value for value in values if value not in self._values]
+        return Secrets([*self._values, *new]) if new else self
+
+    def blank(self, text: str) -> str:
+        for value in self._values:
+            text = text.replace(value, BLANK)
+        return _SHAPES.sub(lambda found: (found["label"] or found["user"] or "") + BLANK, text)
+
+    def blank_data(self, data: Any) -> Any:
+        """A copy of JSON data, with each of its texts blanked."""
+        if isinstance(data, str):
+            return self._blank_cached(data)
+        if isinstance(data, dict):
+            return {name: self.blank_data(value) for name, value in data.items()}
+        if isinstance(data, list | tuple):
+            return [self.blank_data(value) for value in data]
+        return data
+
+
+def split_secret_fields(request: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """The request with fields such as `api_key` blanked, at any depth, and the values that they held."""
+    found = []
+
+    def without(name: str, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {inner: without(inner, part) for inner, part in value.items()}
+        if isinstance(value, list):
+            return [without(name, part) for part in value]
+        if isinstance(value, str) and value != BLANK and _is_secret_field(name, value):
+            found.append(value)
+            return BLANK
+        return value
+
+    blanked = {name: value if name in _CONVERSATION_FIELDS else without(name, value) for name, value in request.items()}
+    return blanked, found
+
+
+def fills_blanks(blanked: str, text: str) -> bool:
+    """Whether `text` is `blanked` with some secret in each blank, so that another key is no other request."""
+    if blanked == BLANK:
+        return True
+    if BLANK not in blanked:
+        return False
+    any_secret = rf"(?:\S+|{re.escape(BLANK)})"
+    return re.fullmatch(any_secret.join(map(re.escape, blanked.split(BLANK))), text) is not None
+
+
+@lru_cache(maxsize=1024)
+def _is_secret_field(name: str, value: str) -> bool:
+    if _SECRET_FIELD.search(name):
+        return bool(value)
+    return bool(_SECRET_FIELD_IF_RANDOM.search(name)) and len(value) >= 16 and _looks_random(value.split(" ")[-1])
+
+
+def _looks_random(value: str) -> bool:
+    """Blanking a placeholder such as "none", or a plain number, would garble the text around it."""
+    if re.search(r"\s", value) or not re.search("[A-Za-z]", value):
+        return False
+    return len(value) >= (8 if re.search(r"\d", value) else 16)

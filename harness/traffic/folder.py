@@ -1,0 +1,80 @@
+"""The committed cassettes: where each episode's file lives, and whose it is."""
+
+import hashlib
+import os
+import re
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
+
+from harness.files import write_whole
+from harness.traffic.cassette import Cassette, load_cassette
+
+_PYTEST_FOLDER = "pytest/"
+_PLAIN_NAME = re.compile(r"[a-z0-9](?:[a-z0-9._-]{0,30}[a-z0-9])?")
+_WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)")
+_CASSETTE_NAME = re.compile(r".+\.(?P<repeat>\d+)(?:\+[^+/]+)?\.json")
+
+
+def cassette_name(model: str, prompt: str, effort: str | None, dataset: str, problem: str, repeat: int) -> str:
+    """An episode's path within the folder. Users' stored cassettes are found by it, so it is fixed."""
+    effort_folder = "_" if effort is None else _slug(effort)
+    return f"{_slug(model)}/{_slug(prompt)}/{effort_folder}/{_slug(dataset)}/{_slug(problem)}.{repeat}.json"
+
+
+@lru_cache(maxsize=1024)
+def _slug(name: str) -> str:
+    """A file name that is valid and distinct on every system, those that ignore case too."""
+    if _PLAIN_NAME.fullmatch(name) and not _WINDOWS_DEVICE.match(name):
+        return name
+    readable = re.sub(r"[^a-z0-9]+", "-", name.lower())[:23].strip("-")
+    return f"{readable}_~{digest(name)[:12]}"
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
+
+
+def repeat_of(name: str) -> int:
+    found = _CASSETTE_NAME.fullmatch(name)
+    return int(found["repeat"]) if found else 1
+
+
+class Folder:
+    """A cassette folder, as one suite sees it. A name is a path within the folder."""
+
+    def __init__(self, path: Path, suite_file: Path) -> None:
+        self.path = path
+        try:
+            self.suite = Path(os.path.relpath(suite_file, path)).as_posix()
+        except ValueError:  # on another of Windows' drives
+            self.suite = suite_file.as_posix()
+
+    def read(self, name: str) -> Cassette | None:
+        return load_cassette(f"{self.path}/{name}")
+
+    def write(self, name: str, text: str, scratch: Path) -> None:
+        (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+        write_whole(self.path / name, [text], scratch)
+
+    def other_owner(self, suite: str | None) -> str | None:
+        """The name of a cassette's suite, if that is another one than ours and is still there."""
+        if suite is None or suite == self.suite or not os.path.isfile(os.path.normpath(self.path / suite)):
+            return None
+        return PurePosixPath(suite).name
+
+    def name_beside(self, name: str) -> str:
+        """Where our cassette goes if another suite's has its usual name."""
+        ours = _slug(self.suite.removeprefix("../").removesuffix(".toml"))
+        return f"{name.removesuffix('.json')}+{ours}.json"
+
+    def names(self) -> list[str]:
+        """Of every episode's cassette. Other files are not ours, and the pytest fixture tends its own."""
+        names = (path.relative_to(self.path).as_posix() for path in self.path.glob("*/*/*/*/*.json"))
+        return sorted(name for name in names if _CASSETTE_NAME.fullmatch(name) and not name.startswith(_PYTEST_FOLDER))
+
+    def delete(self, name: str) -> None:
+        (self.path / name).unlink(missing_ok=True)
+        with suppress(OSError):  # stops at the first folder that still holds something
+            for parent in Path(name).parents[:-1]:
+                (self.path / parent).rmdir()
