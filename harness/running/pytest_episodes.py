@@ -20,7 +20,7 @@ from harness.running.job import Job, Mode
 from harness.running.player import Player
 from harness.suite.load import load_suite
 from harness.suite.plan import Episode
-from harness.traffic.store import cassette_name
+from harness.traffic.folder import cassette_name
 
 _PLAYERS = pytest.StashKey[dict[Path, Player]]()
 
