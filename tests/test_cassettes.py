@@ -43,7 +43,7 @@ def test_a_cassette_is_small_and_grows_linearly(project, server):
     assert sizes[15][0] < 30_000
     assert sizes[15][1] < 5000
     assert sizes[45][0] < 3 * sizes[15][0]
-    for once in (b"Add two numbers", b"Use the tools", b"What is 2 + 2", b'"rs_17_0'):
+    for once in (b"Add two numbers", b"Use the tools", b"What is 2 + 2", b'"re_17_0'):
         assert data.count(once) == 1
     assert "harness-blob" not in json.dumps(server.requests)
 
