@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from harness.cli import options
+from harness.cli.history import history
 from harness.errors import ExitCode
 
 if TYPE_CHECKING:
@@ -111,4 +112,4 @@ def print_estimate(estimate: "Estimate") -> None:
         click.echo(f"The cost of {count(estimate.unpriced, 'episode')} is unknown: no priced cassette is like them.")
 
 
-COMMANDS = (prune, migrate, cassette)
+COMMANDS = (history, prune, migrate, cassette)

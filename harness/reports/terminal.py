@@ -76,6 +76,10 @@ def print_wrapped(text: str, style: str = "", indent: str = "") -> None:
     terminal.print(Text("\n".join(lines), style.strip()))
 
 
+def print_table(table: wording.Table) -> None:
+    console().print(_table(*table))
+
+
 def _table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 0))
     for index, header in enumerate(headers):

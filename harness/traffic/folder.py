@@ -10,7 +10,6 @@ from pathlib import Path, PurePosixPath
 from harness.files import write_whole
 from harness.traffic.cassette import Cassette, load_cassette
 
-_PYTEST_FOLDER = "pytest/"
 _PLAIN_NAME = re.compile(r"[a-z0-9](?:[a-z0-9._-]{0,30}[a-z0-9])?")
 _WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)")
 _CASSETTE_NAME = re.compile(r".+\.(?P<repeat>\d+)(?:\+[^+/]+)?\.json")
@@ -38,6 +37,11 @@ def digest(text: str) -> str:
 def repeat_of(name: str) -> int:
     found = _CASSETTE_NAME.fullmatch(name)
     return int(found["repeat"]) if found else 1
+
+
+def is_the_fixtures(name: str) -> bool:
+    """The pytest fixture tends its own cassettes."""
+    return name.startswith("pytest/")
 
 
 class Folder:
@@ -69,9 +73,9 @@ class Folder:
         return f"{name.removesuffix('.json')}+{ours}.json"
 
     def names(self) -> list[str]:
-        """Of every episode's cassette. Other files are not ours, and the pytest fixture tends its own."""
+        """Of every episode's cassette. Other files are not ours."""
         names = (path.relative_to(self.path).as_posix() for path in self.path.glob("*/*/*/*/*.json"))
-        return sorted(name for name in names if _CASSETTE_NAME.fullmatch(name) and not name.startswith(_PYTEST_FOLDER))
+        return sorted(name for name in names if _CASSETTE_NAME.fullmatch(name) and not is_the_fixtures(name))
 
     def delete(self, name: str) -> None:
         (self.path / name).unlink(missing_ok=True)

@@ -42,7 +42,7 @@ class Matcher:
         elif isinstance(old, list) and isinstance(new, list):
             pairs = enumerate(zip_longest(old, new, fillvalue=_ABSENT))
         elif isinstance(old, str) and isinstance(new, str):
-            old, new = self._without_patterns(old), self._without_patterns(new)
+            old, new = self.without_patterns(old), self.without_patterns(new)
             return None if old == new or fills_blanks(old, new) else (list(where), old, new)
         else:
             return None if _same_value(old, new) else (list(where), old, new)
@@ -59,12 +59,12 @@ class Matcher:
         if isinstance(value, list):
             places = [index for index in range(len(value)) if not self._ignores([*where, index])]
             return [self.without_ignored(value[index], [*where, index]) for index in places]
-        return self._without_patterns(value) if isinstance(value, str) else value
+        return self.without_patterns(value) if isinstance(value, str) else value
 
     def _ignores(self, where: Sequence[str | int]) -> bool:
         return any(_covers(field, where) for field in self._fields)
 
-    def _without_patterns(self, text: str) -> str:
+    def without_patterns(self, text: str) -> str:
         for pattern in self._patterns:
             text = pattern.sub("…", text)
         return text

@@ -30,6 +30,10 @@ def sample_id(exchange: Exchange) -> str:
     return digest(f"{exchange.recorded_at} {exchange.response_text}")[:32]
 
 
+def episode_id(exchanges: list[Exchange]) -> str:
+    return digest(" ".join(map(sample_id, exchanges)))[:32]
+
+
 class Store:
     def __init__(self, cassettes: Path) -> None:
         self.path = cassettes / STORE_FOLDER
@@ -84,6 +88,11 @@ class Store:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_whole(path, [compact(labels), "\n", cassette_text], _scratch_for(path))
 
+    def labels(self, exchanges: list[Exchange]) -> Body:
+        with suppress(FileNotFoundError, ValueError), self._episode_file(exchanges).open("rb") as file:
+            return dict(json.loads(file.readline()))
+        return {}
+
     def episodes(self) -> Iterator[tuple[Body, bytes]]:
         """The labels and the cassette of each."""
         for path in sorted(self.path.glob("episodes/*.episode")):
@@ -112,7 +121,7 @@ class Store:
             path.unlink(missing_ok=True)
 
     def _episode_file(self, exchanges: list[Exchange]) -> Path:
-        return self.path / "episodes" / f"{digest(' '.join(map(sample_id, exchanges)))[:32]}.episode"
+        return self.path / "episodes" / f"{episode_id(exchanges)}.episode"
 
     def _read(self, name: str) -> str:
         try:

@@ -1,0 +1,1 @@
+"""Every recorded version of a suite's prompts, scored again and ranked."""

@@ -1,0 +1,145 @@
+"""Every episode that a suite has recorded, from its cassettes and from the local store."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from harness.agents.loop import Agent
+from harness.logs.history import Kind, history_of
+from harness.names import VariantKey
+from harness.running.shelf import Shelf
+from harness.suite.load import Suite
+from harness.suite.plan import Episode
+from harness.traffic.cassette import Cassette, CorruptCassette, parse_cassette
+from harness.traffic.exchange import Exchange
+from harness.traffic.folder import cassette_name, is_the_fixtures, repeat_of
+from harness.traffic.protocols import Body
+from harness.traffic.store import Store, episode_id
+from harness.transcript import Reply
+
+
+@dataclass(slots=True)
+class Recording:
+    """`text` is its prompt. It is `labelled` if the store noted its replies; else they are read from its traffic.
+
+    `episode` is the planned one whose cassette this now is, if any.
+    """
+
+    exchanges: list[Exchange]
+    cassette: str
+    variant: VariantKey
+    text: str
+    questions: tuple[str, ...]
+    replies: list[Reply]
+    hit_turn_limit: bool
+    finished: bool = True
+    labelled: bool = False
+    episode: Episode | None = None
+
+    @property
+    def repeat(self) -> int:
+        return repeat_of(self.cassette)
+
+    @property
+    def recorded_at(self) -> str:
+        return max(exchange.recorded_at or "" for exchange in self.exchanges)
+
+
+class Recordings:
+    """Each comes once, however many files hold it, but for those that several planned episodes share."""
+
+    def __init__(self, suite: Suite, episodes: Sequence[Episode]) -> None:
+        self._suite, self._shelf, self._store = suite, Shelf(suite), Store(suite.cassettes)
+        self._episodes = episodes
+        self._variants = {
+            _folders(cassette_name(v.model, v.prompt, v.effort, "", "", 1)): v.key for v in suite.variants
+        }
+
+    def __iter__(self) -> Iterator[Recording]:
+        seen: set[str] = set()
+        folder = self._shelf.folder
+        unplanned = dict.fromkeys(folder.names())
+        for episode in self._episodes:
+            beside = folder.name_beside(episode.cassette)
+            name = beside if beside in unplanned else episode.cassette
+            unplanned.pop(name, None)
+            if recording := self._read(name, self._shelf.readable(name)):
+                seen.add(episode_id(recording.exchanges))
+                yield replace(recording, variant=episode.variant.key, episode=episode)
+        for name, cassette in self._others(list(unplanned)):
+            recording = self._read(name, cassette)
+            if recording and episode_id(recording.exchanges) not in seen:
+                seen.add(episode_id(recording.exchanges))
+                yield recording
+
+    def _others(self, unplanned: list[str]) -> Iterator[tuple[str, Cassette | None]]:
+        for labels, data in self._store.episodes():
+            if not is_the_fixtures(labels["cassette"]):
+                with suppress(CorruptCassette):
+                    yield labels["cassette"], parse_cassette(data)
+        for name in unplanned:
+            yield name, self._shelf.readable(name)
+
+    def _read(self, name: str, cassette: Cassette | None) -> Recording | None:
+        if cassette is None or not cassette.exchanges or self._shelf.folder.other_owner(cassette.suite):
+            return None
+        exchanges = cassette.upgraded(self._shelf.secrets)[0].exchanges
+        try:
+            recording = self._from_traffic(name, exchanges)
+        except (AttributeError, TypeError):  # a request of no known shape
+            return None
+        labels = self._store.labels(exchanges)
+        return _with_labels(recording, labels) if "replies" in labels else recording
+
+    def _from_traffic(self, name: str, exchanges: list[Exchange]) -> Recording:
+        first, last = exchanges[0], exchanges[-1]
+        questions = tuple(history_of(last.protocol, last.request).texts(Kind.USER))
+        replies = [
+            Reply(exchange.protocol.reply(exchange.response), turn)
+            for turn, exchange in enumerate(exchanges, 1)
+            if _ends_an_answer(exchange)
+        ]
+        hit_turn_limit = not _ends_an_answer(last)
+        return Recording(
+            exchanges, name, self._variant(name), self._sent_prompt(first), questions, replies, hit_turn_limit
+        )
+
+    def _variant(self, name: str) -> VariantKey:
+        model, prompt, effort = folders = _folders(name)
+        if folders in self._variants:
+            return self._variants[folders]
+        labels = {known[0]: key.model for known, key in self._variants.items()}
+        return VariantKey(prompt, labels.get(model, model), None if effort == "_" else effort)
+
+    def _sent_prompt(self, first: Exchange) -> str:
+        """Without what changes from one episode to the next."""
+        history = history_of(first.protocol, first.request)
+        text = "\n\n".join(history.texts(Kind.SYSTEM)).removeprefix(Agent.BASE_SYSTEM_PROMPT).strip()
+        if not self._suite.settings.agent.is_users:
+            return text
+        for question in filter(None, history.texts(Kind.USER)[-1:]):
+            text = text.replace(question, "{question}")
+        return self._shelf.matcher.without_patterns(text)
+
+
+def _with_labels(recording: Recording, labels: Body) -> Recording:
+    return replace(
+        recording,
+        variant=VariantKey(labels["prompt"], labels["model"], labels["effort"]),
+        text=recording.text if labels["text"] is None else labels["text"].strip(),
+        questions=tuple(labels["questions"]),
+        replies=[Reply(text, last_turn) for text, last_turn in labels["replies"]],
+        hit_turn_limit=labels["hit_turn_limit"],
+        finished=labels["finished"],
+        labelled=True,
+    )
+
+
+def _ends_an_answer(exchange: Exchange) -> bool:
+    protocol = exchange.protocol
+    return bool(protocol.ending(exchange.request, exchange.response)) or not protocol.function_calls(exchange.response)
+
+
+def _folders(name: str) -> tuple[str, ...]:
+    """Those of its model, prompt and effort."""
+    return tuple(name.split("/")[:3])

@@ -1,0 +1,113 @@
+"""The history of a suite's prompts, as a table, as JSON, and one version at a time."""
+
+import difflib
+from collections.abc import Iterable
+from typing import Any
+
+from harness.history.ranking import Ranking, Standing
+from harness.history.versions import Version
+from harness.reports.wording import Table, count, dollars, interval, listed, percent
+
+
+def history_table(ranking: Ranking) -> Table:
+    rows = [
+        [
+            f"{standing.version.id}{'*' if standing.version.is_present else ' '} {standing.version.variant.name}",
+            percent(standing.score.accuracy),
+            interval(standing.score),
+            dollars(_spent([standing.version])),
+            standing.version.last_tried[:16].replace("T", " ") or "-",
+        ]
+        for standing in ranking.standings
+    ]
+    return Table(["version (* present)", "accuracy", "95% interval", "spent", "last tried, UTC"], rows)
+
+
+def history_heading(ranking: Ranking) -> str:
+    versions, problems = count(len(ranking.ranked), "version"), count(ranking.shared, "problem")
+    return f"{versions}, scored by today's rules on the {problems} that they share."
+
+
+def history_notes(ranking: Ranking) -> list[str]:
+    versions = [standing.version for standing in ranking.standings]
+    notes = [_total_sentence(versions)]
+    if len(ranking.ranked) > 1:
+        notes.append(
+            f"The best of {len(ranking.ranked)} tries is flattered by chance, so expect it to score less on new "
+            "problems. Confirm it on problems that you did not tune on."
+        )
+    if ranking.ranked and ranking.shared < max(standing.recorded for standing in ranking.ranked) / 2:
+        smallest = min(ranking.ranked, key=lambda standing: standing.recorded)
+        notes.append(
+            f"Few problems are shared: {smallest.version.id} has {smallest.recorded:,}. "
+            "--min-problems N leaves out the versions that share fewer."
+        )
+    if unranked := _ids(standing.version for standing in ranking.standings if standing.score.accuracy is None):
+        notes.append(f"Not ranked, for too few of today's problems in common: {unranked}.")
+    if guessed := _ids(version for version in versions if version.has_guessed_replies):
+        notes.append(
+            f"This machine did not record {guessed}, so the model's last message stands for your agent's reply."
+        )
+    return notes
+
+
+def history_data(ranking: Ranking) -> dict[str, Any]:
+    versions = [standing.version for standing in ranking.standings]
+    return {
+        "versions": [_version_data(standing) for standing in ranking.standings],
+        "problems": ranking.shared,
+        "spent_usd": _spent(versions),
+        "unpriced_calls": sum(version.unpriced_calls for version in versions),
+        "notes": history_notes(ranking),
+    }
+
+
+def version_text(version: Version, present: dict[str, str]) -> str:
+    """`present` has today's prompts by name. The diff is from its namesake, or else from the first."""
+    heading = f"Version {version.id} of the prompt `{version.prompt}`:\n\n{version.text}\n"
+    if version.text in present.values():
+        return f"{heading}\nThis is the present text."
+    if not present:
+        return f"{heading}\nThere is no present text to compare it with: record the agent as it is now."
+    name = version.prompt if version.prompt in present else next(iter(present))
+    old, new = present[name].split("\n"), version.text.split("\n")
+    return "\n".join([heading, *difflib.unified_diff(old, new, f"{name}, at present", version.id, lineterm="")])
+
+
+def _version_data(standing: Standing) -> dict[str, Any]:
+    version, score = standing.version, standing.score
+    return {
+        "id": version.id,
+        "prompt": version.prompt,
+        "text": version.text,
+        "model": version.model,
+        "effort": version.effort,
+        "present": version.is_present,
+        "accuracy": score.accuracy,
+        "low": score.low,
+        "high": score.high,
+        "recorded_problems": standing.recorded,
+        "spent_usd": _spent([version]),
+        "unpriced_calls": version.unpriced_calls,
+        "first_tried": version.first_tried or None,
+        "last_tried": version.last_tried or None,
+    }
+
+
+def _spent(versions: list[Version]) -> float | None:
+    """None if there were calls, and none of them has a price."""
+    if any(version.unpriced_calls for version in versions) and not any(version.priced_calls for version in versions):
+        return None
+    return round(sum(version.spent_usd for version in versions), 10)
+
+
+def _total_sentence(versions: list[Version]) -> str:
+    spent, unpriced = _spent(versions), sum(version.unpriced_calls for version in versions)
+    if spent is None:
+        return f"No price is known for their {count(unpriced, 'call')}."
+    rest = f", and {count(unpriced, 'call')} with no known price" if unpriced else ""
+    return f"Spent in all: {dollars(spent)}{rest}."
+
+
+def _ids(versions: Iterable[Version]) -> str:
+    return listed(list(dict.fromkeys(version.id for version in versions)))
