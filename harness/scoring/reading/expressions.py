@@ -31,6 +31,10 @@ class Unreadable(Exception):
     """This part is no arithmetic on known numbers, so its value is unknown."""
 
 
+class TooMuchToRead(Exception):
+    """The whole text is given up."""
+
+
 class ExpressionReader:
     """Collects `steps` from the expressions that it is given. `names` holds the variables whose values are known."""
 
@@ -39,10 +43,14 @@ class ExpressionReader:
         self.names: dict[str, Value] = {}
         self._parts_read = 0
 
-    def value_of(self, tree: ast.expr) -> Value:
-        self._parts_read += 1
+    def count_parts(self, count: int) -> None:
+        """Keep the work of reading within bounds."""
+        self._parts_read += count
         if self._parts_read > _MOST_PARTS:
-            raise Unreadable
+            raise TooMuchToRead
+
+    def value_of(self, tree: ast.expr) -> Value:
+        self.count_parts(1)
         match tree:
             case ast.Constant(str() | None as constant):
                 return constant
@@ -78,6 +86,7 @@ class ExpressionReader:
         arguments = [self.value_of(argument) for argument in call.args]
         if call.keywords or name in self.names:
             raise Unreadable
+        self.count_parts(sum(len(argument) for argument in arguments if isinstance(argument, list)))
         match arguments:
             case [Operand() as number] if name == "sqrt":
                 return self._step("sqrt", [number], line)

@@ -56,6 +56,7 @@ class ProgramReader(ExpressionReader):
 
     def _read_body(self, body: list[ast.stmt]) -> Value:
         """The value that these statements return."""
+        self.count_parts(len(body))
         for statement in body:
             if isinstance(statement, ast.Return):
                 return self.value_of(statement.value) if statement.value else None
@@ -102,6 +103,7 @@ class ProgramReader(ExpressionReader):
         if self._depth >= _DEEPEST_CALL:
             raise Unreadable
         arguments = self._arguments(function.args, call)
+        self.count_parts(len(self._memory.names))
         outer = self.names
         self.names = self._memory.names | arguments
         self._depth += 1
@@ -124,6 +126,7 @@ class ProgramReader(ExpressionReader):
         """Forget all that the statement may have changed. If it may have returned, so is the function's value."""
         self.is_whole = False
         parts = list(ast.walk(statement))
+        self.count_parts(len(parts) + len(self.names))
         assigned = {part.id for part in parts if isinstance(part, ast.Name) and not isinstance(part.ctx, ast.Load)}
         assigned |= {name for part in parts if isinstance(part, ast.Global | ast.Nonlocal) for name in part.names}
         for names in (self.names, self._memory.names):

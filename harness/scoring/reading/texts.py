@@ -7,7 +7,7 @@ import warnings
 
 from harness.problems.solution import MAX_LENGTH, as_python
 from harness.scoring.numbers import is_stated
-from harness.scoring.reading.expressions import ExpressionReader, Unreadable, Value
+from harness.scoring.reading.expressions import ExpressionReader, TooMuchToRead, Unreadable, Value
 from harness.scoring.reading.operations import words_of
 from harness.scoring.reading.outputs import agrees, number_returned, numbers_returned, settle
 from harness.scoring.reading.programs import Memory, ProgramReader
@@ -57,7 +57,7 @@ def _read_expression(call: Call, text: str, is_calculator: bool) -> TracedCall |
         case ast.Module([ast.Expr(tree)]):
             try:
                 number = reader.number_of(tree)
-            except (Unreadable, RecursionError):
+            except (Unreadable, TooMuchToRead, RecursionError):
                 return None
         case _:
             return None
@@ -95,7 +95,7 @@ def _read_program(call: Call, text: str, memory: Memory) -> TracedCall | None:
     reader = ProgramReader(memory)
     try:
         reader.read(program)
-    except (Unreadable, RecursionError):
+    except (Unreadable, TooMuchToRead, RecursionError):
         memory.names.clear()
         return None
 
