@@ -36,11 +36,14 @@ def _mark_arrivals(attempt: Attempt, route: Route) -> None:
     is_wrong, right_values = attempt.is_wrong, attempt.stated
     if is_wrong:
         right_values = [value for value in wanted_values(attempt.problem) if is_stated(value, attempt.stated)]
+
+    def gives_the_answer(step: Step) -> bool:
+        return is_stated(step.value, right_values) and not (is_wrong and step.has_strayed)
+
     vouched_for: set[Step | None] = set()
     for step in reversed(attempt.steps):
         gives_a_step = step.reaches and not (is_wrong and _may_be_chance(step))
-        gives_the_answer = is_stated(step.value, right_values) and not (is_wrong and step.has_strayed)
-        if gives_a_step or gives_the_answer or step in vouched_for or _was_due_to_arrive(step, route):
+        if gives_a_step or step in vouched_for or gives_the_answer(step) or _was_due_to_arrive(step, route):
             step.status = "step" if step.reaches else "other_route"
             for operand in step.operands:
                 vouched_for.add(operand.origin)

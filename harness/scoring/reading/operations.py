@@ -1,4 +1,4 @@
-"""Tools that do one operation on the numbers that they are given: `add(x, y)`, or `total(numbers=[...])`."""
+"""Tools that do one operation on the numbers that they are given: `add(x, y)`, or `add(numbers=[...])`."""
 
 import re
 from functools import lru_cache
@@ -18,7 +18,7 @@ MATH_TOOLS = {
     "square_root": ("sqrt", ("number",)),
 }
 _NAMES = {
-    "+": "+ add addition plus sum total",
+    "+": "+ add addition plus sum",
     "-": "- sub subtract subtraction minus",
     "*": "* × mul mult multiply multiplication times product",
     "/": "/ ÷ div divide division quotient",
@@ -27,7 +27,7 @@ _NAMES = {
 }
 _OPERATOR_NAMED = {name: operator for operator, names in _NAMES.items() for name in names.split()}
 # Words that leave a name's meaning as it is. Any other, as in `add_tax`, may change it.
-_FILLER = {"calc", "calculate", "calculator", "compute", "get", "math", "tool", "of", "two", "all", "list"}
+_FILLER = {"calc", "calculate", "calculator", "compute", "math", "tool", "of", "two", "all", "list"}
 _FILLER |= {"number", "numbers", "nums", "values", "ints", "integers", "floats"}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _NUMERAL = re.compile(r"\s*-?\d+(\.\d+)?\s*")
@@ -66,6 +66,8 @@ def read_operation(call: Call) -> list[Step] | None:
     settings = [value for name, value in arguments.items() if value is not None and not _operands_in(name, value)]
     named = _operator_named(call.name, settings)
     returned = number_returned(call.result)
+    if named in ("+", "*") and len(operands) == 1 and returned == operands[0].value:  # a list of one term
+        return [Step(None, operands, returned, is_shown=True)]
     as_named = _steps(named, operands) if named else None
     if returned is None:
         return as_named if call.result is None else None

@@ -3,7 +3,6 @@
 import json
 import math
 import re
-from contextlib import suppress
 
 from harness.problems.solution import MAX_BITS, Real
 from harness.scoring.numbers import LARGEST_FLOAT, as_number, last_place
@@ -21,9 +20,9 @@ _EXACT_IN_A_FLOAT = 2**53
 
 def number_returned(result: object) -> Real | None:
     """The one number that a result gives: 14, "14", "The sum is 14" or {"result": 14}."""
-    if isinstance(result, dict):
+    while isinstance(result, dict):
         values = [result[key] for key in _RESULT_KEYS if key in result] or list(result.values())
-        return number_returned(values[0]) if len(values) == 1 else None
+        result = values[0] if len(values) == 1 else None
     if not isinstance(result, str):
         return as_number(result)
     match = _ONE_NUMBER.fullmatch(result.strip()) if len(result) <= _LONGEST_OUTPUT else None
@@ -33,6 +32,15 @@ def number_returned(result: object) -> Real | None:
     if number is None or match[2] is None:
         return number
     return compute("/", number, int(match[2]))
+
+
+def number_printed(result: object) -> Real | None:
+    """A program's output, where that is a number and no more. "Exit code: 0" is not its result."""
+    if isinstance(result, dict):
+        result = next((result[key] for key in _RESULT_KEYS if key in result), None)
+    if isinstance(result, dict) or (isinstance(result, str) and not _ANY_NUMBER.match(result.strip())):
+        return None
+    return number_returned(result)
 
 
 def numbers_returned(result: object) -> list[Real]:
@@ -49,7 +57,7 @@ def numbers_returned(result: object) -> list[Real]:
 def compute(operator: str, a: Real, b: Real = 0) -> Real | None:
     """A step as a plain tool does it, in floats. None where it has no real result of a fair size."""
     result: Real | complex | None = None
-    with suppress(ArithmeticError, ValueError):
+    try:
         if operator == "+":
             result = a + b
         elif operator == "-":
@@ -62,6 +70,8 @@ def compute(operator: str, a: Real, b: Real = 0) -> Real | None:
             result = math.sqrt(a)
         elif abs(a) in (0, 1) or b * math.log2(abs(a)) <= 2 * MAX_BITS:
             result = a**b
+    except (ArithmeticError, ValueError):
+        return None
     if type(result) is int and result.bit_length() > 2 * MAX_BITS:
         return None
     return as_number(result)

@@ -9,7 +9,7 @@ from harness.problems.solution import MAX_LENGTH, as_python
 from harness.scoring.numbers import is_stated
 from harness.scoring.reading.expressions import ExpressionReader, TooMuchToRead, Unreadable, Value
 from harness.scoring.reading.operations import words_of
-from harness.scoring.reading.outputs import agrees, number_returned, numbers_returned, settle
+from harness.scoring.reading.outputs import agrees, number_printed, number_returned, numbers_returned, settle
 from harness.scoring.reading.programs import Memory, ProgramReader
 from harness.scoring.steps import Operand, Step, TracedCall
 from harness.transcript import Call
@@ -100,7 +100,7 @@ def _read_program(call: Call, text: str, memory: Memory) -> TracedCall | None:
         return None
 
     steps = reader.steps
-    returned = number_returned(call.result)
+    returned = number_printed(call.result)
     match reader.printed:
         case [Operand() as number] if reader.is_whole and steps and returned is not None:
             if number.origin is steps[-1] and number.value == steps[-1].value:
