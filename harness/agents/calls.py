@@ -44,6 +44,7 @@ class Calls:
         self.overlapped = False
         self.repeated = False
         self.failures_sent_again = 0
+        self._was_given_up_on = False
         self._calls: list[ModelCall] = []
         self._lock = threading.Lock()
         self._waiting = 0
@@ -61,7 +62,7 @@ class Calls:
 
         Equal calls count even if they did not overlap, since a fast server hides that they were sent together.
         """
-        return self.overlapped or self.repeated or not all(call.delivered for call in self._calls)
+        return self.overlapped or self.repeated or self._was_given_up_on
 
     def join(self, request: Body, caller: Caller) -> tuple[ModelCall, bool]:
         """The call that answers this request, and whether it is a new one. `leave` must follow."""
@@ -87,7 +88,9 @@ class Calls:
             if not self._waiting:
                 self._waited += time.monotonic() - self._waiting_since
 
-    def wait_for_all(self) -> None:
+    def settle(self) -> None:
+        """The agent has replied. Wait for the calls that it did not wait for."""
+        self._was_given_up_on |= not all(call.delivered for call in self._calls)
         for call in self._calls:  # it takes in those that arrive meanwhile
             call.ready.wait()
 

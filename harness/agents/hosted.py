@@ -40,7 +40,7 @@ def converse(hosts: Hosts, tasks: Sequence[Task], visit: Visit) -> Conversation:
             if not visit.session.played:
                 raise _bypassed(visit)
             conversation.replies.append(Reply(answer.reply or "", len(visit.session.played)))
-            if task is not tasks[-1] and visit.model_failed():
+            if answer.fault or (task is not tasks[-1] and visit.last_turn_failed()):
                 break
     conversation.refused = list(dict.fromkeys(visit.refused))
     conversation.raced, conversation.overlapped = visit.calls.raced, visit.calls.overlapped
@@ -52,7 +52,7 @@ def _hit_turn_limit(answer: Answer, host: Host, visit: Visit) -> bool:
         return True
     # An object with a lower `max_turns` of its own raises there, with an exception of its own.
     at_own_limit = visit.turns_taken > 0 and visit.turns_taken == host.own_turn_limit
-    return bool(answer.fault) and at_own_limit and not visit.model_failed() and visit.model_wants_tools()
+    return bool(answer.fault) and at_own_limit and visit.model_wants_tools()
 
 
 def _agent_error(answer: Answer, host: Host, visit: Visit) -> EpisodeError:

@@ -35,22 +35,26 @@ class Visit:
         """For the present question."""
         return len(self.session.played) - self._earlier_turns
 
+    def last_turn_failed(self) -> bool:
+        """Whether the present question's last turn was refused, cut off or broken."""
+        return self.turns_taken > 0 and _failed(self.session.played[-1])
+
     def model_failed(self) -> bool:
-        """Whether the present question's last turn was refused, cut off or broken. Of calls made at once, any is."""
-        turns = self.session.played[self._earlier_turns :]
-        last_turns = turns if self.calls.overlapped else turns[-1:]
-        return any(turn.protocol.ending(turn.request, turn.response) for turn in last_turns)
+        """Of calls that were made at once, any may be the one that the agent heard of last."""
+        if self.calls.overlapped:
+            return any(map(_failed, self.session.played[self._earlier_turns :]))
+        return self.last_turn_failed()
 
     def model_wants_tools(self) -> bool:
         last = self.session.played[-1]
-        return last.status == 200 and bool(last.protocol.function_calls(last.response))
+        return not _failed(last) and bool(last.protocol.function_calls(last.response))
 
     def begin_question(self) -> None:
         self._earlier_turns = len(self.session.played)
 
     def end_question(self) -> None:
-        """Wait for the calls that the agent sent and did not wait for. They belong to this question."""
-        self.calls.wait_for_all()
+        """Calls that are still in flight belong to this question."""
+        self.calls.settle()
 
     def end(self) -> None:
         with self._session_lock:
@@ -99,3 +103,7 @@ class Visit:
             self.session.note_unanswered(protocol, request)
             self.hit_turn_limit = True
             raise Refusal(f"the limit of {self._terms.max_turns} turns is reached")
+
+
+def _failed(exchange: Exchange) -> bool:
+    return exchange.protocol.ending(exchange.request, exchange.response) is not None

@@ -36,7 +36,7 @@ _TRIES: tuple[Delay | None, ...] = (None, _briefly, _briefly, _as_long_as_it_too
 
 def play_as_recorded(play: Play, session: Session, warnings: list[str]) -> Conversation:
     if session.race:
-        conversation = _play_checked(play, session)
+        conversation = _play_checked(play, session, warnings)
     else:
         conversation = _play_unchecked(play, session, warnings)
     if session.can_record:
@@ -44,14 +44,18 @@ def play_as_recorded(play: Play, session: Session, warnings: list[str]) -> Conve
     return conversation
 
 
-def _play_checked(play: Play, session: Session) -> Conversation:
+def _play_checked(play: Play, session: Session, warnings: list[str]) -> Conversation:
     try:
         conversation = _reproduce(play, session)
     except EpisodeError as error:
         if error.outcome != "stale" or not session.can_record:
             raise
         session.rewind(offline=False)
-        return play(Pacer(session.recorded, _briefly))
+        conversation = play(Pacer(session.recorded, _briefly))
+        has_same_turns = not session.unplayed and len(session.played) == len(session.recorded)
+        if has_same_turns and _digest(conversation) != session.race:
+            warnings.append("the agent gave another reply to the same responses, and that is now the recorded one")
+        return conversation
     conversation.raced = True  # a replay may be too fast to show it
     return conversation
 
