@@ -128,10 +128,12 @@ def test_a_command_gets_its_variant_and_an_address_for_one_episode(project, serv
         "assert 'HARNESS_EFFORT' not in os.environ\n"
         "print(ask(sys.stdin.read(), model=os.environ['HARNESS_MODEL'], instructions=os.environ['HARNESS_PROMPT']))",
     )
-    tables = f'[prompts]\np = "As written."\n[agent]\ncommand = {json.dumps([sys.executable, "agent.py"])}'
+    project.file("p.md", "As written,\n\n  but for its ends.\n")
+    tables = f'[prompts]\np = {{ file = "p.md" }}\n[agent]\ncommand = {json.dumps([sys.executable, "agent.py"])}'
     project.write(sums(2), model="params = { seed = 1 }", tables=tables).run("record", "--concurrency", 1)
     assert server.requests == [
-        {"model": "m", "input": f"What is {n} + 100?", "instructions": "As written.", "seed": 1} for n in (1, 2)
+        {"model": "m", "input": f"What is {n} + 100?", "instructions": "As written,\n\n  but for its ends.", "seed": 1}
+        for n in (1, 2)
     ]
     assert project.column("reply") == ["The answer is 4."] * 2
 
