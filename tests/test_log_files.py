@@ -139,7 +139,8 @@ def test_other_files_in_a_folder_are_passed_over(project):
 
 def test_no_secret_reaches_the_run_or_the_terminal(project):
     token, query, cookie = "plain-token-value", "query-value-1234", "cookie-value-99"
-    leaky = f"{KEY} {token} {query} {cookie}"
+    shaped = "sk-proj-Abc123Abc123Abc123Abc123"
+    leaky = f"{shaped} {KEY} {token} {query} {cookie}"
     talk = Talk(SIX, prompt=f"Use {leaky}")
     log = [talk.multiplies(6, 7, result=f"\n{leaky}"), talk.replies(f"With {leaky}, the answer is 42.")]
     log += [Talk(f"Is {leaky} good?").replies("No."), Talk(SIX, model="n").fails(400, leaky)]
@@ -148,7 +149,7 @@ def test_no_secret_reaches_the_run_or_the_terminal(project):
     log.append(interaction(f"/weather?api_key={query}", {}, {}, headers=headers))
     write_log(project, log)
     written = [score(project, code=3), *(file.read_text() for file in (project.folder / "reports/latest").iterdir())]
-    for secret in (KEY, "plain-t", query, cookie):
+    for secret in (shaped, KEY, "plain-t", query, cookie):
         assert not any(secret in text for text in written)
     assert project.column("correct") == [True, None, None]
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from harness.errors import EpisodeError
+from harness.logs.credentials import secrets_of
 from harness.logs.files import BadLog, Interaction, Log
 from harness.logs.history import Entry, History, call_entry, history_of
-from harness.logs.secrets import Secrets
 from harness.outcomes import Outcome
 from harness.traffic.blame import model_failure
 from harness.traffic.exchange import Exchange
@@ -53,7 +53,7 @@ def model_of(request: Body, response: Body) -> str:
 
 
 def model_calls(log: Log) -> list[ModelCall]:
-    secrets = Secrets(log.interactions)
+    secrets = secrets_of(log.interactions)
     polls = {_last_word(each.url): each for each in log.interactions if each.method == "GET" and each.status == 200}
     calls = []
     for number, interaction in enumerate(log.interactions, 1):
@@ -61,14 +61,14 @@ def model_calls(log: Log) -> list[ModelCall]:
         if protocol is None or interaction.method != "POST":
             continue
         try:
-            request = secrets.hide(json.loads(interaction.request_text))
+            request = secrets.blank_data(json.loads(interaction.request_text))
             tool_names(request)  # fails here, and not while it is scored, on tools of a wrong shape
             effort = requested_effort(request)
             call = ModelCall(number, protocol, request, history_of(protocol, request), effort and str(effort))
         except _WRONG_SHAPE:
             raise BadLog(f"interaction {number} calls a model, and the log lacks a readable request body") from None
         try:
-            body = secrets.hide(_response(protocol, interaction, polls))
+            body = secrets.blank_data(_response(protocol, interaction, polls))
             _check(protocol, interaction.status, body, log)
             _read_response(call, interaction, body)
         except EpisodeError as error:

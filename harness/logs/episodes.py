@@ -11,6 +11,7 @@ from harness.logs.naming import Setup, filed_under, setup_of
 from harness.logs.threads import Step, conversations_in
 from harness.outcomes import Outcome
 from harness.problems.problem import Problem
+from harness.secrets import Secrets
 from harness.traffic.reading import Price, read_transcript
 from harness.transcript import Reply, Transcript
 
@@ -55,6 +56,7 @@ class LogReader:
         self._dataset = dataset
         self._finder = finder
         self._price = price
+        self._secrets = Secrets()
 
     def read(self, paths: list[Path]) -> Contents:
         """A bad file is an error if it was named. Found in a folder, it does not stop the rest."""
@@ -107,6 +109,8 @@ class LogReader:
             self._price,
             (last.protocol, last.request) if last.error else None,
         )
+        for call in transcript.calls:  # as JSON within a string, an escape could hide a key's shape
+            call.arguments, call.result = self._secrets.blank_data([call.arguments, call.result])
         # Only a whole episode is kept in our own cassette, so one that ends in a call had no turns left.
         hit_turn_limit = log.is_ours and bool(last.tool_calls) and not last.is_cut_short
         transcript.end_with(_replies(match, hit_turn_limit), hit_turn_limit)
