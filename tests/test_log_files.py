@@ -11,6 +11,7 @@ import pytest
 from tests.logs import Talk, interaction, lines, score, solves, write_log
 from tests.project import KEY
 from tests.server import call, script
+from tests.shared import DATA, needs_data
 
 SIX = "What is 6 times 7?"
 
@@ -89,15 +90,15 @@ def test_a_cassette_that_vcrpy_records_from_the_sdk(project, server):
     assert lines(project, "correct", "sequence", "answer_from_tool") == [(True, "multiply_numbers", True)]
 
 
-def test_the_first_releases_cassettes_get_the_grades_that_they_replay_to(project):
-    starter = Path(__file__).parent / "llama_cpp"
+def test_a_real_models_cassettes_get_the_results_that_they_replay_to(project):
+    suite = Path(__file__).parent / "llama_cpp"
     dataset = Path(__file__).parent.parent / "datasets/short-chains.jsonl"
-    project.run("replay", starter, "--out", "replayed")
-    project.run("score", starter / "cassettes", "--dataset", dataset)
+    project.run("replay", suite, "--out", "replayed")
+    project.run("score", suite / "cassettes", "--dataset", dataset)
     assert project.rows() == project.rows("replayed")
 
 
-ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 60))
+ALIASES = "interactions:\na0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 60))
 BAD_FILES = [
     (
         "b.yaml",
@@ -106,7 +107,7 @@ BAD_FILES = [
     ),
     ("b.yaml", f"interactions:\n- key: '{KEY}", "line 2 is not valid YAML"),
     ("b.yaml", ALIASES, "aliases stand for too much"),
-    ("b.yaml", "a: " + "[" * 500 + "]" * 500, "nested too deeply"),
+    ("b.yaml", "interactions: " + "[" * 500 + "]" * 500, "nested too deeply"),
     ("b.json", '{"interactions": [\n<<<<<<<', "line 2 is not valid JSON"),
     ("b.json", '{"interactions": [{"request": 1}]}', "interaction 1 is not a request and a response"),
     ("b.json", json.dumps({"interactions": [interaction("/responses", None, {})]}), "lacks a readable request body"),
@@ -131,8 +132,9 @@ def test_other_files_in_a_folder_are_passed_over(project):
     write_log(project, solves(SIX, 6, 7))
     write_log(project, solves(SIX, 6, 7), "logs/.recording/a.json")
     project.file("logs/settings.yaml", "a: 1")
+    project.file("logs/tsconfig.json", "// settings\n{}")
     project.file("logs/README.md", "# Logs")
-    assert "Passed over 1 file with no cassette" in score(project)
+    assert "Passed over 2 files with no cassette" in score(project)
     assert len(project.rows()) == 1
     assert "no vcrpy cassette" in project.run("score", "logs/settings.yaml", "--dataset", "data.jsonl", code=2)
 
@@ -172,3 +174,13 @@ def test_no_change_to_a_body_is_a_fault_of_the_harness(project):
         write_log(project, log, f"logs/{number}.json")
     score(project, "--prompt", "p", code=3)
     project.run("report", "reports/latest", code=3)
+
+
+@needs_data
+def test_other_projects_real_logs(project):
+    questions = ["What is 1231 * 2331?", "What is 1231 * 2331? Use the multiply tool."]
+    project.write(
+        [*({"question": text, "answer": 2869461} for text in questions), {"question": "What is 2 + 2?", "answer": 4}]
+    )
+    assert "Read 87 model calls in 43 logs" in project.run("score", DATA / "traffic", "--dataset", "data.jsonl")
+    assert sorted(lines(project, "correct", "turns", "calls")) == [(True, 1, 0), *[(True, 2, 1)] * 3]

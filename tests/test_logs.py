@@ -110,6 +110,14 @@ def test_an_example_in_the_prompt_is_no_episode(project):
     assert lines(project, "problem", "correct") == [("nine", True)]
 
 
+def test_a_reply_that_the_agent_began_for_the_model_is_scored(project):
+    talk = Talk(SIX)
+    talk.history.append({"role": "assistant", "content": "The answer is"})
+    write_log(project, [talk.replies("42")])
+    score(project)
+    assert project.column("correct") == [True]
+
+
 def test_a_nudge_or_an_observation_is_no_new_question(project):
     urged, observed = Talk(SIX), Talk(NINE)
     log = [urged.multiplies(6, 7), urged.ask("Answer now.").replies("42")]

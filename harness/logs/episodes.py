@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from harness.agents.loop import Agent
 from harness.errors import EpisodeError, HarnessError
 from harness.logs.calls import ModelCall, model_calls
 from harness.logs.files import BadLog, Log, NoCassette, find_files, read_log
+from harness.logs.history import Kind
 from harness.logs.matching import Finder, Match, Miss, Why
 from harness.logs.naming import Setup, filed_under, setup_of
 from harness.logs.threads import Step, conversations_in
@@ -111,12 +113,17 @@ class LogReader:
         )
         for call in transcript.calls:  # as JSON within a string, an escape could hide a key's shape
             call.arguments, call.result = self._secrets.blank_data([call.arguments, call.result])
-        # Only a whole episode is kept in our own cassette, so one that ends in a call had no turns left.
-        hit_turn_limit = log.is_ours and bool(last.tool_calls) and not last.is_cut_short
+        hit_turn_limit = _hit_turn_limit(last, log)
         transcript.end_with(_replies(match, hit_turn_limit), hit_turn_limit)
         error = None if hit_turn_limit else _error(match, log)
         folders = filed_under(log.path, self._dataset, match.problem.id) if log.is_ours else None
         return LoggedEpisode(match.problem, setup_of(opening, calls[0], folders), transcript, error, match.goes_on)
+
+
+def _hit_turn_limit(last: ModelCall, log: Log) -> bool:
+    """Only the built-in agent is known to stop at a call for no other reason. A user's may answer through a tool."""
+    is_built_in = any(text.startswith(Agent.BASE_SYSTEM_PROMPT) for text in last.history.texts(Kind.SYSTEM))
+    return log.is_ours and is_built_in and bool(last.tool_calls) and not last.is_cut_short
 
 
 def _replies(match: Match, hit_turn_limit: bool) -> list[Reply]:

@@ -25,7 +25,7 @@ class BadLog(Exception):
 
 
 class NoCassette(BadLog):
-    """The file is sound, and is something else."""
+    """The file is something else."""
 
 
 @dataclass(slots=True)
@@ -83,7 +83,12 @@ def read_log(path: Path) -> Log:
         data = _unpacked(path.read_bytes())
     except OSError as error:
         raise BadLog(f"it cannot be read: {error.strerror}") from None
-    document = _document(data, is_json=_suffix(path) == ".json")
+    try:
+        document = _document(data, is_json=_suffix(path) == ".json")
+    except BadLog as error:
+        if b"interactions" in data:
+            raise
+        raise NoCassette(str(error)) from None
     if not (isinstance(document, dict) and isinstance(document.get("interactions"), list)):
         raise NoCassette("this is no vcrpy cassette, since it has no list of `interactions`")
     if isinstance(document.get("metadata"), dict) and "harness_format" in document["metadata"]:

@@ -25,7 +25,7 @@ class Step:
     @property
     def begins_midway(self) -> bool:
         """Whether it answers tool calls that are not in the log."""
-        return self.parent is None and self.asked is None
+        return self.parent is None and self.asked is None and bool(self.call.history.answered_ids)
 
 
 def conversations_in(calls: list[ModelCall]) -> list[list[Step]]:
