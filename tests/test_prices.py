@@ -1,12 +1,15 @@
 """What a call costs. Listed prices are checked against genai-prices' own sums."""
 
 from datetime import datetime
+from decimal import Decimal
 from types import SimpleNamespace
 
 import pytest
 from genai_prices import Usage, calc_price
+from genai_prices.types import ModelPrice, Tier, TieredPrices
 
 from harness.suite.models import ModelTable
+from harness.traffic import prices
 from harness.traffic.protocols import CHAT
 
 OPENAI = "https://api.openai.com/v1/chat/completions"
@@ -82,6 +85,20 @@ def test_listed_prices_go_by_the_tier_and_the_length(sent, tier):
     assert found == listed("gpt-6.1-sol", tier=tier, sent=sent, cache_read_tokens=400, cache_write_tokens=100)
 
 
+@pytest.mark.parametrize("sent", [20_000, 100_000, 300_000])
+def test_a_price_may_rise_in_several_steps(sent):
+    name, url = "qwen/qwen3-coder-flash", "https://openrouter.ai/api/v1"
+    assert cost(name, url, sent=sent) == listed(name, url, sent=sent)
+
+
+def test_rates_of_one_model_may_rise_at_different_lengths():
+    def rising(start):
+        return TieredPrices(base=Decimal(1), tiers=[Tier(start=start, price=Decimal(2))])
+
+    rates = prices._by_length(ModelPrice(input_mtok=rising(1000), output_mtok=rising(5000)))
+    assert [(rate.above, rate.input, rate.output) for rate in rates[:2]] == [(5000, 2, 2), (1000, 2, 1)]
+
+
 def test_a_listed_cache_write_for_12_hours_costs_two_and_a_half_times_plain_input():
     plain_input = cost("gpt-6.1-sol", sent=1100) - cost("gpt-6.1-sol")
     assert cost("gpt-6.1-sol", sent=1100, details=writes(100, 100)) == cost("gpt-6.1-sol") + 2.5 * plain_input
@@ -123,6 +140,7 @@ def test_a_model_served_on_this_machine_has_no_listed_price(host):
 
 def test_a_gateway_costs_what_openai_does_but_for_open_weights():
     assert cost("gpt-4o", LOOPBACK) == listed("gpt-4o")
+    assert prices.Pricer("gpt-4o", None).knows_price(LOOPBACK)
     assert cost("gpt-4o", LOOPBACK, base_url=LOOPBACK, api_key_env="KEY") == listed("gpt-4o")
     assert cost("gpt-4o", "https://llm.example/v1", base_url="https://llm.example/v1") == listed("gpt-4o")
     for name in ("gpt-oss-20b", "GPT-OSS-120B", "llama-3.3-70b-versatile", "deepseek-chat"):
