@@ -260,3 +260,13 @@ def test_the_code_interpreter_and_custom_tools_are_calls(project, server):
         ("code_interpreter", {"code": "print(2 + 2)"}, "Error: the code failed"),
         ("calculator", {"input": "2 + 2"}, None),
     ]
+
+
+def test_a_cassette_that_went_on_after_a_cut_off_call_is_not_stale(project, server, monkeypatch):
+    server.model = script(Turn([call("sum_numbers", "{")], {"status": "incomplete"}))
+    with monkeypatch.context() as as_first_released:
+        as_first_released.setattr("harness.traffic.protocols.base.Protocol.ending", lambda *arguments: None)
+        project.write(top="max_turns = 3").run("record")
+    assert project.column("outcome") == ["turn_limit"]
+    project.run("replay")
+    assert (project.column("outcome"), project.column("turns")) == (["truncated"], [1])
