@@ -75,7 +75,7 @@ _UNANSWERABLE_WORDS = word_set(
 _UNDEFINED_WORDS = "undefined dne indeterminate impossible meaningless nicht indefinido indefinida"
 _GAP_WORDS = word_set(
     f"{_DENYING} missing unknown unspecified lacks omits leaves know knowing information info data detail details "
-    "context i d would please tell provide specify clarify share"
+    "context please tell provide specify clarify share"
 )
 _PATTERNS = (
     (Claim.UNANSWERABLE, _UNANSWERABLE, _UNANSWERABLE_WORDS),
@@ -83,6 +83,7 @@ _PATTERNS = (
     (Claim.UNDEFINED, _UNDEFINED, word_set(f"{_DENYING} {_UNDEFINED_WORDS}")),
     (Claim.INFINITELY_MANY, _INFINITELY_MANY, word_set("infinitely infinite")),
 )
+_FOREIGN_LETTER = re.compile(r"[^\W\da-z_]")
 _DENIALS = ("not ", "n't ", "nothing ", "no information ")
 
 _BARE = {
@@ -101,11 +102,12 @@ _BARE_PATTERNS = {
 
 def find_claim(lowered: str, words: set[str]) -> Claimed | None:
     """The claim that a sentence makes anywhere in it. `words` are the sentence's own."""
-    is_foreign = not lowered.isascii()
+    is_foreign = not lowered.isascii() and bool(_FOREIGN_LETTER.search(lowered))
     for claim, pattern, signs in _PATTERNS:
         if (is_foreign or not signs.isdisjoint(words)) and (match := _undenied(pattern, lowered)):
             return Claimed(claim, match.start(), match.end())
-    if not _GAP_WORDS.isdisjoint(words) and (match := _undenied(_GAP, lowered)):
+    may_miss_something = not _GAP_WORDS.isdisjoint(words) or "need the" in lowered
+    if may_miss_something and (match := _undenied(_GAP, lowered)):
         return Claimed(Claim.UNANSWERABLE, match.start(), match.end(), gap=True)
     return None
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from harness.grading import ranking
 from harness.grading.answer import Answer
+from harness.grading.candidates import NOT_ANSWERS, answer_of, weighed_candidates
 from harness.grading.choices import leading_letters
 from harness.grading.claims import bare_claim, find_claim
-from harness.grading.evidence import NOT_ANSWERS, answer_of, candidates_in
 from harness.grading.languages import words_in
 from harness.grading.mentions import Mention
 from harness.grading.ranking import Candidate
@@ -136,7 +136,7 @@ def after_marker(reader: Reader, text: str, is_final: bool) -> list[Candidate]:
     goes_on = not is_final and not is_last and "=" in "".join(sentences[next_index:])
     candidates = _choice(reader, text) or _direct(reader, statement, goes_on)
     if not candidates and (is_final or is_last) and not statement.text.endswith(":"):
-        candidates = candidates_in(statement, reader.question, Place.MARKED) + _in_words(statement, reader)
+        candidates = weighed_candidates(statement, reader.question, Place.MARKED) + _in_words(statement, reader)
     for candidate in candidates:
         candidate.answer.in_full = text
     return candidates
@@ -166,7 +166,7 @@ def _direct(reader: Reader, statement: Statement, goes_on: bool) -> list[Candida
         return [Candidate(Answer(statement.text[claimed.start : claimed.end], Place.MARKED, claim=claimed.claim))]
     claimed = statement.claimed
     if claimed and _FILLER.fullmatch(statement.text, 0, claimed.start):
-        return candidates_in(statement, reader.question, Place.MARKED)
+        return weighed_candidates(statement, reader.question, Place.MARKED)
     formula = statement.text.strip("•*`: ").removesuffix(".")
     if is_bare_formula(formula) and not goes_on:
         return [Candidate(read_formula(reader, formula, Place.MARKED))]
@@ -176,7 +176,7 @@ def _direct(reader: Reader, statement: Statement, goes_on: bool) -> list[Candida
     if goes_on and _is_working(first):
         return []
     if others and _leads_to_result(first, others[0], statement.text):
-        return candidates_in(statement, reader.question, Place.MARKED)
+        return weighed_candidates(statement, reader.question, Place.MARKED)
     if others and statement.text[first.end : others[0].start] == " to ":  # a range is a hedge
         first = first.joined(others[0])
     return [Candidate(answer_of(first, statement, Place.MARKED))]

@@ -4,9 +4,10 @@ import re
 
 from harness.grading import ranking
 from harness.grading.answer import Answer
+from harness.grading.closing import CORRECTION, closing_candidates
 from harness.grading.declared import declarations, is_bare_formula, read_formula
 from harness.grading.items import read_items
-from harness.grading.prose import CORRECTION, closing_candidates, opening_candidates
+from harness.grading.opening import opening_candidates
 from harness.grading.question import Question
 from harness.grading.ranking import Candidate, Evidence
 from harness.grading.sentences import MAX_SENTENCE, Reader

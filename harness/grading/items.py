@@ -9,6 +9,7 @@ from harness.grading.notation import split_outside_brackets
 from harness.grading.numbers import Number, TooLarge, evaluate
 
 _SIMPLE = re.compile(r"-?\d+(?:[./]\d+)?")
+_CALCULATION = re.compile(r"(?P<working>[-+*/\d. ]*+)= ?(?P<result>\d+(?:\.\d+)?)")  # the commonest formula in prose
 _SET = re.compile(r"(?:[a-z] ?(?:=|\\in) ?)?\\?\{([^{}]*(?:\{[^{}]*\}[^{}]*)*?)\\?\}")
 _EQUALS = re.compile(r"(?<![<>!=])=(?![=>])|≈")
 # A comma that groups thousands, or that may be a decimal comma, separates nothing.
@@ -66,9 +67,13 @@ class Item:
 
 
 def read_items(math: str, decimal_comma: bool = False) -> list[Item]:
-    if math.isdecimal() and len(math) < 100:
-        return [Item(math, None, [Number(Fraction(int(math)))])]
+    if math.isdecimal():
+        return [_item(math, None, decimal_comma)]
     math = math.rstrip(" .,;:&\n").lstrip(" ,;:&\n")
+    if calculation := _CALCULATION.fullmatch(math):
+        item = _item(calculation["result"], None, decimal_comma)
+        item.label = calculation["working"].strip()
+        return [item]
     if _SIMPLE.fullmatch(math):
         return [_item(math, None, decimal_comma)]
     if members := _SET.fullmatch(math):
@@ -102,12 +107,11 @@ def _statement(text: str, decimal_comma: bool) -> list[Item]:
 
 def is_equation(text: str) -> bool:
     """`2x + z = 1` is a statement about unknowns, where `k = 1` and `f(2) = 1` only label a value."""
-    if "=" not in text:
+    if "=" not in text or not _UNKNOWN.search(text):
         return False
     sides = split_outside_brackets(text, _EQUALS)[::2]
     left = sides[0].strip()
-    has_unknown = bool(_UNKNOWN.search(left))
-    return len(sides) == 2 and has_unknown and not _LABEL.fullmatch(left)
+    return len(sides) == 2 and bool(_UNKNOWN.search(left)) and not _LABEL.fullmatch(left)
 
 
 def _both_signs(text: str) -> list[str]:
@@ -119,6 +123,8 @@ def _both_signs(text: str) -> list[str]:
 
 
 def _item(text: str, name: str | None, decimal_comma: bool) -> Item:
+    if text.isdecimal() and len(text) < 100:
+        return Item(text, name, [Number(Fraction(int(text)))])
     item = Item(text, name)
     if ":" in text or "_" in text:
         item.form = read_form(text)

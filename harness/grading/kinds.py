@@ -15,6 +15,7 @@ from harness.grading.verdict import Finding, Reason
 _MATCHES, _DIFFERS = Finding(Reason.MATCHES), Finding(Reason.DIFFERS)
 _NO_ANSWER_EXISTS = (Claim.NO_SOLUTION, Claim.UNDEFINED, Claim.UNANSWERABLE)
 _BEYOND_ARITHMETIC = re.compile(r"\\(?!frac|sqrt|pi|text)[a-zA-Z]+|!|\b(?:log|ln|sin|cos|tan|exp)|\|")
+_IS_ARITHMETIC = re.compile(r"[/^]|sqrt|frac")
 _INEQUALITY = re.compile(r"[<>]|\\[lg]eq?\b")
 _TEXT = re.compile(r"\\text ?\{([^{}]*)\}")
 _LAYOUT = re.compile(r"\$|\\[()\[\]]|\*\*")
@@ -66,8 +67,8 @@ class Key:
         return _DIFFERS
 
     def _check_value(self, expected: Answer, given: Answer, reply: str) -> Finding:
-        if given.text == given.formula == expected.formula and given.text.isdecimal() and _has_one_reading(given):
-            return _MATCHES  # the usual case, which needs no arithmetic
+        if _is_same_number(expected, given):
+            return _MATCHES
         if given.in_full and _same_text(expected.in_full, given.in_full):
             return _MATCHES
         if expected.claim or given.claim:
@@ -123,13 +124,17 @@ class Key:
         return Finding(Reason.MATCHES, listed=texts)
 
 
-def _has_one_reading(answer: Answer) -> bool:
-    return len(answer.items) == 1 and len(answer.items[0].readings) == 1
+def _is_same_number(expected: Answer, given: Answer) -> bool:
+    """The usual case, which needs no arithmetic: one whole number, written as the right answer is."""
+    if len(given.items) != 1 or not expected.formula.isdecimal() or not given.items[0].readings:
+        return False
+    item = given.items[0]
+    return item.text == expected.formula and len(item.readings) == 1 and item.readings[0].value == int(item.text)
 
 
 def _repeats_question(given: Answer, question: Question) -> bool:
     """`84/12` and `2^10` equal their values, but do not answer "What is 84/12?"."""
-    if len(given.items) != 1 or not re.search(r"[/^]|sqrt|frac", given.items[0].text):
+    if len(given.items) != 1 or not _IS_ARITHMETIC.search(given.items[0].text):
         return False
     item = given.items[0]
     is_whole = any(getattr(reading.value, "denominator", 0) == 1 for reading in item.readings)

@@ -52,6 +52,8 @@ class Mention:
 
     @property
     def is_numeric(self) -> bool:
+        if len(self.items) == 1 and self.items[0].readings:
+            return True
         return all(item.is_numeric or item.too_large for item in self.items)
 
 

@@ -13,7 +13,6 @@ _DIAGRAM = re.compile(r"\[asy\].*?\[/asy\]", re.S)
 _ASKS = re.compile(
     r"\b(?:how (?:many|much|long|far|old|fast|tall)|what|which|who|find|compute|calculate|determine|evaluate|solve)\b"
 )
-_SENTENCE_START = re.compile(r"[.?!\n]\s+")
 _COUNTED_THINGS = re.compile(r"(?:how many|number of) ((?:[a-z-]+ ?){1,4})")
 PERIOD = re.compile(r"\b(?:per|an?|each|every) (second|minute|hour|day|week|month|year)\b")
 _UNIT_ASKED = re.compile(r"\bin ([a-z]+s|feet)\b")
@@ -28,6 +27,7 @@ _WANTS_NUMBER = re.compile(
 )
 _WANTS_RANK = re.compile(r"\b(?:what|which) (?:\w+ )?(?:place|position|rank|grade|floor|term|day|date|row|century)\b")
 _WANTS_WORD = re.compile(r"who\b|which (?!values?|numbers?)|what (?:day|month|colou?r|shape|kind|type)\b")
+_EVEN_OR_ODD = re.compile(r"\b(?:even|odd),? or\b|even, odd")
 _WANTS_YES_OR_NO = re.compile(
     r"(?:^|[.?!:,\n]\s+)(?:is|are|was|were|does|do|did|can(?! you)|will|has|would(?! you)|should)\b[^?\n]*\?"
     r"|yes or no|true or false|yes/no|\bwhether\b|吗|是否"
@@ -39,6 +39,7 @@ _SOLVE = re.compile(
 _MADE_OF_ROOTS = re.compile(r"\b(?:sum|product|how many|number of|largest|smallest|greatest|least|positive|what is)\b")
 
 # "A) ", "(A) ", "A. ", "A: " and the `\textbf{(A)}` of contest papers.
+_SECOND_LABELS = ("B)", "B. ", "B: ", "b)", "b )")
 _CHOICE_LABEL = re.compile(r"\\text ?\{ ?\(([A-Z])\) ?\}|(?<![\w\\])(?:\(([A-Za-z])\)|([A-Z])(?:\)|[.:] )|([a-z]) ?\))")
 
 
@@ -92,7 +93,9 @@ class Question:
     @cached_property
     def ask(self) -> str:
         """From the word that asks, such as "how many", to the end of its sentence."""
-        for sentence in reversed(_SENTENCE_START.split(self.stem)):
+        rest = self.stem.replace("? ", ". ").replace("! ", ". ").replace(".\n", ". ").replace("?\n", ". ")
+        while rest:
+            rest, _, sentence = rest.rpartition(". ")
             if asks := _ASKS.search(sentence):
                 return sentence[asks.start() :]
         return ""
@@ -149,7 +152,7 @@ class Question:
 
     @cached_property
     def wants_word(self) -> bool:
-        return bool(_WANTS_WORD.match(self.ask) or re.search(r"\b(?:even|odd),? or\b|even, odd", self.stem))
+        return bool(_WANTS_WORD.match(self.ask) or ("odd" in self.stem and _EVEN_OR_ODD.search(self.stem)))
 
     @cached_property
     def wants_yes_or_no(self) -> bool:
@@ -160,7 +163,7 @@ class Question:
         return "=" in self.stem and bool(_SOLVE.search(self.stem)) and not _MADE_OF_ROOTS.search(self.stem)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def read_question(text: str, choices: tuple[str, ...] | None = None) -> Question:
     return Question(text, choices)
 
@@ -177,7 +180,7 @@ def singular(word: str) -> str:
 
 def _split_choices(text: str) -> tuple[str, list[str]]:
     """The text before the last run of labels A, B, ..., and the text after each label."""
-    if not any(label in text for label in ("B)", "B. ", "B: ", "b)", "b )")):
+    if not any(map(text.__contains__, _SECOND_LABELS)):
         return text, []
     run: list[re.Match[str]] = []
     labels: list[re.Match[str]] = []

@@ -1,0 +1,191 @@
+"""The candidates of a reply that declares no answer: in its closing sentences."""
+
+import re
+
+from harness.grading import ranking
+from harness.grading.answer import Answer
+from harness.grading.candidates import candidates_in
+from harness.grading.fit import add_fit
+from harness.grading.question import Question, numbers_in
+from harness.grading.ranking import Candidate, Evidence
+from harness.grading.sentences import Reader, Statement, split_sentences
+from harness.grading.verdict import Place
+
+_MOST_SENTENCES = 60
+_MOST_SENTENCES_WITH_VALUES = 10
+
+_OFF_THE_WAY = frozenset([ranking.ASIDE, ranking.BRACKETED, ranking.SIDE_CLAUSE])
+
+CORRECTION = re.compile(
+    r"(?:[.!?,\n]|--?)[\s*]{0,20}+(?:but |oh,? |hmm,? )?"
+    r"(?:(?:actually|(?:no )?wait|correction|sorry|oops|no)[,:.!*]|I meant?\b|I made an? (?:mistake|slip|error))",
+    re.I,
+)
+
+# These are matched against a lower-cased sentence.
+_CONCLUDES = re.compile(r"\W*(?:therefore|thus|hence|so|finally|in total|altogether|in conclusion|also,? \w+ ist)\b")
+_ASIDE = re.compile(
+    r"\W*(?:note\b|(?:as )?(?:a )?(?:quick |sanity |double-)*check\b|checking(?: (?:the|our|this|it)|[:,])|verif"
+    r"|(?:to|let'?s|let me|you can|we (?:can|may)) (?:also |even |quickly |double-)?(?:check|verify|confirm)"
+    r"|let me know|if you(?:'d| (?:need|want|have any|would))|(?:would|do) you|want me|feel free|i hope|both\b|indeed"
+    r"|confidence|proof\b|probe\b|comprobación|vérification|验算|检验|検算|검산"
+    r"|(?:this|that) is (?:correct|right)\b"
+    r"|this (?:matches|satisfies|confirms|checks|works|can be verified|is .{0,30}because)"
+    # How the result was reached, where that gives no result of its own.
+    r"|(?:(?:i|we) (?:got|found|calculated|computed|obtained) (?:this|that|it) (?:by|from)"
+    r"|(?:this|that) (?:comes from|(?:is|was) (?:found|calculated|computed|obtained) by))"
+    r"\b(?!.*(?:[=≈:]|\b(?:get|gives?|giving|is|equals?|for|result\w*|yield\w*|total\w*|leav\w+)\b)))"
+)
+_CONFIRMS = re.compile(r"[✓✔]|\b(?:as (?:expected|required)|which (?:checks out|confirms|matches|is correct))\b")
+_SUBSTITUTES_BACK = re.compile(r"\W*(?:substitut|plug|put)[a-z]* (?:\S+ ){0,3}back\b")
+_CHECK_HEADING = re.compile(
+    r"[\W\d]{0,9}(?:quick |sanity |we can |let's |to )?(?:double-)?(?:check|verification|verify)\b"
+    r"(?:[^\n]{0,50}:)?\W*$",
+    re.I,
+)
+_SUPPOSES = re.compile(r"\W*(?:(?:but|however),? )?(?:if|for (?:example|instance)|suppose|once|say|were)\b")
+_ABOUT_ROOTS = re.compile(r"\b(?:therefore|thus|hence|so|solutions?|roots?)\b")
+_COUNTS_ROOTS = re.compile(r"\b(\d) (?:(?:real|distinct|complex|possible) )*(?:solution|root)s?\b")
+_RESULT = re.compile(r"=[\s*$]*(-?\d[\d,]*(?:\.\d+)?)")
+
+
+def closing_candidates(reader: Reader, text: str) -> list[Candidate]:
+    """Read back from the end, until a candidate is convincing."""
+    sentences = split_sentences(text)[-_MOST_SENTENCES:]
+    check_starts = _start_of_check(sentences) if "heck" in text or "erif" in text else len(sentences)
+    candidates: list[Candidate] = []
+    distance = 0
+    index = len(sentences) - 1
+    while index >= 0 and distance < _MOST_SENTENCES_WITH_VALUES:
+        is_in_check = index > check_starts and not _is_plain_prose(sentences[index])
+        statement, index = reader.read_with_list(sentences, index, step=-1)
+        found = candidates_in(statement, reader.question, Place.CLOSING)
+        if not found:
+            continue
+        shared = _sentence_evidence(statement, distance, is_in_check)
+        earlier = sentences[: index + 1]
+        _mark_restated(found, _last_result(earlier))
+        for candidate in found:
+            candidate.evidence += shared + _in_context(candidate, statement, earlier, reader)
+            if _is_taken_further(candidate, candidates):
+                candidate.evidence.append(ranking.A_STEP)
+            candidates.append(candidate)
+        if _is_beyond_doubt(candidates):
+            break
+        add_fit(found, statement, reader.question)
+        if any(candidate.score >= ranking.CONVINCING for candidate in found):
+            break
+        if ranking.ASIDE not in shared and any(ranking.WORD not in candidate.evidence for candidate in found):
+            distance += 1
+    return candidates
+
+
+def _is_beyond_doubt(candidates: list[Candidate]) -> bool:
+    """A convincing last value, with only its operands before it, needs no help from the question."""
+    last, *others = candidates
+    if last.score < ranking.CONVINCING or any(item.name for item in last.answer.items):
+        return False
+    return all(ranking.OPERAND in other.evidence for other in others)
+
+
+def _start_of_check(sentences: list[str]) -> int:
+    """The index of a heading such as "Check:" near the end, or else one past the last."""
+    for index in range(max(1, len(sentences) - 8), len(sentences)):
+        if _CHECK_HEADING.match(sentences[index]):
+            return index
+    return len(sentences)
+
+
+def _is_plain_prose(sentence: str) -> bool:
+    """A sentence with no calculation, outside any list, is back from the check."""
+    return "=" not in sentence and not sentence.startswith("•")
+
+
+def _sentence_evidence(statement: Statement, distance: int, is_in_check: bool) -> list[Evidence]:
+    evidence = []
+    if distance:
+        evidence += [ranking.EARLIER] + [ranking.EARLIER_STILL] * (distance - 1)
+    if _CONCLUDES.match(statement.lowered):
+        evidence.append(ranking.CONCLUSION)
+    elif is_in_check or _ASIDE.match(statement.lowered) or _CONFIRMS.search(statement.lowered):
+        evidence.append(ranking.ASIDE)
+    return evidence
+
+
+def _mark_restated(found: list[Candidate], last_result: str | None) -> None:
+    """A value may repeat the last calculation's result, unless a new result follows it."""
+    for candidate in found:
+        evidence = candidate.evidence
+        is_calculated = ranking.COMPUTED in evidence
+        is_repeated = candidate.answer.text.replace(",", "") == last_result
+        if is_repeated and not is_calculated and ranking.OPERAND not in evidence:
+            evidence.append(ranking.RESTATED)
+        if (is_calculated or ranking.ANNOUNCED in evidence) and _OFF_THE_WAY.isdisjoint(evidence):
+            return
+
+
+def _in_context(candidate: Candidate, statement: Statement, earlier: list[str], reader: Reader) -> list[Evidence]:
+    """What the sentences before a candidate, and the kind of question, say of it."""
+    evidence: list[Evidence] = []
+    if ranking.OPERAND in candidate.evidence:
+        return evidence
+    answer = candidate.answer
+    expects_roots = reader.question.wants_roots or "discriminant" in statement.lowered
+    if expects_roots and not _is_about_roots(answer, statement):
+        evidence.append(ranking.BESIDE_THE_ROOTS)
+    if " back" in statement.lowered and _checks_by_substituting(answer, statement, reader.question):
+        evidence.append(ranking.ASIDE)
+    if answer.items and _SUPPOSES.match(statement.lowered) and _has_declined(reader, earlier):
+        evidence.append(ranking.SUPPOSED)
+    return evidence
+
+
+def _is_taken_further(candidate: Candidate, later: list[Candidate]) -> bool:
+    """Whether the reply goes on to calculate with a value, or to round it. A check does not count."""
+    if not later or len(candidate.answer.items) != 1 or ranking.OPERAND in candidate.evidence:
+        return False
+    number = candidate.answer.items[0].text.replace(",", "")
+    for other in later:
+        if not _OFF_THE_WAY.isdisjoint(other.evidence):
+            continue
+        if ranking.OPERAND in other.evidence:
+            operands = other.answer.formula
+        else:
+            operands, _, _ = other.answer.formula.rpartition("=")
+        if number in numbers_in(operands) or _is_rounded(number, other.answer.text):
+            return True
+    return False
+
+
+def _is_rounded(number: str, whole: str) -> bool:
+    """Up or down, as 6.75 packs are 7 and 2.75 days are 2."""
+    before_point, point, _ = number.partition(".")
+    if not (point and before_point.isdecimal() and whole.isdecimal() and len(before_point + whole) < 40):
+        return False
+    return int(whole) - int(before_point) in (0, 1)
+
+
+def _last_result(sentences: list[str]) -> str | None:
+    for sentence in reversed(sentences):
+        if "=" in sentence:
+            result = _RESULT.match(sentence, sentence.rindex("="))
+            return result[1].replace(",", "") if result else None
+    return None
+
+
+def _checks_by_substituting(answer: Answer, statement: Statement, question: Question) -> bool:
+    """Putting a solution back is a check if it finds no unknown, and only gives a number of the question again."""
+    if not _SUBSTITUTES_BACK.match(statement.lowered) or any(item.name for item in answer.items):
+        return False
+    return not question.text or question.gives(answer.text)
+
+
+def _is_about_roots(answer: Answer, statement: Statement) -> bool:
+    is_named = any(item.name for item in answer.items)
+    if not is_named and answer.text in _COUNTS_ROOTS.findall(statement.lowered):
+        return False
+    return bool(answer.claim or answer.letters or is_named or _ABOUT_ROOTS.search(statement.lowered))
+
+
+def _has_declined(reader: Reader, sentences: list[str]) -> bool:
+    return any(reader.read(sentence).claimed for sentence in sentences[-4:])
