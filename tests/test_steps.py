@@ -98,6 +98,9 @@ def test_a_wrong_step_is_named_by_its_line():
         ),
         (SHOP, [python("a, b = 91, 12\neggs = a * b", ""), python("print(f'{int(eggs) - 45} eggs')", "1047 eggs")]),
         (SHOP, [("code_interpreter", {"code": "import math\nmath.floor(91 * 12) - 45"}, None)]),
+        (SHOP, [python("def solution():\n    return 91 * 12 - 45", "1047")]),
+        (SHOP, [python("n = 91 * 12\nprint('-' * 9, 'All: %d' % n)\nprint('Left: ' + str(n - 45))", None)]),
+        (SHOP, [python("print('{} eggs'.format(91 * 12 - 45))", "1047 eggs")]),
         (SHOP, [("shell", "x = 91 * 12\nprint(x - 45)", "1047")]),
         (
             Problem("p", "Take 15% of √16 cubed.", "9.6", "sqrt(16)**3 * (15/100)"),
@@ -137,6 +140,7 @@ def test_the_calls_of_a_code_interpreter_see_each_other_within_a_turn():
         "def f(n):\n    return f(n + 45) + f(n + 12)\nprint(f(91))",
         "def f():\n    if g():\n        return 3\n    return 91 + 45\nprint(f())",
         "xs = [91, 45]\nxs.append(12)\nprint(sum(xs))",
+        "print(len(str(91 + 45)))",
         "print(91 ^ 12, 9**9**9**9)",
         "print(" + "(" * 500,
         "1" + " + 1" * 4000,
@@ -160,6 +164,7 @@ def test_a_program_is_never_run(tmp_path):
 
 def test_a_traceback_is_a_failed_call_until_another_program_works():
     broken = python("print(boxes * 12)", "Traceback (most recent call last):\nNameError: name 'boxes' is not defined")
+    assert episode(SHOP, [calculator("91 / 0", "ZeroDivisionError: division by zero")], 7)["cause"] == "bad_call"
     assert "failed: NameError" in episode(SHOP, [broken], 7)["cause_detail"]
     assert place(episode(SHOP, [broken, python("print(91 * 12 + 45)", "1137")], 1137)) == ("wrong_step", 2, 2)
 
@@ -168,6 +173,8 @@ def test_numbers_that_another_tool_returns_may_be_used():
     problem = Problem("p", "What do 7 teas cost?", "24.5", "7 * 3.5")
     calls = [("prices", {}, {"tea": 3.5, "cake": 4}), calculator("3.5 * 7", 24.5)]
     assert episode(problem, calls, 24.5)["trace"][1]["sources"] == {"3.5": "call 1", "7": "question"}
+    assert episode(problem, calls, 3.5)["cause"] == "miscopied"
+    assert episode(problem, [calls[0], ("look_up", {}, -24.5)], -24.5)["cause"] == "other"
 
 
 def test_an_expression_is_judged_as_its_steps_would_be_one_by_one():

@@ -140,7 +140,7 @@ def _states(number: Real, value: Real) -> bool:
 
 def _piece_stated(attempt: Attempt, number: Real) -> Step | None:
     for step in attempt.steps:
-        if step.status == "other_route" and is_stated(step.value, [number]):
+        if step.operator and step.status == "other_route" and is_stated(step.value, [number]):
             return step
     return None
 

@@ -113,7 +113,9 @@ def _first_with_wrong_sign(attempt: Attempt, wanted: list[Real]) -> Step | None:
 
 
 def _has_wrong_sign(step: Step) -> bool:
-    return step.reaches is not None and (step.meant < 0) != (step.reaches.value < 0)
+    if step.operator is None or step.reaches is None:
+        return False
+    return (step.meant < 0) != (step.reaches.value < 0)
 
 
 def _origin_with_wrong_sign(step: Step) -> Step | None:

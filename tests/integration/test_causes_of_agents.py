@@ -88,12 +88,13 @@ def test_a_users_tools(play, project):
 
 
 def test_a_call_that_was_never_made(play):
-    left_in_reply, rejected = play(
+    rows = play(
         'tools = "own_tools:TOOLS"',
         (SHOP, '<tool_call>\n{"name": "calculator", "arguments": {"expression": "1047"}}\n</tool_call>'),
         (SHOP, calculator("91 * 12"), error(400, "Failed to call a function.", "tool_use_failed")),
+        (SHOP, error(400, "Failed to call a function.", "tool_use_failed")),
     )
-    for row in (left_in_reply, rejected):
+    for row in rows:
         assert (row["outcome"], row["extracted"], row["cause"]) == ("no_answer", None, "bad_call")
 
 

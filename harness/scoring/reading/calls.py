@@ -1,5 +1,7 @@
 """Choosing how to read a call."""
 
+import re
+
 from harness.scoring.reading.operations import MATH_TOOLS, operands_of, operator_in_name, read_math_tool, read_operation
 from harness.scoring.reading.outputs import numbers_returned
 from harness.scoring.reading.programs import Memory
@@ -7,9 +9,12 @@ from harness.scoring.reading.texts import is_named_for_text, read_text
 from harness.scoring.steps import Step, TracedCall
 from harness.transcript import Call
 
+_EXCEPTION = re.compile(r"^(?:Traceback \(most recent call last\)|\w+(?:Error|Exception)[:(])", re.MULTILINE)
+
 
 def read_call(call: Call, memory: Memory) -> TracedCall:
-    if call.failed:
+    if call.failed or (isinstance(call.result, str) and _EXCEPTION.search(call.result)):
+        memory.names.clear()  # it is unknown how far a program got
         return TracedCall(call, [], is_read=True, failed=True)
     if call.name in MATH_TOOLS and (step := read_math_tool(call)):
         return TracedCall(call, [step], is_read=True)

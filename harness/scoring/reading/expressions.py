@@ -3,6 +3,7 @@
 import ast
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from harness.problems.solution import OPERATORS, Real
@@ -11,7 +12,15 @@ from harness.scoring.numbers import as_number
 from harness.scoring.reading.outputs import compute
 from harness.scoring.steps import Operand, Step
 
-Value = Operand | str | list["Value"] | dict[str | Real, "Value"] | None
+
+@dataclass(slots=True)
+class Text:
+    """A string that a program puts together, and the values that go into it."""
+
+    parts: list["Value"]
+
+
+Value = Operand | str | Text | list["Value"] | dict[str | Real, "Value"] | None
 
 _MOST_STEPS = 500
 _MOST_PARTS = 20_000  # of the tree; a function's are counted each time that it is called
@@ -66,7 +75,11 @@ class ExpressionReader:
                 number = self.number_of(operand)
                 return _changed(number, -number.value)
             case ast.BinOp(left, operator, right):
-                return self._binary(operator, self.number_of(left), self.number_of(right), tree.lineno)
+                return self._binary(operator, self.value_of(left), self.value_of(right), tree.lineno)
+            case ast.JoinedStr(parts):
+                return Text([self.value_of(part.value) for part in parts if isinstance(part, ast.FormattedValue)])
+            case ast.Call(ast.Attribute(ast.Constant(str()), "format") | ast.Name("str" | "format"), arguments, []):
+                return Text([self.value_of(argument) for argument in arguments])
             case ast.List(items) | ast.Tuple(items):
                 return [self.value_of(item) for item in items]
             case ast.Dict(keys, values):
@@ -111,7 +124,10 @@ class ExpressionReader:
                 return self._other_step(choose(number.value for number in numbers), numbers, line)
         raise Unreadable
 
-    def _binary(self, operator: ast.operator, left: Operand, right: Operand, line: int) -> Operand:
+    def _binary(self, operator: ast.operator, first: Value, second: Value, line: int) -> Value:
+        if isinstance(first, str | Text):
+            return Text([first, second])
+        left, right = _number(first), _number(second)
         if type(operator) in OPERATORS:
             return self._step(OPERATORS[type(operator)], [left, right], line)
         if not isinstance(operator, ast.FloorDiv | ast.Mod) or compute("/", left.value, right.value) is None:

@@ -39,10 +39,11 @@ class ProgramReader(ExpressionReader):
             body[-1] = ast.Expr(ast.Call(ast.Name("print", ast.Load()), [last.value], []))
         self._read_body(body)
 
-    def value_of(self, tree: ast.expr) -> Value:
-        if not isinstance(tree, ast.JoinedStr):
-            return super().value_of(tree)
-        return [self.value_of(part.value) for part in tree.values if isinstance(part, ast.FormattedValue)]
+    def call_last_function(self, program: ast.Module) -> None:
+        """Some tools are given `def solution(): ...`, and call it themselves."""
+        match program.body:
+            case [*_, ast.FunctionDef(name)]:
+                self._read_body([ast.Expr(ast.Call(ast.Name(name, ast.Load()), [], []))])
 
     def result_of(self, call: ast.Call) -> Value:
         name = call.func.id if isinstance(call.func, ast.Name) else None

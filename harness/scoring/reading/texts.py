@@ -7,7 +7,7 @@ import warnings
 
 from harness.problems.solution import MAX_LENGTH, as_python
 from harness.scoring.numbers import is_stated
-from harness.scoring.reading.expressions import ExpressionReader, TooMuchToRead, Unreadable, Value
+from harness.scoring.reading.expressions import ExpressionReader, Text, TooMuchToRead, Unreadable, Value
 from harness.scoring.reading.operations import words_of
 from harness.scoring.reading.outputs import agrees, number_printed, number_returned, numbers_returned, settle
 from harness.scoring.reading.programs import Memory, ProgramReader
@@ -23,7 +23,6 @@ _CALCULATOR_SPELLINGS = (
     (re.compile(r"(?<![\d.])([\d.]+)\s*%(?!\s*[\w(.])"), r"(\1/100)"),
 )
 _FENCE = re.compile(r"^\s*```\w*|```\s*$")
-_EXCEPTION = re.compile(r"^(?:Traceback \(most recent call last\)|\w+(?:Error|Exception)[:(])", re.MULTILINE)
 
 
 def read_text(call: Call, memory: Memory) -> TracedCall | None:
@@ -86,21 +85,20 @@ def _read_unnamed_program(call: Call, text: str, memory: Memory) -> TracedCall |
 
 
 def _read_program(call: Call, text: str, memory: Memory) -> TracedCall | None:
-    if isinstance(call.result, str) and _EXCEPTION.search(call.result):
-        memory.names.clear()  # it is unknown how far the program got
-        return TracedCall(call, [], is_read=True, failed=True)
     program = _parse(textwrap.dedent(_FENCE.sub("", text)).rstrip())
     if program is None:
         return None
     reader = ProgramReader(memory)
+    returned = number_printed(call.result)
     try:
         reader.read(program)
+        if returned is not None and not reader.printed:
+            reader.call_last_function(program)
     except (Unreadable, TooMuchToRead, RecursionError):
         memory.names.clear()
         return None
 
     steps = reader.steps
-    returned = number_printed(call.result)
     match reader.printed:
         case [Operand() as number] if reader.is_whole and steps and returned is not None:
             if number.origin is steps[-1] and number.value == steps[-1].value:
@@ -115,10 +113,14 @@ def _read_program(call: Call, text: str, memory: Memory) -> TracedCall | None:
 
 def _show(printed: list[Value]) -> None:
     """The model saw what a program printed, even where the API does not pass the output on."""
-    for value in printed:
-        for item in value if isinstance(value, list) else [value]:
-            if isinstance(item, Operand) and item.origin:
-                item.origin.is_shown = True
+    waiting, seen = list(printed), set()
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, Operand) and value.origin:
+            value.origin.is_shown = True
+        elif isinstance(value, Text | list) and id(value) not in seen:  # one list may be held many times over
+            seen.add(id(value))
+            waiting += value.parts if isinstance(value, Text) else value
 
 
 def _show_what_was_returned(call: Call, steps: list[Step]) -> None:
