@@ -5,6 +5,7 @@ import itertools
 import json
 import math
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,10 +18,12 @@ from typing import NamedTuple
 
 import psutil
 
+from tests.heavy import counting_to, heavy
 from tests.project import Project
 from tests.server import Server, call, say
+from tests.shared import ROOT
 
-TURNS, EPISODES = 6, 2000
+TURNS, RELEASE = 6, "1bc2b6c"
 PEERS = {
     "with_inspect": ["inspect-ai", "openai"],
     "with_pydantic_evals": ["pydantic-evals", "pydantic-ai-slim[openai]", "vcrpy"],
@@ -95,19 +98,21 @@ def measure(command, folder, server, one_core=False):
 
 
 class Bench:
-    def __init__(self, folder, server, problems):
-        self.project, self.server = Project(folder), server
+    def __init__(self, folder, server, problems, command=HARNESS, tables=""):
+        self.project, self.server, self.command, self.tables = Project(folder), server, command, tables
+        self.by_question, self.size = problems, len(problems)
         self.problems = [problem for problem, _, _ in problems.values()]
 
-    def harness(self, *arguments, episodes=EPISODES, **options):
-        """Past 2,000, episodes are repeats, whose cassettes are links to those of the first."""
-        repeats = max(1, episodes // EPISODES)
+    def harness(self, *arguments, episodes=None, **options):
+        """Episodes past the problems are repeats, whose cassettes are links to those of the first."""
+        episodes = episodes or self.size
+        repeats = max(1, episodes // self.size)
         for first in self.project.folder.glob("cassettes/**/*.1.json") if repeats > 1 else []:
             for repeat in range(2, repeats + 1):
                 with suppress(FileExistsError):
                     os.link(first, str(first).replace(".1.json", f".{repeat}.json"))
-        self.project.write(self.problems[:episodes], f"repeats = {repeats}", name="gpt-6.1-sol")
-        cost = measure([*HARNESS, *arguments], self.project.folder, self.server, **options)
+        self.project.write(self.problems[:episodes], f"repeats = {repeats}", tables=self.tables, name="gpt-6.1-sol")
+        cost = measure([*self.command, *arguments], self.project.folder, self.server, **options)
         (variant,) = self.project.summary()["variants"]
         assert (variant["episodes"], variant["accuracy"]) == (episodes, 1)
         return cost
@@ -121,16 +126,24 @@ class Bench:
         assert len(self.server.requests) - before == (TURNS * len(self.problems) if mode == "record" else 0)
         return cost
 
+    def beside(self, name, count, command=HARNESS, tables=""):
+        """Another project, with the first `count` problems."""
+        problems = dict(itertools.islice(self.by_question.items(), count))
+        return Bench(self.project.folder / name, self.server, problems, command, tables)
 
-def per_call(name, cost):
-    print(f"{name}: {cost}, {1000 * cost.cpu / (TURNS * EPISODES):.2f} ms CPU a call", flush=True)
+    def best_replay(self):
+        return min(self.harness("replay") for _ in range(3))
+
+    def report(self, name, cost):
+        print(f"{name}: {cost}, {1000 * cost.cpu / (TURNS * self.size):.2f} ms CPU a call", flush=True)
 
 
 def calls(bench):
-    per_call("bare SDK loop", bench.peer("bare_sdk", sys.executable, "record"))
-    replay = min(bench.harness("replay") for _ in range(3))
-    per_call("harness replay, best of 3", replay)
-    further = (replay.cpu - min(bench.harness("replay", episodes=200) for _ in range(3)).cpu) / (EPISODES - 200)
+    bench.report("bare SDK loop", bench.peer("bare_sdk", sys.executable, "record"))
+    replay = bench.best_replay()
+    bench.report("harness replay, best of 3", replay)
+    few = max(1, bench.size // 10)
+    further = (replay.cpu - min(bench.harness("replay", episodes=few) for _ in range(3)).cpu) / (bench.size - few)
     floor = min(reading_cost(bench.project.cassettes()) for _ in range(3))
     print(f"a further episode: {1e6 * further:.0f} µs, {further / floor:.1f} times the {1e6 * floor:.0f} µs to parse")
     print(f"--help, best of 5: {min(measure([*HARNESS, '--help'], '.', bench.server).wall for _ in range(5)):.3f} s")
@@ -140,18 +153,76 @@ def reading_cost(paths):
     started = time.process_time()
     for path in paths:
         for interaction in json.loads(path.read_bytes())["interactions"]:
+            json.loads(interaction["request"]["body"])
             json.loads(interaction["response"]["body"]["string"])
     return (time.process_time() - started) / len(paths)
 
 
+def environment(folder, *requirements):
+    subprocess.run(["uv", "venv", "--quiet", "--python", sys.executable, folder], check=True)
+    subprocess.run(
+        ["uv", "pip", "install", "--quiet", "--compile-bytecode", "--python", folder, *requirements], check=True
+    )
+    return folder / "bin/python"
+
+
 def peer(bench, name):
-    env = bench.project.folder / f"env-{name}"
-    subprocess.run(["uv", "venv", "--quiet", "--python", sys.executable, env], check=True)
-    subprocess.run(["uv", "pip", "install", "--quiet", "--compile-bytecode", "--python", env, *PEERS[name]], check=True)
-    listed = subprocess.run(["uv", "pip", "freeze", "--quiet", "--python", env], capture_output=True, text=True).stdout
+    python = environment(bench.project.folder / f"env-{name}", *PEERS[name])
+    listed = subprocess.run(
+        ["uv", "pip", "freeze", "--quiet", "--python", python], capture_output=True, text=True
+    ).stdout
     print(*(line for line in listed.split() if line.startswith(f"{PEERS[name][0]}==")))
-    for mode in ("record", "replay"):
-        per_call(f"{name} {mode}", bench.peer(name, env / "bin/python", mode))
+    bench.report(f"{name} record", bench.peer(name, python, "record"))
+    theirs, ours = bench.peer(name, python, "replay"), bench.best_replay()
+    bench.report(f"{name} replay", theirs)
+    print(f"harness replay right after it, best of 3: {ours}; {theirs.cpu / ours.cpu:.1f} times less CPU", flush=True)
+
+
+def release(bench):
+    """Each replays cassettes that it recorded itself. They take turns, so that the machine's drift hits both."""
+    source = bench.project.folder / "release-source"
+    source.mkdir()
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True, check=True).stdout
+    subprocess.run(["tar", "-x", "-C", source], input=archive, check=True)
+    python = environment(bench.project.folder / "env-release", source, "--constraints", source / "requirements.lock")
+    function = '[agent]\nfunction = "function_agent:solve"'
+    for agent, count, tables in [("built-in", bench.size, ""), ("function", max(1, bench.size // 10), function)]:
+        old = bench.beside(f"old-{agent}", count, [python, "-m", "harness"], tables)
+        new = bench.beside(f"new-{agent}", count, HARNESS, tables)
+        for side in (old, new):
+            side.project.file("function_agent.py", Path(__file__).with_name("function_agent.py").read_text())
+        recorded = old.harness("record"), new.harness("record")
+        rounds = [(old.harness("replay"), new.harness("replay")) for _ in range(3)]
+        for mode, (before, now) in [("record", recorded), ("replay, best of 3", map(min, zip(*rounds, strict=True)))]:
+            print(f"{count:,} episodes of the {agent} agent, {mode}: {RELEASE} {before}; now {now}; ", end="")
+            print(f"{before.cpu / now.cpu:.2f} times less CPU", flush=True)
+
+
+def heavy_model(bench):
+    """8 KB of random encrypted reasoning a turn, which the server checks when it comes back."""
+    usual = bench.server.model
+    for turns in (15, 150):
+        bench.server.model = heavy(counting_to(turns))
+        project = Project(bench.project.folder / f"heavy-{turns}")
+        project.write(top=f"max_turns = {turns}", name="gpt-6.1-sol")
+        measure([*HARNESS, "record"], project.folder, bench.server)
+        assert (project.column("turns"), project.column("correct")) == ([turns], [True])
+        on_disk, packed = project.cassettes()[0].stat().st_size, pack_size(project.folder)
+        print(f"a heavy episode of {turns} turns: {on_disk / 1e3:.1f} KB on disk, {packed / 1e3:.1f} KB in a git pack")
+    bench.server.model = heavy(usual)
+    side = bench.beside("heavy", bench.size)
+    side.report("heavy record", side.harness("record"))
+    shutil.rmtree(side.project.folder / "cassettes/.recording")
+    side.report("heavy replay, best of 3", side.best_replay())
+    bench.server.model = usual
+
+
+def pack_size(folder):
+    """Of a repository that has all of the cassette folder that git does not ignore."""
+    git = ["git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.org", "-c", "commit.gpgsign=false"]
+    for command in ("init -q", "add cassettes", "commit -q -m cassettes", "gc -q"):
+        subprocess.run([*git, *command.split()], cwd=folder, check=True)
+    return sum(path.stat().st_size for path in folder.glob(".git/objects/pack/*.pack"))
 
 
 def latency(bench):
@@ -185,13 +256,15 @@ def page_cost(path):
 
 
 if __name__ == "__main__":
-    parts = {"calls": calls, "latency": latency, "scale": scale}
+    parts = {"calls": calls, "heavy": heavy_model, "release": release, "latency": latency, "scale": scale}
     parts |= {name.removeprefix("with_"): lambda bench, name=name: peer(bench, name) for name in PEERS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
-    problems = quadratics(EPISODES)
+    parser.add_argument("--episodes", type=int, default=2000, help="`latency` and `scale` need the default")
+    options = parser.parse_args()
+    problems = quadratics(options.episodes)
     with tempfile.TemporaryDirectory() as scratch, Server(six_turns(problems)) as running:
         bench = Bench(scratch, running, problems)
-        per_call("harness record", bench.harness("record"))
-        for part in parser.parse_args().parts or parts:
+        bench.report("harness record", bench.harness("record"))
+        for part in options.parts or parts:
             parts[part](bench)
