@@ -298,6 +298,8 @@ def test_another_services_key_in_an_exception_reaches_no_file(project, server, m
         ("GET /?appid=0123456789abcdef0123&q=1", "GET /?appid=[secret removed]&q=1"),
         ("{'api_key': 'a1b2c3d4e5f6a7b8c9ff'}", "{'api_key': '[secret removed]'}"),
         ("Authorization: Bearer eyJhbGci.OiJIUzI1.NiJ9", "Authorization: Bearer [secret removed]"),
+        (r'"keys:\nsk-proj-Abc123Abc123Abc123"', r'"keys:\n[secret removed]"'),
+        (r'"{\"token\": \"a1b2c3d4e5f6a7b8c9\"}"', r'"{\"token\": \"[secret removed]\"}"'),
         ("risk-free-rate-of-return-2024-and-after", None),
         ("The secret: 12345678901234567890", None),
         ("secret = 1234567+7654321-1111111", None),
@@ -305,3 +307,8 @@ def test_another_services_key_in_an_exception_reaches_no_file(project, server, m
 )
 def test_a_secret_is_known_by_its_shape(text, blanked):
     assert Secrets().blank(text) == (blanked or text)
+
+
+def test_a_field_that_only_the_new_request_has_is_stale(project):
+    project.write().run("record")
+    assert "`seed` changed, `(absent)` -> `1`" in project.write(model="params = { seed = 1 }").run("replay", code=3)
