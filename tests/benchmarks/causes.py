@@ -4,12 +4,14 @@ The real solutions are split by question. The rules were made on the development
 """
 
 import gc
+import math
 import random
 import time
 from collections import Counter
 from typing import NamedTuple
 
 from harness.problems.problem import Problem
+from harness.problems.solution import parse_solution
 from tests import routes, solutions
 from tests.routes import scored
 from tests.shared import DATA
@@ -42,6 +44,18 @@ def agreement_with_teachers(play, part):
     for problem, line in solutions.solutions("teacher_labelled", part):
         transcript, step_of_call = play(line)
         marks.append(step_of_call.get(scored(problem, transcript)["cause_call"]) == line["first_wrong"])
+    return Tally.of(marks)
+
+
+def agreement_of_a_plain_rule(part):
+    """For comparison: the first step whose value is not in the reference solution, or else the last."""
+    marks = []
+    for problem, line in solutions.solutions("teacher_labelled", part):
+        reference = parse_solution(problem.solution).steps if problem.solution else []
+        values = [abs(step.value) for step in reference]
+        calls = solutions.with_a_calculator(line)[0].calls
+        strays = [call for call in calls if call.failed or not any(math.isclose(abs(call.result), v) for v in values)]
+        marks.append((strays[0] if strays else calls[-1]).turn == line["first_wrong"])
     return Tally.of(marks)
 
 
@@ -101,6 +115,7 @@ def report_real_solutions(part):
         print(f"    the call at fault is in the teacher's step: {agreement_with_teachers(play, part)}")
         print(f"    right episodes with a call marked as at fault: {right_episodes_blamed(play, part)}")
         print(f"    wrong episodes whose cause is `other`: {wrong_episodes_unexplained(play, part)}")
+    print(f"  the first value that is not in the reference is the teacher's step: {agreement_of_a_plain_rule(part)}")
     print(f"  programs whose steps are read and scored: {programs_read(part)}")
 
 
