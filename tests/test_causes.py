@@ -27,11 +27,11 @@ def test_a_skipped_step_is_named_at_the_call_that_skips_it():
     assert "the solution has 10000 - 2000 = 8000" in row["cause_detail"]
 
 
-def test_a_piece_that_is_taken_for_the_whole_is_the_fault():
+def test_a_route_that_never_gets_back_is_marked_where_it_left():
     problem = Problem("p", "Two trips on 5 days cost 3 each. What does a pass for 20 save?", "10", "2 * 5 * 3 - 20")
     row = episode(problem, tools("3 * 5", "20 - 15"), 5)
     assert place(row) == ("wrong_step", 1, None)
-    assert "still missing from 20 - 15 in call 2" in row["cause_detail"]
+    assert "has gone wrong by call 2: 20 - 15" in row["cause_detail"]
 
 
 @pytest.mark.parametrize(
@@ -43,6 +43,17 @@ def test_a_piece_that_is_taken_for_the_whole_is_the_fault():
 )
 def test_a_sound_start_on_another_route_is_not_blamed_for_a_later_slip(problem, steps, reply):
     assert place(episode(problem, tools(*steps), reply)) == ("wrong_step", len(steps), None)
+
+
+def test_a_value_that_passes_over_a_step_is_marked_and_a_plain_stop_is_not():
+    problem = Problem("p", "Buy 60 at 3, and sell them at 5.", "120", "60 * 5 - 60 * 3")
+    assert place(episode(problem, tools("60 * 3"), 180)) == ("stopped_early", 1, None)
+    assert place(episode(problem, tools("60 * 5"), 300)) == ("stopped_early", None, None)
+
+
+def test_a_fault_that_the_reply_builds_on_comes_before_running_past_the_answer():
+    calls = tools("91 + 45", "91 * 12", "1092 - 45", "1047 + 136")
+    assert place(episode(SHOP, calls, 1183)) == ("wrong_step", 1, None)
 
 
 def test_the_other_half_is_no_coincidence():

@@ -78,10 +78,10 @@ def _sentence(finding: Finding) -> str:
             return _wrong_operand(finding, step)
         case findings.WrongStep(due, step=Step() as step):
             return f"{_place(finding)}: {describe_operation(step)}, {_instead(step, due)}"
-        case findings.PieceForWhole(due, taker, step=Step() as step):
+        case findings.WrongTurn(due, wrong, step=Step() as step):
             done = f"{_place(finding)}: {describe_operation(step)}, {_instead(step, due)}"
-            later = f"{describe_operation(taker)} in call {taker.call_number}"
-            return f"{done}; what that leaves out is still missing from {later}"
+            later = f"call {wrong.call_number}: {describe_operation(wrong)}"
+            return f"{done}; that could begin another route, but it has gone wrong by {later}"
         case findings.WrongSign(due, step=Step() as step):
             return f"{_place(finding)}: {describe_step(step)} has the wrong sign" + _due("has", due)
         case findings.StoppedEarly(None, due):

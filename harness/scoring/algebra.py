@@ -8,6 +8,7 @@ is a piece of another if its terms, all times one common factor, are among the o
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from harness.scoring.reading.outputs import compute
 from harness.scoring.route import Route
 from harness.scoring.steps import Operand, Step
 
+_OPPOSITES = {"+": "-", "-": "+", "*": "/", "/": "*"}
 _MOST_TERMS = 64  # past these limits a value is kept whole, as if it were a given number
 _MOST_FACTORS = 64
 _MOST_FORMULAS = 6  # for one value
@@ -88,27 +90,17 @@ class Algebra:
         whole = self._of_step[node]
         return any(sorted(formula) in (sorted(whole), sorted(_negated(whole))) for formula in self._formulas_of(step))
 
-    def piece_taken_for_whole(self, step: Step) -> Step | None:
-        """The piece among its operands, if the step would be sound with a value of the solution that holds it."""
-        if step.operator is None or len(step.operands) != 2:
-            return None
-        left, right = step.operands
-        for piece, lefts, rights in (
-            (left.origin, self._wholes_of(left), self._readings(right)),
-            (right.origin, self._readings(left), self._wholes_of(right)),
-        ):
-            for one, other in product(lefts, rights):
-                formula = _combine(step.operator, one, other, right.value)
-                if formula and self._is_in_solution(formula):
-                    return piece
-        return None
+    def completes_a_sum(self, step: Step) -> bool:
+        """Whether it adds up all the terms of a step of the solution, as `a·c + b·c` does those of `a + b`."""
+        if step.operator not in ("+", "-"):
+            return False
+        pairs = product(self._formulas_of(step), self._of_step.values())
+        return any(len(formula) == len(whole) and _is_part(whole, formula) for formula, whole in pairs)
 
-    def _wholes_of(self, operand: Operand) -> list[Formula]:
-        if operand.origin is None or not operand.origin.is_piece:
-            return []
-        pieces = self._readings(operand)
-        holders = [node for node, whole in self._of_step.items() if any(_may_pass_for(each, whole) for each in pieces)]
-        return [form(node) for node in holders[:_MOST_FORMULAS] for form in (self._of_node, self._as_product)]
+    def has_wrong_operator(self, step: Step) -> bool:
+        """Whether the opposite operation on the same numbers would be a piece of the solution."""
+        opposite = _OPPOSITES.get(step.operator or "")
+        return any(map(self._is_in_solution, self._formulas_of(replace(step, operator=opposite))))
 
     def _formulas_of(self, step: Step) -> Iterator[Formula]:
         """A number such as 2 may stand for several things, so a step has several readings."""
@@ -129,7 +121,7 @@ class Algebra:
         """The pieces with this value that lie one operation from known numbers, as 0.63 does from 1 - 0.37."""
         pieces = []
         for known, formulas in self._of_size.items():
-            for operator, inverse in (("+", "-"), ("-", "+"), ("*", "/"), ("/", "*")):
+            for operator, inverse in _OPPOSITES.items():
                 needed = compute(inverse, size, known)  # so that `needed operator known` is the size
                 if not needed or (size > _LARGEST_TOLD_APART and isinstance(needed, float)):
                     continue
@@ -230,22 +222,13 @@ def _negated(formula: Formula) -> Formula:
 
 
 def _is_part(part: Formula, whole: Formula) -> bool:
-    return any(_factors(part, whole))
-
-
-def _may_pass_for(part: Formula, whole: Formula) -> bool:
-    """Nobody takes the sum `b + c` for `a - b - c`, though it is a piece of it."""
-    return any(len(part) == 1 or factor.sign > 0 for factor in _factors(part, whole))
-
-
-def _factors(part: Formula, whole: Formula) -> Iterator[Term]:
-    """Each factor that turns all the terms of `part` into terms of `whole`."""
     if len(part) > len(whole):
-        return
+        return False
     for term in whole:
         factor = term.without(part[0])
         if factor is not None and Counter(factor.times(each) for each in part) <= Counter(whole):
-            yield factor
+            return True
+    return False
 
 
 def _remove(numbers: tuple[Real, ...], among: tuple[Real, ...]) -> tuple[Real, ...] | None:

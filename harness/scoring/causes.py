@@ -1,7 +1,7 @@
 """Why a wrong attempt went wrong. The rules are tried in order, and the first that applies wins."""
 
 from harness.grading.verdict import Reason, Verdict
-from harness.problems.solution import Real, to_real
+from harness.problems.solution import Node, Real, to_real
 from harness.scoring import findings
 from harness.scoring.answers import is_within, wanted_values
 from harness.scoring.attempt import Attempt
@@ -9,6 +9,7 @@ from harness.scoring.due import skipped
 from harness.scoring.faults import first_fault, first_omission, next_due
 from harness.scoring.findings import Finding
 from harness.scoring.numbers import is_rounding, is_stated, same_number, size_of
+from harness.scoring.route import Route
 from harness.scoring.steps import Step
 
 _REPLIED = ("answered", "no_answer")
@@ -38,6 +39,8 @@ def _first_that_applies(attempt: Attempt, reason: Reason, allows_tools: bool) ->
     holders = _holders(attempt, wanted)
     if isinstance(fault, findings.ToolWrong) and not holders:
         return fault
+    if holders and _spoilt_before(holders[-1], fault, attempt):
+        holders = []
     return (
         _looped(attempt, fault)
         or _after_the_answer(attempt, holders)
@@ -90,6 +93,13 @@ def _returns(step: Step, value: Real, attempt: Attempt) -> bool:
     return step.value == value or not step.has_strayed
 
 
+def _spoilt_before(holder: Step, fault: Finding | None, attempt: Attempt) -> bool:
+    """Whether the reply's value builds on a fault that came before the right answer went by."""
+    if fault is None or fault.call is None or fault.call.number >= holder.call_number:
+        return False
+    return any(step.status == "follows_fault" and is_stated(step.value, attempt.stated) for step in attempt.steps)
+
+
 def _after_the_answer(attempt: Attempt, holders: list[Step]) -> Finding | None:
     if not holders:
         return None
@@ -131,7 +141,17 @@ def _stopped_early(attempt: Attempt, wanted: list[Real]) -> Finding | None:
         start = first_omission(piece, attempt)
         due = skipped(route, attempt.steps, start)
         return findings.StoppedEarly(attempt.extracted, due, call=attempt.call_of(start), step=start)
-    return findings.StoppedEarly(attempt.extracted, next_due(attempt))
+    due = next_due(attempt)
+    if due and (step := _went_past(due, attempt, route)):
+        return findings.StoppedEarly(attempt.extracted, due, call=attempt.call_of(step), step=step)
+    return findings.StoppedEarly(attempt.extracted, due)
+
+
+def _went_past(due: Node, attempt: Attempt, route: Route) -> Step | None:
+    """The step that gave the reply's value, if the solution has the undone step `due` before it."""
+    later = route.solution.steps[route.solution.steps.index(due) :]
+    giving = (step for step in attempt.steps if step.operator and is_stated(step.value, attempt.stated))
+    return next((step for step in giving if step.reaches in later), None)
 
 
 def _states(number: Real, value: Real) -> bool:

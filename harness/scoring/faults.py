@@ -3,7 +3,7 @@
 from harness.problems.solution import Node, Real
 from harness.scoring.attempt import Attempt
 from harness.scoring.due import nearest, steps_left, swaps
-from harness.scoring.findings import FailedCall, Finding, PieceForWhole, ToolWrong, WrongOperand, WrongSign, WrongStep
+from harness.scoring.findings import FailedCall, Finding, ToolWrong, WrongOperand, WrongSign, WrongStep, WrongTurn
 from harness.scoring.numbers import same_number
 from harness.scoring.reading.operations import MATH_TOOLS
 from harness.scoring.route import unsigned
@@ -29,16 +29,22 @@ def first_fault(attempt: Attempt, wanted: list[Real]) -> Finding | None:
     return None
 
 
+def detour_to(step: Step, attempt: Attempt) -> list[Step]:
+    """The partial steps that lead to this one, in order, and then itself.
+
+    To leave out a term or a factor gives a piece of the solution, so a piece that stays one is in doubt.
+    """
+    detour = {step}
+    for later in reversed(attempt.steps):
+        if later in detour:
+            detour.update(each.origin for each in later.operands if each.origin and each.origin.is_partial)
+    return [each for each in attempt.steps if each in detour]
+
+
 def first_omission(piece: Step, attempt: Attempt) -> Step:
-    """Where a piece lost what it lacks: the first piece in it that does a step of the solution with another number."""
-    pieces = {piece}
-    for step in reversed(attempt.steps):
-        if step in pieces:
-            pieces.update(each.origin for each in step.operands if each.origin and each.origin.is_piece)
-    for step in attempt.steps:
-        if step in pieces and swaps(step, _left_before(step, attempt)):
-            return step
-    return piece
+    """Where a piece lost what it lacks: where it did a step of the solution with another number, or else began."""
+    detour = detour_to(piece, attempt)
+    return next((step for step in detour if swaps(step, _left_before(step, attempt))), detour[0])
 
 
 def next_due(attempt: Attempt, before_call: int | None = None) -> Node | None:
@@ -55,11 +61,11 @@ def _left_before(step: Step, attempt: Attempt) -> list[Node]:
 
 
 def _wrong_step(attempt: Attempt, call: TracedCall, step: Step) -> Finding:
-    if step.takes_for_whole is None:
+    start = detour_to(step, attempt)[0]
+    if step.has_wrong_operator or start.call_number == call.number:
         return WrongStep(nearest(step, _left_before(step, attempt)), call=call, step=step)
-    start = first_omission(step.takes_for_whole, attempt)
     due = nearest(start, _left_before(start, attempt))
-    return PieceForWhole(due, step, call=attempt.call_of(start), step=start)
+    return WrongTurn(due, step, call=attempt.call_of(start), step=start)
 
 
 def _wrong_operand(attempt: Attempt, call: TracedCall, step: Step) -> WrongOperand:

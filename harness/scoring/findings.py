@@ -120,12 +120,12 @@ class WrongStep(Finding):
 
 
 @dataclass
-class PieceForWhole(Finding):
-    """`step` leaves a term or a factor out, and the step `taker` goes on as if it had not."""
+class WrongTurn(Finding):
+    """`step` could have begun another route. It never got back to the solution, and led to the step `wrong`."""
 
     cause = Cause.WRONG_STEP
     due: Node | None
-    taker: Step
+    wrong: Step
 
 
 @dataclass

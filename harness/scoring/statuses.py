@@ -110,7 +110,7 @@ class _Judge:
         if _changes_nothing(step):
             return "other_route"
         if self._algebra.is_piece(step):
-            step.is_piece = True
+            step.is_partial = not self._algebra.completes_a_sum(step)
             return "other_route"
         if any(operand.source == "nowhere" for operand in step.operands):
             return "wrong_operand"
@@ -120,7 +120,7 @@ class _Judge:
             return None
         if swap:
             return self._status_of_swap(step, swap)
-        step.takes_for_whole = self._algebra.piece_taken_for_whole(step)
+        step.has_wrong_operator = self._algebra.has_wrong_operator(step)
         return "wrong_step"
 
     def _drops_a_result(self, step: Step) -> Swap | None:

@@ -49,8 +49,8 @@ class Step:
 
     reaches: Node | None = None  # the step of the solution whose value it gives
     is_as_written: bool = False  # with the solution's own operator and operands
-    is_piece: bool = False  # of the solution, by algebra, and it never arrives at a value of it
-    takes_for_whole: "Step | None" = None  # the piece that this wrong step uses where the whole would be right
+    is_partial: bool = False  # it is a piece of the solution by algebra, and never arrives at a value of it
+    has_wrong_operator: bool = False  # it is wrong, and the opposite operation would be sound
     status: Status | None = None
 
 
