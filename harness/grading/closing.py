@@ -23,7 +23,7 @@ CORRECTION = re.compile(
 )
 
 # These are matched against a lower-cased sentence.
-_CONCLUDES = re.compile(r"\W*(?:therefore|thus|hence|so|finally|in total|altogether|in conclusion|also,? \w+ ist)\b")
+CONCLUDES = re.compile(r"\W*(?:therefore|thus|hence|so|finally|in total|altogether|in conclusion|also,? \w+ ist)\b")
 _ASIDE = re.compile(
     r"\W*(?:note\b|(?:as )?(?:a )?(?:quick |sanity |double-)*check\b|checking(?: (?:the|our|this|it)|[:,])|verif"
     r"|(?:to|let'?s|let me|you can|we (?:can|may)) (?:also |even |quickly |double-)?(?:check|verify|confirm)"
@@ -64,7 +64,7 @@ def closing_candidates(reader: Reader, text: str) -> list[Candidate]:
             continue
         shared = _sentence_evidence(statement, distance, is_in_check)
         earlier = sentences[: index + 1]
-        _mark_restated(found, _last_result(earlier))
+        _mark_restated(found, last_result("\n".join(earlier)))
         for candidate in found:
             candidate.evidence += shared + _in_context(candidate, statement, earlier, reader)
             if _is_taken_further(candidate, candidates):
@@ -105,19 +105,19 @@ def _sentence_evidence(statement: Statement, distance: int, is_in_check: bool) -
     evidence = []
     if distance:
         evidence += [ranking.EARLIER] + [ranking.EARLIER_STILL] * (distance - 1)
-    if _CONCLUDES.match(statement.lowered):
+    if CONCLUDES.match(statement.lowered):
         evidence.append(ranking.CONCLUSION)
     elif is_in_check or _ASIDE.match(statement.lowered) or _CONFIRMS.search(statement.lowered):
         evidence.append(ranking.ASIDE)
     return evidence
 
 
-def _mark_restated(found: list[Candidate], last_result: str | None) -> None:
+def _mark_restated(found: list[Candidate], result: str | None) -> None:
     """A value may repeat the last calculation's result, unless a new result follows it."""
     for candidate in found:
         evidence = candidate.evidence
         is_calculated = ranking.COMPUTED in evidence
-        is_repeated = candidate.answer.text.replace(",", "") == last_result
+        is_repeated = candidate.answer.text.replace(",", "") == result
         if is_repeated and not is_calculated and ranking.OPERAND not in evidence:
             evidence.append(ranking.RESTATED)
         if (is_calculated or ranking.ANNOUNCED in evidence) and _OFF_THE_WAY.isdisjoint(evidence):
@@ -165,12 +165,10 @@ def _is_rounded(number: str, whole: str) -> bool:
     return int(whole) - int(before_point) in (0, 1)
 
 
-def _last_result(sentences: list[str]) -> str | None:
-    for sentence in reversed(sentences):
-        if "=" in sentence:
-            result = _RESULT.match(sentence, sentence.rindex("="))
-            return result[1].replace(",", "") if result else None
-    return None
+def last_result(text: str) -> str | None:
+    """The number after the text's last "=", without its commas."""
+    result = _RESULT.match(text, max(0, text.rfind("=")))
+    return result[1].replace(",", "") if result else None
 
 
 def _checks_by_substituting(answer: Answer, statement: Statement, question: Question) -> bool:

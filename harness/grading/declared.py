@@ -31,7 +31,7 @@ _MARKER = re.compile(
     r"|答案(?:应该?)?(?:是|为|為| ?:)|答え(?:は| ?:)|答 ?:|답(?:은| ?:)"
 )
 # Looked for first, since most replies have none.
-_MARKER_WORDS = ("ans", *_ANSWER.split("|")[1:], "####", '"result"', "答", "답")
+_MARKER_WORDS = (*_ANSWER.split("|"), " ans", "\nans", "oxed", "fbox", "####", '"result"', "答", "답")
 _CHECKS_THE_ANSWER = re.compile(r"(?:check|verify|confirm|test)(?:ing)? (?:the|our|my|this|your) $")
 _CLOSING_TAG = re.compile(r"</(?:final_)?answer>", re.I)
 _FILLER = re.compile(
@@ -58,12 +58,16 @@ class Declaration(NamedTuple):
     candidates: list[Candidate]
 
 
+def may_declare(lowered: str) -> bool:
+    return lowered.startswith("ans") or any(map(lowered.__contains__, _MARKER_WORDS))
+
+
 def declarations(reader: Reader) -> Iterator[Declaration]:
     """From the reply's end to its start. A marker before the last box only leads up to it."""
     text = reader.reply
     found = boxes(text) if "\\boxed" in text else []
     lowered = text.lower()
-    if any(map(lowered.__contains__, _MARKER_WORDS)):
+    if may_declare(lowered):
         markers = list(_MARKER.finditer(lowered, found[-1].end if found else 0))
         for marker in reversed(markers[-_MOST_MARKERS:]):
             if _CHECKS_THE_ANSWER.search(lowered, max(0, marker.start() - 30), marker.start()):

@@ -35,7 +35,12 @@ def expected_answer(answer: Any) -> Answer:
         answer = [f"{name} = {_as_text(value)}" for name, value in answer.items()]
     if not isinstance(answer, list | tuple | set):
         return _read(_as_text(answer))
-    members = [_read(_as_text(value)) for value in answer]
+    return _read_list(tuple(map(_as_text, answer)))
+
+
+@lru_cache(maxsize=1024)
+def _read_list(values: tuple[str, ...]) -> Answer:
+    members = [_read(value) for value in values]
     if len(members) == 1:
         return members[0]
     return Answer(

@@ -3,32 +3,16 @@
 import re
 
 from harness.grading import ranking
-from harness.grading.answer import Answer
 from harness.grading.closing import CORRECTION, closing_candidates
 from harness.grading.declared import declarations, is_bare_formula, read_formula
-from harness.grading.items import read_items
 from harness.grading.opening import opening_candidates
 from harness.grading.question import Question
 from harness.grading.ranking import Candidate, Evidence
 from harness.grading.sentences import MAX_SENTENCE, Reader
 from harness.grading.verdict import Place
 
-# Most replies of an agent with tools are as plain as "The result is **42**."
-_PLAIN_REPLY = re.compile(
-    r"(?:(?P<marker>(?:The (?:final )?answer is|(?:Final )?[Aa]nswer:|ANSWER:) )|The (?:result|total) is )?"
-    r"(?P<bold>\*\*|)(?P<number>-?[0-9]{1,99}(?:\.(?![0-9]{3}\b)[0-9]{1,99})?)(?P=bold)\.?\s*"
-)
 _ADMITS_MISTAKE = re.compile(r"mistake|slip|error|wrong|incorrect|correction|sorry|oops|I mean|mis[cr]|forgot", re.I)
 _AMBIGUOUS_NUMBER = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
-
-
-def plain_answer(reply: str) -> Answer | None:
-    """The number of a reply that holds nothing else. Such a reply has one reading, and needs no ranking."""
-    plain = _PLAIN_REPLY.fullmatch(reply)
-    if plain is None:
-        return None
-    number = plain["number"]
-    return Answer(number, Place.MARKED if plain["marker"] else Place.CLOSING, read_items(number), number)
 
 
 def extract(text: str, question: Question) -> list[Candidate]:

@@ -5,9 +5,10 @@ from typing import Any
 
 from harness.grading.answer import Answer, Claim
 from harness.grading.expected import expected_answer
-from harness.grading.extract import extract, plain_answer
+from harness.grading.extract import extract
 from harness.grading.kinds import Key
 from harness.grading.leftovers import holds_tool_call, without_reasoning
+from harness.grading.plain import plain_answer
 from harness.grading.question import read_question
 from harness.grading.ranking import Candidate, other_readings
 from harness.grading.rewording import prepare
@@ -31,17 +32,18 @@ def judge(
 
     With `choices`, `answer` is a letter. With `declines`, the right reply says that there is no answer.
     """
-    reply = reply or ""
+    spoken = without_reasoning(reply or "")
+    if spoken is None:
+        return Verdict(False, None, Reason.REASONING_UNFINISHED)
+    if holds_tool_call(spoken):
+        return Verdict(False, None, Reason.TOOL_CALL_LEFT)
+
     asked = read_question(question or "", tuple(choices) if choices else None)
-    if plain := plain_answer(reply):
-        text, ranked = reply, [Candidate(plain)]
+    text = spoken[-MAX_REPLY:]
+    if plain := plain_answer(text, asked):
+        ranked = [Candidate(plain)]
     else:
-        spoken = without_reasoning(reply)
-        if spoken is None:
-            return Verdict(False, None, Reason.REASONING_UNFINISHED)
-        if holds_tool_call(spoken):
-            return Verdict(False, None, Reason.TOOL_CALL_LEFT)
-        text = prepare(spoken[-MAX_REPLY:], asked.text)
+        text = prepare(text, asked.text)
         ranked = extract(text, asked)
     if not ranked:
         return Verdict(False, None, Reason.NO_ANSWER)

@@ -68,14 +68,14 @@ class Item:
 
 def read_items(math: str, decimal_comma: bool = False) -> list[Item]:
     if math.isdecimal():
-        return [_item(math, None, decimal_comma)]
+        return [read_item(math, None, decimal_comma)]
     math = math.rstrip(" .,;:&\n").lstrip(" ,;:&\n")
     if calculation := _CALCULATION.fullmatch(math):
-        item = _item(calculation["result"], None, decimal_comma)
+        item = read_item(calculation["result"], None, decimal_comma)
         item.label = calculation["working"].strip()
         return [item]
     if _SIMPLE.fullmatch(math):
-        return [_item(math, None, decimal_comma)]
+        return [read_item(math, None, decimal_comma)]
     if members := _SET.fullmatch(math):
         math = re.sub(r",(?!\d{3}\b)", ", ", members[1].rstrip("\\"))
     statements = split_outside_brackets(math, _LIST)[::2] if "," in math or ";" in math else [math]
@@ -92,10 +92,10 @@ def _statement(text: str, decimal_comma: bool) -> list[Item]:
         sides, signs = [sides[-1], sides[-2]], ["="]  # 17 = x
     left = sides[0] if signs else ""
     name = re.sub("[_{}]", "", left) if _NAME.fullmatch(left) else None
-    items = [_item(value, name, decimal_comma) for value in _both_signs(sides[-1])]
+    items = [read_item(value, name, decimal_comma) for value in _both_signs(sides[-1])]
     if signs and signs[-1] == "≈":
         for item, exact in zip(items, _both_signs(sides[-2]), strict=False):
-            readings = _item(exact, None, decimal_comma).readings
+            readings = read_item(exact, None, decimal_comma).readings
             item.readings += [number for number in readings if not number.unfinished]
     if len(items) == 1 and not name:
         items[0].label = left
@@ -122,7 +122,7 @@ def _both_signs(text: str) -> list[str]:
     return [upper, lower]
 
 
-def _item(text: str, name: str | None, decimal_comma: bool) -> Item:
+def read_item(text: str, name: str | None = None, decimal_comma: bool = False) -> Item:
     if text.isdecimal() and len(text) < 100:
         return Item(text, name, [Number(Fraction(int(text)))])
     item = Item(text, name)
@@ -163,5 +163,5 @@ def _parts(text: str, is_number: bool) -> list[Item]:
     members = split_outside_brackets(text[1:-1] if bracketed else text, _MEMBERS)[::2]
     if len(members) < 2:
         return []
-    parts = [_item(member.strip(), None, False) for member in members]
+    parts = [read_item(member.strip()) for member in members]
     return parts if all(part.readings for part in parts) else []

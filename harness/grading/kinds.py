@@ -7,8 +7,9 @@ from harness.grading import symbolic
 from harness.grading.answer import Answer, Claim
 from harness.grading.compare import compare_numbers
 from harness.grading.expected import expected_answer
-from harness.grading.items import is_equation
+from harness.grading.items import Item, is_equation
 from harness.grading.labels import listed_with, pair_by_label
+from harness.grading.numbers import Value
 from harness.grading.question import Question
 from harness.grading.verdict import Finding, Reason
 
@@ -67,7 +68,7 @@ class Key:
         return _DIFFERS
 
     def _check_value(self, expected: Answer, given: Answer, reply: str) -> Finding:
-        if _is_same_number(expected, given):
+        if not (expected.claim or given.claim) and _are_same_numbers(expected.items, given.items):
             return _MATCHES
         if given.in_full and _same_text(expected.in_full, given.in_full):
             return _MATCHES
@@ -124,12 +125,21 @@ class Key:
         return Finding(Reason.MATCHES, listed=texts)
 
 
-def _is_same_number(expected: Answer, given: Answer) -> bool:
-    """The usual case, which needs no arithmetic: one whole number, written as the right answer is."""
-    if len(given.items) != 1 or not expected.formula.isdecimal() or not given.items[0].readings:
+def _are_same_numbers(expected: list[Item], given: list[Item]) -> bool:
+    """The usual case, which needs no rules: plain numbers that equal the right ones, in their order."""
+    if not expected or len(expected) != len(given):
         return False
-    item = given.items[0]
-    return item.text == expected.formula and len(item.readings) == 1 and item.readings[0].value == int(item.text)
+    if not all(_is_plain(item) for item in given) or not all(_is_plain(item) and not item.name for item in expected):
+        return False
+    return not any(item.label for item in expected) and _values(expected) == _values(given)
+
+
+def _is_plain(item: Item) -> bool:
+    return len(item.readings) == 1 and not (item.percent or item.form or item.parts or item.readings[0].unfinished)
+
+
+def _values(items: list[Item]) -> list[Value]:
+    return [item.readings[0].value for item in items]
 
 
 def _repeats_question(given: Answer, question: Question) -> bool:

@@ -79,6 +79,8 @@ def normalise(text: str) -> str:
         text = _SWALLOWED_ESCAPE.sub(lambda match: _ESCAPES[match[0]], text)
         text = text.replace("\r\n", "\n").replace("\t", " ")
     if not text.isascii():
+        text = text.replace("×", "*").replace("÷", "/").replace("−", "-").replace("’", "'")  # often there are no others
+    if not text.isascii():
         text = _UNUSUAL.sub(lambda match: _RAISED.sub(_spell_out, match[0]).translate(_CHARACTERS), text)
         text = re.sub(r" ?°(?:[CF]\b)?", "", text)
     if "\\" in text or "{," in text:

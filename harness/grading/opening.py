@@ -53,6 +53,12 @@ def opening_candidates(reader: Reader) -> list[Candidate]:
     return candidates
 
 
+def may_open_with_result(reply: str) -> bool:
+    if _LEADING_VALUE.match(reply) or _LONE_AMOUNT.match(reply) or _RESULT_FIRST.match(reply):
+        return True
+    return "**" in reply and bool(_RESULT_THEN_STEPS.fullmatch(reply))
+
+
 def _yes_or_no(reader: Reader) -> list[Candidate]:
     question = reader.question
     if question.text and not question.wants_yes_or_no:

@@ -78,9 +78,10 @@ ASKED_KIND = Evidence(16, "is a word, a rank or a yes or no, where that is asked
 CONVINCING = 8
 
 # How far behind the winner another reading may be. If the winner is wrong and the other reading is
-# right, that is seldom chance, so the margin is wider.
+# right, that is seldom chance, so the margin is wider. It is widest where no candidate was convincing.
 _MARGIN_IF_RIGHT = 3
 _MARGIN_IF_WRONG = 10
+_MARGIN_IF_WRONG_AND_WEAK = 25
 
 
 @dataclass(slots=True)
@@ -105,6 +106,11 @@ def other_readings(ranked: list[Candidate], winner_is_right: bool) -> list[Answe
     if len(ranked) < 2:
         return []
     winner, *others = ranked
-    margin = _MARGIN_IF_RIGHT if winner_is_right else _MARGIN_IF_WRONG
+    if winner_is_right:
+        margin = _MARGIN_IF_RIGHT
+    elif winner.score >= CONVINCING:
+        margin = _MARGIN_IF_WRONG
+    else:
+        margin = _MARGIN_IF_WRONG_AND_WEAK
     lowest = winner.score - margin
     return [other.answer for other in others if other.score >= lowest]

@@ -30,7 +30,7 @@ _REWORDINGS = [
     ),
     # "x is 3"
     _rewording(
-        ("x is ", "y is ", "x: ", "y: "),
+        (" x is ", " y is ", " z is ", " x: ", " y: ", " z: "),
         r"(?:the value of )?(?<![\w+*/^-])(?<![^\n][-+*/] )(?-i:([xyz]))(?: is|:) (?=-?\d)",
         r"\1 = ",
     ),
@@ -43,7 +43,7 @@ _REWORDINGS = [
     _rewording(("|",), r"(?<=\n)\| *([xyz](?:_?\{?\d\}?)?) *\| *([^|\n]+)\|", r"\1 = \2"),
     # "143 in base 5"
     _rewording(
-        ("base",),
+        ("base ", "base-"),
         r"\b(\d[\dA-F]*) ?(?:\\text ?\{ ?)?(?:in )?(?:\((?:in )?base[ -](\d\d?)\)|base[ -](\d\d?)\b(?!\}))"
         r"(?:(?<=\))\}(?=\}))?",
         r"\1_{\2\3}",
@@ -62,7 +62,9 @@ _REWORDINGS = [
     _rewording(("\\boxed",), r"\\boxed *+(?!\{)(\\frac\{\w+\}\{\w+\}|[^\s$\\]*\w)", r"\\boxed{\1}"),
     # Abbreviations whose full stop ends no sentence.
     _rewording(("a.m.", "p.m."), r"\b([ap])\.m\.", r"\1m"),
-    _rewording(("rs.", "approx.", "ca.", "ans."), r"\b(rs|approx|ca|ans)\. ?(?=[\d$(]|(?-i:[A-E]\b))", r"\1 "),
+    _rewording(
+        (" rs.", "(rs.", "approx.", " ca.", " ans."), r"\b(rs|approx|ca|ans)\. ?(?=[\d$(]|(?-i:[A-E]\b))", r"\1 "
+    ),
     _rewording(("i.e.",), r"\bi\.e\.,?", "that is"),
     _rewording(("e.g.",), r"\be\.g\.,?", "for example"),
 ]
@@ -73,7 +75,7 @@ def prepare(text: str, question: str) -> str:
     text = in_one_unit(normalise(text), question)
     if not text.isascii() and cjk.HAS_CJK.search(text):
         text = cjk.prepare(text, question)
-    lowered = text.lower()
+    lowered = f" {text.lower()}".replace("\n", " ")
     for rewording in _REWORDINGS:
         for sign in rewording.signs:
             if sign in lowered:

@@ -72,6 +72,8 @@ _OPERATIONS = [
         ("below", rf"(?<![\d.-])({_NUMBER})( degrees)? below 0\b", r"-\1\2"),
     )
 ]
+# A sentence with none of these is left as it is.
+NUMBER_WORDS = _CARDINAL_WORDS | _PART_WORDS | {word for word, _, _ in _OPERATIONS}
 _FOREIGN_MINUS = re.compile(r"(?<!\d )\b(?:minus|menos|moins|meno|min) (?=\d)", re.I)
 _ARTICLES = re.compile(r"\b(?:un[aeo]?|uma?|eine?|een)\b(?= (?!mil|million|millón)\w)", re.I)
 
@@ -83,6 +85,8 @@ def spell_in_digits(text: str) -> str:
 
 def english_in_digits(sentence: str, words: set[str]) -> str:
     """Whole numbers, fractions, ranks, signs, roots and powers. `words` are the sentence's own."""
+    if NUMBER_WORDS.isdisjoint(words):
+        return sentence
     if not _PART_WORDS.isdisjoint(words):
         sentence = _FRACTION.sub(_fraction, sentence)
     if not _ORDINAL_WORDS.isdisjoint(words):
