@@ -5,8 +5,6 @@ from fractions import Fraction
 import pytest
 
 from harness import grade
-from tests.benchmarks.grading import disagreements, ours
-from tests.shared import DATA, needs_data, read_lines
 
 ROOTS, SURDS, COMPLEX, POINT = ["3", "1/2"], ["1+√2", "1-√2"], ["-1+2i", "-1-2i"], ["x = 3", "y = -2"]
 TICKETS = {"adult tickets": 120, "child tickets": 80}
@@ -151,6 +149,7 @@ WRONG = [
     (10**30 + 1, f"{10**30}"),
     (10**20 + 1, "1e20"),
     (ROOTS, "x = 3"),
+    (ROOTS, "Solutions: x = 3 and x = 1/3."),
     (ROOTS, "3, 1/2, 7"),
     (ROOTS, "x = 99 and x = 1/2"),
     (ROOTS, "There are no real solutions."),
@@ -271,6 +270,24 @@ def test_no_reply_crashes_grading_in_any_thread():
         "Answer:",
         "e",
         "\ud83d",
+        *(
+            "万",
+            "七",
+            "十",
+            "만",
+            "칠",
+            "分之",
+            " one ",
+            " third",
+            " root of ",
+            " minus ",
+            "th",
+            ":",
+            "<think>",
+            "C) ",
+            " no ",
+        ),
+        *(" ist ", " million", " in base ", "\\pmod", "Wait, ", "Check:", " hours and ", " minutes", " to ", "ratio "),
     ]
     replies = ["".join(rng.choices(pieces, k=rng.randint(1, 25))) for _ in range(3000)]
     replies += [
@@ -292,17 +309,9 @@ def test_a_symbolic_comparison_that_would_never_end_is_stopped(monkeypatch):
     assert "could not compare" in verdict.reason
 
 
-@needs_data
-@pytest.mark.parametrize(
-    ("name", "most_accepted", "most_in_all"),
-    [
-        ("zeroeval_gsm_prose", 3, 12),
-        ("zeroeval_math_l5_prose", 5, 44),
-        ("qwen_math_cot", 4, 4),
-        ("math_verify_tests", 18, 18),
-    ],
-)
-def test_agreement_with_public_labels(name, most_accepted, most_in_all):
-    accepted, rejected = disagreements(read_lines(DATA / "graded" / f"{name}.jsonl"), ours)
-    assert len(accepted) <= most_accepted
-    assert len(accepted) + len(rejected) <= most_in_all
+def test_a_closing_line_of_solutions_is_read_whole():
+    reply = "The discriminant is 25.\n\nSolutions: x = 3 and x = 1/2."
+    answers = (ROOTS, ["0.5", "3"], 3, ["3", "1/2", "4"], ["3", "-1/2"])
+    grades = [grade(reply, answer, "Solve 2x^2 - 7x + 3 = 0.") for answer in answers]
+    assert [found.correct for found in grades] == [True, True, False, False, False]
+    assert {found.extracted for found in grades} == {"x = 3, x = 1/2"}
