@@ -94,8 +94,9 @@ def report(
 ) -> None:
     """Rebuild a run's reports, or merge runs or shards."""
     from harness.reports.folder import reports_of
+    from harness.runs.folder import RESULTS
     from harness.runs.merging import merge
-    from harness.runs.reading import RESULTS, read_run
+    from harness.runs.reading import read_run
     from harness.runs.writing import OVERWRITES_BASELINE, write_run
     from harness.stats.pairing import Pairing
 

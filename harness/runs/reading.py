@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,12 @@ from pydantic import TypeAdapter, ValidationError
 from harness.errors import HarnessError
 from harness.names import EpisodeKey
 from harness.results import BadResult, Result, parse_result
+from harness.runs.folder import BASELINE, RESULTS, SUMMARY, current
 from harness.stats.gate import Gate
 from harness.stats.pairing import Pairing
 from harness.stats.run import Context, Run
 
 FORMAT_VERSION = 1
-RESULTS, SUMMARY, BASELINE = "results.jsonl", "summary.json", "baseline.jsonl"
 
 
 @dataclass
@@ -36,25 +37,36 @@ class _StoredSummary:
 def read_run(path: str | os.PathLike[str], with_baseline: bool = False) -> Run:
     """A folder, or its results.jsonl. `with_baseline` brings back the comparison that it was written with."""
     path = Path(path)
-    file = path if path.is_file() else path / RESULTS
+    if path.is_file() and path.name != RESULTS:
+        return _checked(path, Run(_read_results(path), Context()))
+    folder = path.parent if path.is_file() else path
+    file, summary_file, baseline_file = (current(folder, name) for name in (RESULTS, SUMMARY, BASELINE))
     if not file.is_file():
         raise HarnessError(f"{path}: this is no run, since it has no {RESULTS}")
-    summary = _read_summary(file.with_name(SUMMARY)) if file.name == RESULTS else _StoredSummary()
-    results = _read_results(file)
-    if not results and not summary.context.shard:
+    summary = _parse_summary(summary_file, summary_file.read_bytes()) if summary_file.is_file() else _StoredSummary()
+    run = _checked(file, Run(_read_results(file), summary.context))
+    if with_baseline and summary.comparison and baseline_file.is_file():
+        run.baseline = Run(_read_results(baseline_file), Context(summary.comparison.baseline_prompts))
+        run.pairing = summary.comparison.pairing
+    return run
+
+
+def parse_run(file: str, results: bytes, summary: bytes | None) -> Run:
+    """A run that is in no folder. `file` names its results in messages."""
+    stored = _parse_summary(file.removesuffix(RESULTS) + SUMMARY, summary) if summary else _StoredSummary()
+    lines = results.decode("utf-8-sig", errors="replace").split("\n")
+    return _checked(file, Run(_parse_results(file, lines), stored.context))
+
+
+def _checked(file: Path | str, run: Run) -> Run:
+    if not run.results and not run.context.shard:
         raise HarnessError(f"{file}: it holds no results")
-    stored_baseline = file.with_name(BASELINE)
-    if not (with_baseline and summary.comparison and stored_baseline.is_file()):
-        return Run(results, summary.context)
-    baseline = Run(_read_results(stored_baseline), Context(summary.comparison.baseline_prompts))
-    return Run(results, summary.context, baseline, summary.comparison.pairing)
+    return run
 
 
-def _read_summary(file: Path) -> _StoredSummary:
-    if not file.is_file():
-        return _StoredSummary()
+def _parse_summary(file: Path | str, data: bytes) -> _StoredSummary:
     try:
-        given: dict[str, Any] = dict(json.loads(file.read_bytes()))
+        given: dict[str, Any] = dict(json.loads(data))
     except (ValueError, TypeError) as error:
         raise HarnessError(f"{file}: not a JSON object: {error}") from None
     version = given.get("format_version", FORMAT_VERSION)
@@ -71,17 +83,21 @@ def _read_summary(file: Path) -> _StoredSummary:
 
 
 def _read_results(file: Path) -> list[Result]:
+    with file.open(encoding="utf-8-sig", errors="replace") as lines:
+        return _parse_results(file, lines)
+
+
+def _parse_results(file: Path | str, lines: Iterable[str]) -> list[Result]:
     results: list[Result] = []
-    lines: dict[EpisodeKey, int] = {}
-    with file.open(encoding="utf-8-sig", errors="replace") as text:
-        for number, line in enumerate(map(str.strip, text), 1):
-            if not line:
-                continue
-            try:
-                result = parse_result(line).seal(line)
-            except BadResult as error:
-                raise HarnessError(f"{file}:{number}: {error}") from None
-            if (first := lines.setdefault(result.key, number)) != number:
-                raise HarnessError(f"{file}:{number}: the same episode is on line {first}. Give each its own `repeat`.")
-            results.append(result)
+    numbers: dict[EpisodeKey, int] = {}
+    for number, line in enumerate(map(str.strip, lines), 1):
+        if not line:
+            continue
+        try:
+            result = parse_result(line).seal(line)
+        except BadResult as error:
+            raise HarnessError(f"{file}:{number}: {error}") from None
+        if (first := numbers.setdefault(result.key, number)) != number:
+            raise HarnessError(f"{file}:{number}: the same episode is on line {first}. Give each its own `repeat`.")
+        results.append(result)
     return results

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from harness.files import write_whole
-from harness.runs.reading import BASELINE, RESULTS
+from harness.runs.folder import BASELINE, RESULTS, replace_files
 from harness.stats.run import Run
 
 OVERWRITES_BASELINE = (
@@ -15,15 +14,14 @@ OVERWRITES_BASELINE = (
 
 def write_run(run: Run, folder: Path, reports: Mapping[str, Iterable[str]], with_results: bool = True) -> None:
     """`reports` are the other files of the folder, each as pieces of text."""
-    folder.mkdir(parents=True, exist_ok=True)
+    files = dict(reports)
     if with_results:
-        write_whole(folder / RESULTS, _lines(run))
+        files[RESULTS] = _lines(run)
     if run.baseline:
-        write_whole(folder / BASELINE, _lines(run.baseline))
-    else:
-        (folder / BASELINE).unlink(missing_ok=True)
-    for name, pieces in reports.items():
-        write_whole(folder / name, pieces)
+        files[BASELINE] = _lines(run.baseline)
+    replace_files(folder, files)
+    if not run.baseline:
+        (folder / BASELINE).unlink(missing_ok=True)  # the new summary has no comparison, so no reader looks at it
 
 
 def _lines(run: Run) -> Iterator[str]:
