@@ -41,15 +41,15 @@ def compare(
     """
     from harness.reports import findings, summary_file, terminal
     from harness.reports.headline import headline
-    from harness.runs.reading import read_run
+    from harness.runs.git import open_run
     from harness.stats.pairing import Pairing
     from harness.stats.run import Run
 
-    baseline, pairing = read_run(base), Pairing(base_parts, new_parts)
+    baseline, pairing = open_run(base), Pairing(base_parts, new_parts)
     if new is None or (new.resolve() == base.resolve() and not pairing.is_by_name):
         run = baseline
     else:
-        run = read_run(new)
+        run = open_run(new)
     gate = dict(run.context.gate)
     if margin is not None:
         gate["margin"] = margin
@@ -95,6 +95,7 @@ def report(
     """Rebuild a run's reports, or merge runs or shards."""
     from harness.reports.folder import reports_of
     from harness.runs.folder import RESULTS
+    from harness.runs.git import open_run
     from harness.runs.merging import merge
     from harness.runs.reading import read_run
     from harness.runs.writing import OVERWRITES_BASELINE, write_run
@@ -110,7 +111,7 @@ def report(
     if baseline and baseline.resolve() == folder.resolve() and not in_place:
         raise HarnessError(OVERWRITES_BASELINE)
     if baseline or base_parts or new_parts:
-        run.baseline = read_run(baseline) if baseline else run
+        run.baseline = open_run(baseline) if baseline else run
         run.pairing = Pairing(base_parts, new_parts)
     keeps_results = in_place and (folder / RESULTS).exists()
     write_run(run, folder, reports_of(run), with_results=not keeps_results)

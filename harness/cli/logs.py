@@ -43,7 +43,7 @@ def score(
     from harness.reports import logs
     from harness.reports.folder import reports_of
     from harness.reports.terminal import print_wrapped
-    from harness.runs.reading import read_run
+    from harness.runs.git import open_run
     from harness.runs.writing import OVERWRITES_BASELINE, write_run
     from harness.stats.pairing import Pairing
     from harness.stats.run import Context, Run
@@ -54,7 +54,7 @@ def score(
         raise HarnessError("--from and --to need --baseline")
     if baseline and out.resolve() == baseline.resolve():
         raise HarnessError(OVERWRITES_BASELINE)
-    earlier = read_run(baseline) if baseline else None
+    earlier = open_run(baseline) if baseline else None
     loaded = load_suite(suite) if suite else None
 
     scored = score_logs(list(paths), dataset, Options(suite=loaded, **given))

@@ -39,7 +39,9 @@ def _variant_parts(ctx: click.Context, param: click.Parameter, texts: tuple[str,
 
 
 suite = click.argument("suite", type=PATH, default="harness.toml")
-baseline = click.option("--baseline", type=PATH, metavar="RUN", help="Compare with this run, and gate on it.")
+baseline = click.option(
+    "--baseline", type=PATH, metavar="RUN", help="Compare with this run, and gate on it. REF:PATH reads it from git."
+)
 pairing = together(
     click.option(
         "--from",

@@ -20,7 +20,7 @@ from harness.running.fresh import Fresh
 from harness.running.job import Job
 from harness.running.player import Player
 from harness.running.schedule import FullPlan, Schedule
-from harness.runs.reading import read_run
+from harness.runs.git import open_run
 from harness.runs.writing import OVERWRITES_BASELINE, write_run
 from harness.stats.pairing import Pairing
 from harness.stats.run import Context, Run
@@ -156,7 +156,7 @@ def _baseline(options: Options, planned: Plan) -> Run | None:
         return None
     if options.out is not None and Path(options.out).resolve() == Path(options.baseline).resolve():
         raise HarnessError(OVERWRITES_BASELINE)
-    baseline = read_run(options.baseline)
+    baseline = open_run(Path(options.baseline))
     pairs = options.pairing.pairs(list(baseline.groups), [variant.key for variant in planned.variants])
     if options.selection == Selection():
         return baseline

@@ -17,7 +17,7 @@ from harness.results import Result
 from harness.running.evaluate import context_of
 from harness.running.job import Job
 from harness.running.player import Player
-from harness.runs.reading import read_run
+from harness.runs.git import open_run
 from harness.stats.pairing import Pairing
 from harness.stats.run import Run
 from harness.suite.load import Variant, load_suite
@@ -31,7 +31,7 @@ class SuiteFile(pytest.File):
             self._plan = plan(self._suite)
             self._suite.settings.agent.check_can_answer(episode.problem for episode in self._plan.episodes)
             baseline = self.config.getoption("harness_baseline")
-            self._baseline = read_run(self.config.invocation_params.dir / baseline) if baseline else None
+            self._baseline = open_run(Path(baseline), self.config.invocation_params.dir) if baseline else None
         except HarnessError as error:
             raise self.CollectError(wording.printable(str(error))) from None
         self._played: dict[str, Result] = {}
