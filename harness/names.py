@@ -1,5 +1,6 @@
 """What names a variant, a problem and an episode."""
 
+import zlib
 from typing import NamedTuple
 
 
@@ -23,6 +24,10 @@ class VariantKey(NamedTuple):
 class ProblemKey(NamedTuple):
     dataset: str
     problem: str
+
+    def shard(self, of: int) -> int:
+        """From 1. By the problem's name alone, so that it stays in its shard whatever else the suite gains."""
+        return zlib.crc32(ascii((self.dataset, self.problem)).encode()) % of + 1
 
 
 class EpisodeKey(NamedTuple):

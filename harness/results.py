@@ -133,9 +133,10 @@ class Result:
     scorer_errors: dict[str, str] | None = None
     warnings: list[str] | None = None
 
-    # These two are no fields of the line. The user's scores stand in it under their own names.
+    # These are no fields of the line. The user's scores stand in it under their own names.
     own_scores: dict[str, Any] = field(default_factory=dict)
     line: str = field(default="", repr=False)
+    sent_prompt: str | None = field(default=None, repr=False)  # where the agent has its own
 
     @property
     def variant(self) -> VariantKey:
@@ -187,7 +188,7 @@ class Result:
         return _encode(dict(zip(FIELDS, _values_of(self), strict=True)) | self.own_scores)
 
 
-FIELDS = tuple(each.name for each in fields(Result) if each.name not in ("own_scores", "line"))
+FIELDS = tuple(each.name for each in fields(Result) if each.name not in ("own_scores", "line", "sent_prompt"))
 TRANSCRIPT_FIELDS = ("tool_calls", "trace", "turn_texts", "steps_without_tools")
 # Those that the first release lacked.
 LATER_FIELDS = (

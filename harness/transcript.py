@@ -65,6 +65,7 @@ class Transcript:
     reply: str = ""
     hit_turn_limit: bool = False
     earlier: list[Reply] = field(default_factory=list)
+    first_request: dict[str, Any] | None = None
 
     def end_with(self, replies: list[Reply], hit_turn_limit: bool) -> None:
         """`replies` are to the questions that were finished. At the turn limit, one more was asked."""

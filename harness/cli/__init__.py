@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from harness.cli import asking, cassettes, datasets, inspecting, logs, running
+from harness.cli import asking, cassettes, comparing, datasets, inspecting, logs, running
 from harness.errors import EpisodeError, ExitCode, HarnessError, InternalError
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -91,8 +91,8 @@ for _command in (
     running.replay,
     running.record,
     logs.score,
-    inspecting.compare,
-    inspecting.report,
+    comparing.compare,
+    comparing.report,
     inspecting.show,
     asking.ask,
     datasets.problems,

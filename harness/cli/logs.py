@@ -41,19 +41,22 @@ def score(
     """Score vcrpy cassettes, without running an agent."""
     from harness.logs.scoring import Options, score_logs
     from harness.reports import logs
-    from harness.reports.folder import reports_of
     from harness.reports.terminal import print_wrapped
+    from harness.running.baselines import stored_beside
+    from harness.running.saving import save
     from harness.runs.git import open_run
-    from harness.runs.writing import OVERWRITES_BASELINE, write_run
+    from harness.runs.guarding import check_apart
+    from harness.runs.overrides import read_overrides
+    from harness.stats.context import Context
     from harness.stats.pairing import Pairing
-    from harness.stats.run import Context, Run
+    from harness.stats.run import Run
     from harness.suite.load import load_suite
 
     pairing = Pairing(base_parts, new_parts)
     if baseline is None and not pairing.is_by_name:
         raise HarnessError("--from and --to need --baseline")
-    if baseline and out.resolve() == baseline.resolve():
-        raise HarnessError(OVERWRITES_BASELINE)
+    if baseline:
+        check_apart(baseline, out)
     earlier = open_run(baseline) if baseline else None
     loaded = load_suite(suite) if suite else None
 
@@ -62,14 +65,19 @@ def score(
         raise HarnessError(logs.nothing_to_score(scored))
     context = Context(
         prompts={name: texts[0] for name, texts in scored.prompts.items()},
-        gate=loaded.settings.gate.model_dump(exclude_defaults=True) if loaded else {},
         warnings=logs.warnings(scored),
     )
-    run = Run(scored.results, context, earlier, pairing)
-    write_run(run, out, {**reports_of(run), logs.UNMATCHED: logs.unmatched_file(scored.contents)})
+    if loaded:
+        context.gate = loaded.settings.gate.model_dump(exclude_defaults=True)
+        context.grader = loaded.settings.grader
+        context.overrides = {digest: each.correct for digest, each in read_overrides(loaded.overrides).items()}
+    run = Run(scored.results, context)
+    if earlier:
+        run = stored_beside(run, earlier, pairing, suite)
+    was_saved = save(run, out, {logs.UNMATCHED: logs.unmatched_file(scored.contents)})
     print_wrapped(logs.account(scored))
     try:
-        finish(run, out, record_command=shlex.join(["harness", "show", "--run", str(out)]))
+        finish(run, out, was_saved, record_command=shlex.join(["harness", "show", "--run", str(out)]))
     except click.exceptions.Exit:
         if scored.contents.damaged:  # what those files held is unknown, so the run is not whole
             raise click.exceptions.Exit(ExitCode.INCOMPLETE) from None

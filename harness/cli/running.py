@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from harness.cli import options
 from harness.cli.cassettes import print_estimate
@@ -41,25 +42,58 @@ def _play(mode: Any, suite: Path, base_parts: dict[str, str], new_parts: dict[st
     selection = Selection(**{name: given.pop(name) for name in Selection.__dataclass_fields__})
     chosen = Options(mode, selection=selection, pairing=Pairing(base_parts, new_parts), may_spawn=True, **given)
     loaded = load_suite(suite)
-    if mode != "rehearse":
-        finish(evaluate(loaded, chosen, watch), given["out"], loaded.command("record") + " --fresh" * chosen.fresh)
+    if mode == "rehearse":
+        print_estimate(rehearse(loaded, chosen))
         return
-    print_estimate(rehearse(loaded, chosen))
+    run, was_saved = evaluate(loaded, chosen, watch)
+    finish(run, given["out"], was_saved, shlex.join(["harness", "record", *_typed_arguments()]))
 
 
-def finish(run: "Run", out: Path, record_command: str = "harness record") -> None:
+def _typed_arguments() -> list[str]:
+    """The present command's arguments, so that the next keeps the user's budget and filters."""
+    context = click.get_current_context()
+    words = []
+    for parameter in context.command.params:
+        name = str(parameter.name)
+        if context.get_parameter_source(name) is not ParameterSource.COMMANDLINE:
+            continue
+        value = context.params[name]
+        if isinstance(parameter, click.Argument):
+            words.append(str(value))
+        elif value is True:
+            words.append(parameter.opts[0])
+        else:
+            words += [word for text in _as_typed(name, value) for word in (parameter.opts[0], text)]
+    return words
+
+
+def _as_typed(name: str, value: Any) -> list[str]:
+    if name == "shard":
+        return ["/".join(map(str, value))]
+    if isinstance(value, dict):
+        return [f"{kind}={part}" for kind, part in value.items()]
+    if isinstance(value, float):
+        return [f"{value:.15g}"]
+    return list(value) if isinstance(value, tuple) else [str(value)]
+
+
+def finish(run: "Run", out: Path, was_saved: bool = True, record_command: str = "harness record") -> None:
     """Print a run's summary and the next useful command, and exit with its code."""
     from harness.reports.terminal import print_summary
     from harness.reports.wording import printable
 
     print_summary(run.summary)
-    click.echo(printable(f"\nReport: {out / 'report.html'}\nNext: {_next_step(run, out, record_command)}"))
+    if was_saved:
+        ending = f"Report: {out / 'report.html'}\nNext: {_next_step(run, out, record_command)}"
+    else:
+        ending = f"Nothing was written to {out}.\nNext: {record_command}"
+    click.echo(printable(f"\n{ending}"))
     click.get_current_context().exit(run.summary.exit_code)
 
 
 def _next_step(run: "Run", out: Path, record_command: str) -> str:
     summary = run.summary
-    needs_the_user = (Outcome.AGENT_ERROR, Outcome.UNSUPPORTED)
+    needs_the_user = (Outcome.AGENT_ERROR, Outcome.UNSUPPORTED, Outcome.GRADER_ERROR)
     if any(group.outcome not in needs_the_user for group in summary.unscored):
         return record_command
     if run.context.shard:
@@ -68,6 +102,6 @@ def _next_step(run: "Run", out: Path, record_command: str) -> str:
     if out != options.LATEST:
         words += ["--run", str(out)]
     pairs = summary.comparison.comparisons if summary.comparison else []
-    if broken := [name for pair in pairs for name in pair.broke]:
+    if broken := [name for pair in pairs for name in pair.certainly_broke or pair.broke]:
         words += ["--", broken[0]] if broken[0].startswith("-") else [broken[0]]
     return shlex.join(words)

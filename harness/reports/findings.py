@@ -42,6 +42,8 @@ def gate_findings(summary: Summary) -> list[Finding]:
 def _notes_on_comparison(summary: Summary) -> list[str]:
     pairs = summary.comparison.comparisons if summary.comparison else []
     sentences = []
+    if moved := summary.context.regraded:
+        sentences.append(f"The baseline was graded again, as this run is graded: {count(moved, 'grade')} moved.")
     if any(pair.spared_problems.base for pair in pairs):
         sentences.append("The baseline stopped early. To make it whole, record it again without --until-decided.")
     if summary.gate_failed or any(judgement.accepted for judgement in summary.gate):

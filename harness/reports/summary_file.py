@@ -55,6 +55,7 @@ def comparison_data(run: Run) -> Data | None:
         "empty": [variant.name for variant in compared.empty],
         "variants_added": [variant.name for variant in compared.variants_added],
         "variants_removed": [variant.name for variant in compared.variants_removed],
+        "regraded": run.context.regraded,
         "pairing": {"base": dict(run.pairing.base), "new": dict(run.pairing.new)},
         "baseline_prompts": run.baseline.context.prompts,
     }

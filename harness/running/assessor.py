@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from harness.errors import EpisodeError
-from harness.grading.verdict import Reason
+from harness.grading.verdict import Reason, Verdict
 from harness.names import VariantKey
 from harness.outcomes import Outcome
 from harness.problems.problem import Problem
@@ -44,20 +44,24 @@ class Assessor:
         measure(result, transcript)
         if error:
             result.outcome, result.fault, result.error = error.outcome, error.fault, str(error)
-            return self._sealed(result)
+            return self.sealed(result)
 
         verdict = self.judge.grade(result, problem, _replies(transcript))
         if verdict is None:
-            return self._sealed(result)
+            return self.sealed(result)
         if verdict.reason is Reason.UNDECIDED:
             result.warnings.append(f"for an answer, {REASONS[Reason.UNDECIDED]}")
+        self.add_scores(result, problem, transcript, verdict)
+        return self.sealed(result)
+
+    def add_scores(self, result: Result, problem: Problem, transcript: Transcript, verdict: Verdict) -> None:
+        """All that follows from the grade: the built-in scores, the cause, and the user's own scores."""
         if finding := score(result, problem, transcript, verdict):
             result.cause_detail = cause_sentence(finding)
         for scorer in self._scorers:
             scorer.add_scores(result, problem.solution)
-        return self._sealed(result)
 
-    def _sealed(self, result: Result) -> Result:
+    def sealed(self, result: Result) -> Result:
         """An exception in a user's code may quote a key."""
         blank = self.secrets.blank_data
         result.fault, result.error, result.warnings = blank(result.fault), blank(result.error), blank(result.warnings)

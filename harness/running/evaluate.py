@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from harness.errors import HarnessError
 from harness.outcomes import Outcome
-from harness.reports.folder import reports_of
 from harness.results import Result
+from harness.running.assembling import check_score_names, context_of, run_of
+from harness.running.baselines import within_scope
 from harness.running.cluster import on_dask
 from harness.running.estimate import Estimate, estimate
 from harness.running.executors import Executor, Results, cores, local_executor
@@ -19,11 +20,15 @@ from harness.running.finished import FinishedRun
 from harness.running.fresh import Fresh
 from harness.running.job import Job
 from harness.running.player import Player
+from harness.running.regrading import Regrader
+from harness.running.saving import save
 from harness.running.schedule import FullPlan, Schedule
-from harness.runs.git import open_run
-from harness.runs.writing import OVERWRITES_BASELINE, write_run
+from harness.runs.folder import RESULTS
+from harness.runs.git import is_tracked, open_run
+from harness.runs.guarding import check_apart
+from harness.stats.context import Context
 from harness.stats.pairing import Pairing
-from harness.stats.run import Context, Run
+from harness.stats.run import Run
 from harness.suite.load import Suite, load_suite
 from harness.suite.plan import Plan, Selection, plan
 from harness.traffic.exchange import timestamp
@@ -37,7 +42,7 @@ def replay(
     suite: PathLike = "harness.toml", *, out: PathLike | None = None, baseline: PathLike | None = None
 ) -> FinishedRun:
     """Run the agent against its cassettes. It never calls the API, and writes reports only to `out`."""
-    return FinishedRun(evaluate(load_suite(suite), Options("replay", out=out, baseline=baseline)))
+    return FinishedRun(evaluate(load_suite(suite), Options("replay", out=out, baseline=baseline)).run)
 
 
 def record(
@@ -50,7 +55,7 @@ def record(
     fresh: bool = False,
 ) -> FinishedRun:
     """Replay what still matches, and call the API for the rest. `budget` is in US dollars."""
-    return FinishedRun(evaluate(load_suite(suite), Options("record", out, baseline, concurrency, budget, fresh)))
+    return FinishedRun(evaluate(load_suite(suite), Options("record", out, baseline, concurrency, budget, fresh)).run)
 
 
 @dataclass(frozen=True)
@@ -69,12 +74,19 @@ class Options:
     may_spawn: bool = False
 
 
-def evaluate(suite: Suite, options: Options, watch: Watcher | None = None) -> Run:
+class Evaluated(NamedTuple):
+    run: Run
+    was_saved: bool
+
+
+def evaluate(suite: Suite, options: Options, watch: Watcher | None = None) -> Evaluated:
     """Whatever can be found wrong is found before the first call is paid for."""
     with _rare_collections():
         planned = plan(suite, options.selection)
         suite.settings.agent.check_can_answer(episode.problem for episode in planned.episodes)
-        baseline = _baseline(options, planned)
+        check_score_names(suite)
+        context = context_of(suite, planned, options.selection)
+        baseline = _baseline(options, planned, context)
         if options.out is not None:
             Path(options.out).mkdir(parents=True, exist_ok=True)
         fresh = Fresh(suite, options.selection)
@@ -82,27 +94,21 @@ def evaluate(suite: Suite, options: Options, watch: Watcher | None = None) -> Ru
             planned.warnings.append(
                 f"this went on with the --fresh of {resumed[:16]} UTC, and kept what that recorded."
             )
-        results, _ = _play(suite, options, planned, watch)
+        results, player = _play(suite, options, planned, watch)
         # Errors get one more try. If they held --fresh open for ever, it would never record anew again.
         unfinished = {Outcome.SKIPPED} if resumed else {Outcome.SKIPPED, Outcome.API_ERROR, Outcome.AGENT_ERROR}
         if options.fresh and not any(result.outcome in unfinished for result in results):
             fresh.end()
-        run = Run(results, context_of(suite, planned, options.selection), baseline, options.pairing)
-        if options.out is not None:
-            write_run(run, Path(options.out), reports_of(run))
-        return run
+        run = run_of(results, context, baseline, options.pairing, Regrader.of(planned, player.assessor))
+        was_saved = options.out is not None and save(run, Path(options.out))
+        check_score_names(suite, run)
+        return Evaluated(run, was_saved)
 
 
 def rehearse(suite: Suite, options: Options) -> Estimate:
     planned = plan(suite, options.selection)
     results, player = _play(suite, options, planned, None)
     return estimate(suite, planned.episodes, results, player.prices)
-
-
-def context_of(suite: Suite, planned: Plan, selection: Selection) -> Context:
-    prompts = {variant.prompt: variant.prompt_text for variant in planned.variants}
-    shard = list(selection.shard) if selection.shard else None
-    return Context(prompts, suite.settings.gate.model_dump(exclude_defaults=True), shard, planned.warnings)
 
 
 def _play(suite: Suite, options: Options, planned: Plan, watch: Watcher | None) -> tuple[list[Result], Player]:
@@ -147,23 +153,23 @@ def _check_budget(options: Options, planned: Plan, player: Player) -> None:
             )
 
 
-def _baseline(options: Options, planned: Plan) -> Run | None:
+def _baseline(options: Options, planned: Plan, context: Context) -> Run | None:
     if options.baseline is None:
         if options.pairing != Pairing():
             raise HarnessError(
                 "--from and --to need --baseline. Within one run, use `harness compare RUN --from ... --to ...`."
             )
         return None
-    if options.out is not None and Path(options.out).resolve() == Path(options.baseline).resolve():
-        raise HarnessError(OVERWRITES_BASELINE)
-    baseline = open_run(Path(options.baseline))
-    pairs = options.pairing.pairs(list(baseline.groups), [variant.key for variant in planned.variants])
-    if options.selection == Selection():
-        return baseline
-    # What a filter or a shard leaves out was not removed from the suite.
-    problems, variants = {(e.dataset, e.problem.id) for e in planned.episodes}, {old for old, _ in pairs}
-    kept = [r for r in baseline.results if r.problem_key in problems and r.variant in variants]
-    return Run(kept, baseline.context) if kept else baseline
+    location = Path(options.baseline)
+    if options.out is not None:
+        check_apart(location, Path(options.out))
+    if (target := os.environ.get("GITHUB_BASE_REF")) and is_tracked(location / RESULTS):
+        planned.warnings.append(
+            f"this pull request may have renewed {location}, and would then be compared with itself. "
+            f"Use --baseline origin/{target}:{location}."
+        )
+    variants = [variant.key for variant in planned.variants]
+    return within_scope(open_run(location), context, options.pairing, planned.problems, variants)
 
 
 @contextmanager

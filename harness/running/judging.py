@@ -53,8 +53,8 @@ class _GraderFailed(Exception):
 
 class Judge:
     def __init__(self, overrides: Mapping[str, Override] | None = None, grader: UsersGrader | None = None) -> None:
-        self._overrides = overrides or {}
-        self._grader = grader
+        self.overrides = overrides or {}
+        self.grader = grader
 
     def grade(self, result: Result, problem: Problem, replies: Sequence[Said]) -> Verdict | None:
         """Fill in the result's grade. Returns the verdict on the question that decided it, or None if it is unscored.
@@ -63,7 +63,7 @@ class Judge:
         """
         result.reply = replies[-1].text
         override = self._override_of(problem, replies)
-        grader = None if override else self._grader
+        grader = None if override else self.grader
         try:
             graded = [_grade_question(part, said, grader) for part, said in zip(problem.parts, replies, strict=False)]
         except _GraderFailed as failure:
@@ -83,7 +83,7 @@ class Judge:
         if override:
             result.correct, result.unsure, result.graded_by = override.correct, False, GradedBy.OVERRIDE
             result.grade_reason = rulings.overruled(override.why, deciding.grade_reason)
-        if result.correct:
+        if result.correct and result.outcome == Outcome.NO_ANSWER:
             result.outcome = Outcome.ANSWERED
         if problem.turns:
             result.conversation = grades + [_ungraded(part) for part in problem.turns[len(grades) :]]
@@ -92,10 +92,10 @@ class Judge:
         return verdict
 
     def _override_of(self, problem: Problem, replies: Sequence[Said]) -> Override | None:
-        if not self._overrides:
+        if not self.overrides:
             return None
         answers = [part.answer for part in problem.parts]
-        return self._overrides.get(reply_digest(problem.id, problem.question, answers, [r.text for r in replies]))
+        return self.overrides.get(reply_digest(problem.id, problem.question, answers, [r.text for r in replies]))
 
 
 def _grade_question(part: Problem, said: Said, grader: UsersGrader | None) -> tuple[QuestionGrade, Verdict]:

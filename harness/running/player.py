@@ -1,7 +1,9 @@
 """Playing one episode, from its cassette to its result. Recording and replay share this path."""
 
+import sys
 from typing import TYPE_CHECKING
 
+from harness.agents.loop import Agent
 from harness.errors import EpisodeError
 from harness.results import Result
 from harness.running.assessor import Assessor
@@ -11,6 +13,7 @@ from harness.running.tapes import Tapes
 from harness.suite.load import Suite
 from harness.suite.plan import Episode
 from harness.traffic.cassette import NewerCassette
+from harness.traffic.protocols.base import Body, system_prompt
 from harness.transcript import Transcript
 
 if TYPE_CHECKING:
@@ -54,7 +57,10 @@ class Player:
                 reply.text = self.assessor.secrets.blank(reply.text)
         transcript.end_with(take.replies, take.hit_turn_limit)
         warnings = take.warnings + _effort_warnings(variant.table.sent_effort(variant.effort), transcript)
-        return self.assessor.assess(dataset, problem, variant.key, repeat, transcript, error, warnings)
+        result = self.assessor.assess(dataset, problem, variant.key, repeat, transcript, error, warnings)
+        if self.job.suite.agent_has_the_prompt and transcript.first_request:
+            result.sent_prompt = sys.intern(self.assessor.secrets.blank(_sent_prompt(transcript.first_request)))
+        return result
 
     def _with_mend(self, error: EpisodeError) -> EpisodeError:
         if error.outcome not in ("stale", "missing") or isinstance(error.__cause__, NewerCassette):
@@ -77,6 +83,11 @@ def _actor_for(suite: Suite) -> Actor:
     from harness.running.users_agent import UsersActor
 
     return UsersActor(suite)
+
+
+def _sent_prompt(request: Body) -> str:
+    """Without the base prompt, as a suite would give it."""
+    return system_prompt(request).removeprefix(Agent.BASE_SYSTEM_PROMPT).strip()
 
 
 def _effort_warnings(sent: str | None, transcript: Transcript) -> list[str]:

@@ -14,9 +14,10 @@ from harness.reports.episode import episode_text
 from harness.reports.findings import findings
 from harness.reports.headline import headline
 from harness.results import Result
-from harness.running.evaluate import context_of
+from harness.running.assembling import check_score_names, context_of, run_of
 from harness.running.job import Job
 from harness.running.player import Player
+from harness.running.regrading import Regrader
 from harness.runs.git import open_run
 from harness.stats.pairing import Pairing
 from harness.stats.run import Run
@@ -66,7 +67,10 @@ class SuiteFile(pytest.File):
             pairs = len(Pairing().pairs(list(self._baseline.groups), [v.key for v in self._plan.variants]))
             earlier = [result for result in self._baseline.results if result.variant == variant.key]
             baseline = Run(earlier, self._baseline.context) if earlier else None
-        run = Run(results, context_of(self._suite, self._plan, Selection()), baseline, Pairing(comparisons=pairs))
+        context = context_of(self._suite, self._plan, Selection())
+        regrader = Regrader.of(self._plan, self._player.assessor)
+        run = run_of(results, context, baseline, Pairing(comparisons=pairs), regrader)
+        check_score_names(self._suite, run)
         if run.summary.exit_code == 0 and self._baseline and not run.summary.gate:
             pytest.skip(f"{variant.key.name} is not in the baseline")
         if run.summary.exit_code == 0:

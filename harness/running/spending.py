@@ -91,7 +91,7 @@ class Spender:
             allowing = ", allowing for calls that timed out or gave no token counts" if self.allowed_usd else ""
             self.halt(f"the budget of ${self._budget:g} is spent{allowing}")
         if self._halted:
-            advice = "`harness record` goes on from here, and pays for nothing twice."
+            advice = "Recording again goes on from here, and pays for nothing twice."
             raise EpisodeError(Outcome.SKIPPED, self._halted, advice)
 
     def _api(self, variant: Variant) -> Api:

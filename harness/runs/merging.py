@@ -8,6 +8,7 @@ from pathlib import Path
 from harness.errors import HarnessError
 from harness.names import EpisodeKey
 from harness.runs.reading import read_run
+from harness.stats.context import Scope
 from harness.stats.run import Run
 
 _Stored = Sequence[tuple[Path, Run]]
@@ -20,7 +21,15 @@ def merge(paths: Sequence[Path]) -> Run:
     prompts = _merged_prompts(stored)
     _check_no_episode_twice(stored)
     warnings = list(dict.fromkeys(warning for run in runs for warning in run.context.warnings))
-    context = replace(runs[0].context, prompts=prompts, shard=None, warnings=warnings)
+    context = replace(
+        runs[0].context,
+        prompts=prompts,
+        shard=None,
+        warnings=warnings,
+        scope=_merged_scope([run.context.scope for run in runs]),
+        overrides={digest: correct for run in runs for digest, correct in run.context.overrides.items()},
+        regraded=sum(run.context.regraded for run in runs),
+    )
     results = [result for run in runs for result in run.results]
 
     # Each shard keeps its own part of the baseline.
@@ -32,11 +41,26 @@ def merge(paths: Sequence[Path]) -> Run:
     return Run(results, context, Run(earlier.values(), baselines[0].context), pairing)
 
 
+def _merged_scope(scopes: Sequence[Scope]) -> Scope:
+    """A filter holds for the whole only if every part had one of its kind."""
+
+    def union(lists: list[list[str]]) -> list[str]:
+        return list(dict.fromkeys(name for names in lists for name in names))
+
+    datasets, tags = [scope.datasets for scope in scopes], [scope.tags for scope in scopes]
+    return Scope(
+        datasets=union(datasets) if all(datasets) else [],
+        tags=union(tags) if all(tags) else [],
+        capped=union([scope.capped for scope in scopes]),
+        filters_variants=all(scope.filters_variants for scope in scopes),
+    )
+
+
 def _merged_prompts(stored: _Stored) -> dict[str, str]:
     prompts: dict[str, str] = {}
     for path, run in stored:
         for name, text in run.context.prompts.items():
-            if prompts.setdefault(name, text) != text:
+            if prompts.setdefault(name, text) != text and not run.context.prompts_were_sent:
                 raise HarnessError(f"{path}: the prompt `{name}` differs between these runs. Use `harness compare`.")
     return prompts
 

@@ -13,9 +13,10 @@ from harness.errors import HarnessError
 from harness.names import EpisodeKey
 from harness.results import BadResult, Result, parse_result
 from harness.runs.folder import BASELINE, RESULTS, SUMMARY, current
+from harness.stats.context import Context
 from harness.stats.gate import Gate
 from harness.stats.pairing import Pairing
-from harness.stats.run import Context, Run
+from harness.stats.run import Run
 
 FORMAT_VERSION = 1
 

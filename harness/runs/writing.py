@@ -6,11 +6,6 @@ from pathlib import Path
 from harness.runs.folder import BASELINE, RESULTS, replace_files
 from harness.stats.run import Run
 
-OVERWRITES_BASELINE = (
-    "this run would overwrite the baseline. Give --out another folder or, to accept a new baseline, "
-    "leave out --baseline."
-)
-
 
 def write_run(run: Run, folder: Path, reports: Mapping[str, Iterable[str]], with_results: bool = True) -> None:
     """`reports` are the other files of the folder, each as pieces of text."""

@@ -1,9 +1,8 @@
 """A run: its results, and everything that follows from them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from harness.errors import ExitCode
 from harness.names import ProblemKey, VariantKey
@@ -11,6 +10,7 @@ from harness.results import Result, place_of
 from harness.stats.choice import Choice, choose, contest_of
 from harness.stats.clusters import Clusters, both, equal_questions, find_clusters
 from harness.stats.compare import Comparisons, compare
+from harness.stats.context import Context
 from harness.stats.effort import EffortAdvice, effort_advice
 from harness.stats.gate import Gate, Judgement, judge
 from harness.stats.groups import ByProblem, group
@@ -25,19 +25,6 @@ from harness.stats.summary import (
     summarise_variant,
     unscored_groups,
 )
-
-
-@dataclass
-class Context:
-    """What a run keeps of its suite, so that reports and comparisons need nothing else.
-
-    `gate` has the keys that the suite sets, and `shard` is [I, N].
-    """
-
-    prompts: dict[str, str] = field(default_factory=dict)
-    gate: dict[str, Any] = field(default_factory=dict)
-    shard: list[int] | None = None
-    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass

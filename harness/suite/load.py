@@ -55,6 +55,11 @@ class Suite:
     def overrides(self) -> Path:
         return self.folder / self.settings.overrides
 
+    @property
+    def agent_has_the_prompt(self) -> bool:
+        """Whether the prompt is in the user's own code, and not in the suite."""
+        return self.settings.agent.is_users and not self.settings.prompts
+
     def command(self, verb: str) -> str:
         """The command line that does `verb` to this suite."""
         return f"harness {verb}" + ("" if self.path == Path("harness.toml") else f" {shlex.quote(str(self.path))}")

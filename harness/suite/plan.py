@@ -1,9 +1,8 @@
 """The episodes that a suite stands for, in the order in which they are played."""
 
 import re
-import zlib
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -50,45 +49,66 @@ class Selection:
 
 @dataclass
 class Plan:
+    """`capped` are the datasets that the selection's limit or sample cut short."""
+
     variants: list[Variant]
+    problems: dict[ProblemKey, Problem]
     episodes: list[Episode]
-    warnings: list[str] = field(default_factory=list)
+    capped: list[str]
+    warnings: list[str]
 
 
 def plan(suite: Suite, selection: Selection | None = None) -> Plan:
     """Every variant takes a problem before any takes the next, so a run cut short still pairs them."""
     selection = selection or Selection()
-    _check_names("model", selection.models, (name for v in suite.variants for name in (v.model, v.table.name)))
-    _check_names("effort", selection.efforts, (v.effort or "unset" for v in suite.variants))
-    _check_names("prompt", selection.prompts, (v.prompt for v in suite.variants))
+    variants = _chosen_variants(suite, selection)
     _check_names("dataset", selection.datasets, suite.datasets)
-    variants = [
-        v
-        for v in suite.variants
-        if _passes(selection.models, [v.model, v.table.name])
-        and _passes(selection.efforts, [v.effort or "unset"])
-        and _passes(selection.prompts, [v.prompt])
-    ]
     loaded = {
         name: _load(suite, table) for name, table in suite.datasets.items() if _passes(selection.datasets, [name])
     }
-    datasets = {name: dataset.problems for name, dataset in loaded.items()}
-    _check_names("tag", selection.tags, (tag for problems in datasets.values() for p in problems for tag in p.tags))
-    chosen = [
-        [(name, problem) for problem in problems if _passes(selection.tags, problem.tags)][: selection.limit]
-        for name, problems in datasets.items()
-    ]
-    problems = [pair for pairs in zip_longest(*chosen) for pair in pairs if pair]
+    _check_names("tag", selection.tags, (tag for each in loaded.values() for p in each.problems for tag in p.tags))
+    tagged = {name: [p for p in each.problems if _passes(selection.tags, p.tags)] for name, each in loaded.items()}
+    chosen = {name: problems[: selection.limit] for name, problems in tagged.items()}
+    problems = _in_turn(chosen)
     if not variants or not problems:
         raise HarnessError("these filters together leave no episode")
-    warnings = _turn_limit_warnings(suite, [part for _, problem in problems for part in problem.parts])
+
+    warnings = _turn_limit_warnings(suite, [part for problem in problems.values() for part in problem.parts])
     warnings += [note for dataset in loaded.values() for note in dataset.notes]
     if selection.shard:
         index, count = selection.shard
-        # By the problem's name alone, so that it stays in its shard whatever else the suite gains.
-        problems = [(d, p) for d, p in problems if zlib.crc32(ascii((d, p.id)).encode()) % count == index - 1]
-    repeats = range(1, suite.settings.repeats + 1)
-    return Plan(variants, [Episode(d, p, v, r) for r in repeats for d, p in problems for v in variants], warnings)
+        problems = {key: problem for key, problem in problems.items() if key.shard(of=count) == index}
+    episodes = [
+        Episode(key.dataset, problem, variant, repeat)
+        for repeat in range(1, suite.settings.repeats + 1)
+        for key, problem in problems.items()
+        for variant in variants
+    ]
+    capped = [name for name in chosen if len(chosen[name]) < len(tagged[name])]
+    return Plan(variants, problems, episodes, capped, warnings)
+
+
+def _chosen_variants(suite: Suite, selection: Selection) -> list[Variant]:
+    _check_names("model", selection.models, (name for v in suite.variants for name in (v.model, v.table.name)))
+    _check_names("effort", selection.efforts, (v.effort or "unset" for v in suite.variants))
+    _check_names("prompt", selection.prompts, (v.prompt for v in suite.variants))
+    return [
+        variant
+        for variant in suite.variants
+        if _passes(selection.models, [variant.model, variant.table.name])
+        and _passes(selection.efforts, [variant.effort or "unset"])
+        and _passes(selection.prompts, [variant.prompt])
+    ]
+
+
+def _in_turn(datasets: dict[str, list[Problem]]) -> dict[ProblemKey, Problem]:
+    """The first problem of each dataset, then the second of each, and so on."""
+    problems = {}
+    for row in zip_longest(*datasets.values()):
+        for name, problem in zip(datasets, row, strict=True):
+            if problem:
+                problems[ProblemKey(name, problem.id)] = problem
+    return problems
 
 
 def _load(suite: Suite, table: DatasetTable) -> Dataset:

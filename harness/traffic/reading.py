@@ -35,6 +35,10 @@ def read_transcript(
                 waiting.append((raw.id, call))
             else:
                 call.result = parsed(raw.output)
+    if requests:
+        transcript.first_request = requests[0]
+    elif unanswered:
+        transcript.first_request = unanswered[1]
     if unanswered:
         _fill_results(waiting, *unanswered)
     return transcript

@@ -202,6 +202,14 @@ def tool_names(request: Body) -> list[str]:
     return [(tool.get("function") or tool.get("custom") or tool).get("name") or tool.get("type") for tool in tools]
 
 
+def system_prompt(request: Body) -> str:
+    """All that a request of either protocol says in the system's voice."""
+    items = request.get("messages") or request.get("input")
+    messages = [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
+    contents = [message.get("content") for message in messages if message.get("role") in ("system", "developer")]
+    return "\n\n".join(filter(None, map(text_of, [request.get("instructions"), *contents])))
+
+
 def requested_effort(request: Body) -> str | None:
     effort: str | None = (request.get("reasoning") or {}).get("effort") or request.get("reasoning_effort")
     return effort
