@@ -70,6 +70,7 @@ playing = together(
         for kind in ("model", "effort", "prompt", "dataset", "tag")
     ),
     click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first N problems of each dataset."),
+    click.option("--sample", type=click.IntRange(1), metavar="N", help="A seeded random N problems of each dataset."),
     click.option("--shard", metavar="I/N", callback=_shard, help="Only the I-th of N stable parts."),
     click.option("--concurrency", type=click.IntRange(1), metavar="N", help="Episodes at once."),
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),

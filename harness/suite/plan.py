@@ -12,6 +12,7 @@ from harness.problems.load import Dataset, load_dataset
 from harness.problems.problem import Problem
 from harness.problems.solution import parse_solution
 from harness.suite.load import Suite, Variant
+from harness.suite.order import sample
 from harness.suite.settings import DatasetTable
 from harness.traffic.folder import cassette_name
 
@@ -44,6 +45,7 @@ class Selection:
     datasets: Collection[str] = ()
     tags: Collection[str] = ()
     limit: int | None = None
+    sample: int | None = None
     shard: tuple[int, int] | None = None
 
 
@@ -69,6 +71,8 @@ def plan(suite: Suite, selection: Selection | None = None) -> Plan:
     _check_names("tag", selection.tags, (tag for each in loaded.values() for p in each.problems for tag in p.tags))
     tagged = {name: [p for p in each.problems if _passes(selection.tags, p.tags)] for name, each in loaded.items()}
     chosen = {name: problems[: selection.limit] for name, problems in tagged.items()}
+    if selection.sample:
+        chosen = {name: sample(problems, selection.sample) for name, problems in chosen.items()}
     problems = _in_turn(chosen)
     if not variants or not problems:
         raise HarnessError("these filters together leave no episode")
