@@ -72,6 +72,7 @@ playing = together(
     click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first N problems of each dataset."),
     click.option("--sample", type=click.IntRange(1), metavar="N", help="A seeded random N problems of each dataset."),
     click.option("--shard", metavar="I/N", callback=_shard, help="Only the I-th of N stable parts."),
+    click.option("--until-decided", is_flag=True, help="Stop once more episodes would not change the decision."),
     click.option("--concurrency", type=click.IntRange(1), metavar="N", help="Episodes at once."),
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
 )

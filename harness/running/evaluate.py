@@ -14,8 +14,9 @@ from harness.results import Result
 from harness.running.assembling import check_score_names, context_of, run_of
 from harness.running.baselines import within_scope
 from harness.running.cluster import on_dask
+from harness.running.deciding import until_decided
 from harness.running.estimate import Estimate, estimate
-from harness.running.executors import Executor, Results, cores, local_executor
+from harness.running.executors import Results, cores, local_executor
 from harness.running.finished import FinishedRun
 from harness.running.fresh import Fresh
 from harness.running.job import Job
@@ -34,7 +35,7 @@ from harness.suite.plan import Plan, Selection, plan
 from harness.traffic.exchange import timestamp
 
 PathLike = str | os.PathLike[str]
-Watcher = Callable[[Player, Plan, Iterator[Result]], Iterable[Result]]
+Watcher = Callable[[Player, Plan, Schedule, Iterator[Result]], Iterable[Result]]
 _OPENAI_URL = "https://api.openai.com/v1"
 
 
@@ -71,6 +72,7 @@ class Options:
     selection: Selection = field(default_factory=Selection)
     pairing: Pairing = field(default_factory=Pairing)
     scheduler: str | None = None
+    until_decided: bool = False
     may_spawn: bool = False
 
 
@@ -83,70 +85,78 @@ def evaluate(suite: Suite, options: Options, watch: Watcher | None = None) -> Ev
     """Whatever can be found wrong is found before the first call is paid for."""
     with _rare_collections():
         planned = plan(suite, options.selection)
-        suite.settings.agent.check_can_answer(episode.problem for episode in planned.episodes)
+        suite.settings.agent.check_can_answer(planned.problems.values())
         check_score_names(suite)
         context = context_of(suite, planned, options.selection)
         baseline = _baseline(options, planned, context)
         if options.out is not None:
             Path(options.out).mkdir(parents=True, exist_ok=True)
-        fresh = Fresh(suite, options.selection)
-        if resumed := options.fresh and fresh.unfinished():
-            planned.warnings.append(
-                f"this went on with the --fresh of {resumed[:16]} UTC, and kept what that recorded."
-            )
-        results, player = _play(suite, options, planned, watch)
-        # Errors get one more try. If they held --fresh open for ever, it would never record anew again.
-        unfinished = {Outcome.SKIPPED} if resumed else {Outcome.SKIPPED, Outcome.API_ERROR, Outcome.AGENT_ERROR}
-        if options.fresh and not any(result.outcome in unfinished for result in results):
-            fresh.end()
-        run = run_of(results, context, baseline, options.pairing, Regrader.of(planned, player.assessor))
+
+        with closing(_player(suite, options, planned)) as player:
+            regrader = Regrader.of(planned, player.assessor)
+            schedule: Schedule = FullPlan(planned.episodes)
+            if options.until_decided:
+                schedule = until_decided(planned, context, baseline, options.pairing, regrader)
+            with closing(_follow(schedule, player, options)) as played:
+                watched = watch(player, planned, schedule, played) if watch else played
+                results = _afresh(watched, player.job, options, planned) if options.fresh else list(watched)
+
+        run = run_of([*results, *schedule.spared()], context, baseline, options.pairing, regrader)
         was_saved = options.out is not None and save(run, Path(options.out))
         check_score_names(suite, run)
         return Evaluated(run, was_saved)
 
 
 def rehearse(suite: Suite, options: Options) -> Estimate:
+    """Of every episode, since where --until-decided would stop depends on their results."""
     planned = plan(suite, options.selection)
-    results, player = _play(suite, options, planned, None)
+    with closing(_player(suite, options, planned)) as player:
+        results = list(_follow(FullPlan(planned.episodes), player, options))
     return estimate(suite, planned.episodes, results, player.prices)
 
 
-def _play(suite: Suite, options: Options, planned: Plan, watch: Watcher | None) -> tuple[list[Result], Player]:
+def _player(suite: Suite, options: Options, planned: Plan) -> Player:
     if options.concurrency is not None and options.concurrency < 1:
         raise HarnessError("the concurrency must be at least 1")
     usual = suite.settings.concurrency if options.mode == "record" else max(2, cores())
     since = (Fresh(suite, options.selection).unfinished() or timestamp()) if options.fresh else None
-    job = Job(suite, options.mode, options.concurrency or usual, options.budget, since)
-    execute = (
-        on_dask(options.scheduler)
-        if options.scheduler
-        else local_executor(job, len(planned.episodes), options.may_spawn)
-    )
-    with closing(Player(job)) as player:
-        if options.budget is not None:
-            _check_budget(options, planned, player)
-        if since and options.mode == "record":
-            Fresh(suite, options.selection).begin(since)
-        with closing(_follow(FullPlan(planned.episodes), execute, player)) as results:
-            return list(watch(player, planned, results) if watch else results), player
+    if options.budget is not None:
+        _check_budget(options, planned)
+    return Player(Job(suite, options.mode, options.concurrency or usual, options.budget, since))
 
 
-def _follow(schedule: Schedule, execute: Executor, player: Player) -> Results:
+def _follow(schedule: Schedule, player: Player, options: Options) -> Results:
+    cluster = on_dask(options.scheduler) if options.scheduler else None
     while batch := schedule.next_batch():
+        execute = cluster or local_executor(player.job, len(batch), options.may_spawn)
         with closing(execute(player, batch)) as results:
             for result in results:
                 schedule.hear(result)
                 yield result
 
 
-def _check_budget(options: Options, planned: Plan, player: Player) -> None:
+def _afresh(to_be_played: Iterable[Result], job: Job, options: Options, planned: Plan) -> list[Result]:
+    """Play them under a mark, from which a later --fresh goes on if this one does not finish."""
+    fresh = Fresh(job.suite, options.selection)
+    if resumed := fresh.unfinished():
+        planned.warnings.append(f"this went on with the --fresh of {resumed[:16]} UTC, and kept what that recorded.")
+    fresh.begin(str(job.fresh_since))
+    results = list(to_be_played)
+    # Errors get one more try. If they held --fresh open for ever, it would never record anew again.
+    unfinished = {Outcome.SKIPPED} if resumed else {Outcome.SKIPPED, Outcome.API_ERROR, Outcome.AGENT_ERROR}
+    if not any(result.outcome in unfinished for result in results):
+        fresh.end()
+    return results
+
+
+def _check_budget(options: Options, planned: Plan) -> None:
     if options.scheduler:
         raise HarnessError("--budget cannot be kept across a cluster's workers. Use it without --scheduler.")
     if not (options.budget or 0) >= 0:
         raise HarnessError("the budget must be a number of dollars, zero or more")
     for variant in planned.variants:
         url = variant.table.base_url or os.environ.get("OPENAI_BASE_URL") or _OPENAI_URL
-        if not player.prices[variant.model].knows_price(url):
+        if not variant.table.pricer().knows_price(url):
             raise HarnessError(
                 f"a budget needs a price, and none is known for `{variant.table.name}`. "
                 "Add `price = { input = ..., output = ... }` to its [[models]] table, in USD per million tokens."

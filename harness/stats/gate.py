@@ -14,7 +14,6 @@ from harness.stats.summary import RATES
 # Unlike a rate, which some problems lack by nature, these must be known for every episode.
 _AMOUNTS = ("turns", "calls", "input_tokens", "output_tokens", "reasoning_tokens", "latency_s", "cost_usd")
 SCORES_WITH_A_MEAN = (*RATES, "repeated_calls", "unused_calls", *_AMOUNTS)
-ACCURACY = "accuracy"
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,10 @@ class Limit:
     figure: str
     bound: float
     is_floor: bool
+
+    @property
+    def is_on_accuracy(self) -> bool:
+        return self.key == "min_accuracy"
 
     def allows(self, mean: float) -> bool:
         return round(mean, 12) >= self.bound if self.is_floor else mean <= self.bound
@@ -48,7 +51,7 @@ class Gate:
     def limits(self) -> list[Limit]:
         limits = []
         if self.min_accuracy is not None:
-            limits.append(Limit("min_accuracy", ACCURACY, self.min_accuracy, is_floor=True))
+            limits.append(Limit("min_accuracy", "accuracy", self.min_accuracy, is_floor=True))
         if self.max_mean_turns is not None:
             limits.append(Limit("max_mean_turns", "turns", self.max_mean_turns, is_floor=False))
         if self.max_mean_cost_usd is not None:
@@ -145,7 +148,7 @@ def _against_limits(everything: ByProblem, limits: Sequence[Limit]) -> Iterator[
 def against_limit(problems: ByProblem, limit: Limit) -> Failure | None:
     """`problems` are scored."""
     episodes = episodes_of(problems.values())
-    if limit.key == "min_accuracy":
+    if limit.is_on_accuracy:
         mean, breach = mean_of([share(repeats) for repeats in problems.values()]), Breach.LOW_ACCURACY
     else:
         mean, breach = _mean(episodes, limit.figure), Breach.LOW_MEAN if limit.is_floor else Breach.HIGH_MEAN

@@ -1,0 +1,178 @@
+"""At each look of a run that may stop early: which variants need no more episodes."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from enum import Enum, auto
+from statistics import fmean
+from typing import NamedTuple, Protocol
+
+from harness.names import ProblemKey, VariantKey
+from harness.results import Result
+from harness.stats.choice import contest_of
+from harness.stats.clusters import Clusters, clustered
+from harness.stats.compare import was_edited
+from harness.stats.contest import Contest
+from harness.stats.gate import Breach, Gate, Limit, against_limit
+from harness.stats.groups import ByProblem, Groups, episodes_of, played_only, share
+from harness.stats.intervals import Paired, accuracy_interval, critical
+from harness.stats.matchup import Doubt, Matchup
+from harness.stats.pairing import Pair
+from harness.stats.stopping import AGAINST_BASELINE, FOR_A_MEAN, sure_to_be_found
+
+_FEWEST_FOR_A_NORMAL_MEAN = 40
+Regrade = Callable[[Result, Result | None], Result]  # a baseline's result, given today's of the same episode
+
+
+class Ruling(NamedTuple):
+    """`test` is of the variant's change from the baseline, or of its lead over its best rival."""
+
+    variant: VariantKey
+    stops: bool
+    test: Paired | None = None
+
+
+class Referee(Protocol):
+    def look(self, so_far: Groups, running: Collection[VariantKey]) -> list[Ruling]:
+        """`so_far` has every variant on the problems handed out, with `spared` results for those that stopped."""
+
+
+class _State(Enum):
+    OPEN = auto()
+    PASSED = auto()
+    FAILED = auto()
+
+
+class BaselineReferee:
+    """A variant stops once it has failed the gate, or has passed all of it. One with no baseline plays on.
+
+    `questions` are those of the whole run.
+    """
+
+    def __init__(
+        self,
+        gate: Gate,
+        clusters: Clusters,
+        baseline: Groups,
+        pairs: Sequence[Pair],
+        questions: Mapping[ProblemKey, str],
+        regrade: Regrade,
+    ) -> None:
+        self._gate, self._clusters, self._regrade = gate, clusters, regrade
+        self._comparisons = len(pairs)
+        self._partners: dict[VariantKey, list[ByProblem]] = defaultdict(list)
+        for pair in pairs:
+            self._partners[pair.new].append(_still_asked(baseline[pair.base], questions))
+
+    def look(self, so_far: Groups, running: Collection[VariantKey]) -> list[Ruling]:
+        return [self._ruling(variant, so_far[variant]) for variant in running]
+
+    def _ruling(self, variant: VariantKey, problems: ByProblem) -> Ruling:
+        matchups = [(self._matchup(stored, problems), len(stored)) for stored in self._partners[variant]]
+        if not matchups or not all(matchup.changes for matchup, _ in matchups):
+            return Ruling(variant, stops=False)
+        states = [self._state(matchup, pairable) for matchup, pairable in matchups]
+        states += _states_of_limits(problems, self._gate, self._clusters)
+        return Ruling(variant, _State.FAILED in states or _State.OPEN not in states, matchups[0][0].test)
+
+    def _matchup(self, stored: ByProblem, problems: ByProblem) -> Matchup:
+        twins = {result.key: result for result in episodes_of(problems.values())}
+        before = {
+            key: [self._regrade(result, twins.get(result.key)) for result in stored[key]]
+            for key in problems
+            if key in stored
+        }
+        keys = [key for key in before if not was_edited(before[key][0], problems[key][0])]
+        return Matchup(before, problems, keys, self._clusters, AGAINST_BASELINE.shared_by(self._comparisons))
+
+    def _state(self, matchup: Matchup, pairable: int) -> _State:
+        worst, best = matchup.extremes(Doubt.UNSCORED)
+        if best.shows_fall() or (self._gate.strict and min(matchup.changes.values()) < 0):
+            return _State.FAILED
+        if self._gate.strict or self._gate.max_certain_breaks is not None:
+            return _State.OPEN  # any problem that is left could fail these
+        fall = sure_to_be_found(matchup.test, pairable, self._comparisons)
+        return _State.PASSED if fall < 1 and worst.rules_out_fall_of(fall) else _State.OPEN
+
+
+def _still_asked(stored: ByProblem, questions: Mapping[ProblemKey, str]) -> ByProblem:
+    return {
+        key: repeats
+        for key, repeats in played_only(stored).items()
+        if key in questions and repeats[0].question in (None, questions[key])
+    }
+
+
+class RaceReferee:
+    """A variant stops once it is out of the race or has won it, and the gate's limits are settled for it."""
+
+    def __init__(self, gate: Gate, clusters: Clusters) -> None:
+        self._gate, self._clusters = gate, clusters
+        self._beaten: set[VariantKey] = set()
+
+    def look(self, so_far: Groups, running: Collection[VariantKey]) -> list[Ruling]:
+        contest = contest_of(so_far, self._gate.margin, self._clusters, at_a_look=True)
+        if not contest.has_common_ground:
+            return [Ruling(variant, stops=False) for variant in running]
+        self._beaten |= _beaten(contest)
+        # One with nothing scored plays on, and one that has stopped cannot come back.
+        left = [variant for variant in running if variant not in self._beaten and variant in contest.scored]
+        rulings = []
+        for variant in running:
+            is_done = variant in self._beaten or left == [variant]
+            stops = is_done and _State.OPEN not in _states_of_limits(so_far[variant], self._gate, self._clusters)
+            rivals = contest.rivals(variant) if variant in contest.scored else []
+            rulings.append(Ruling(variant, stops, contest.against(variant, rivals[0]).worst if rivals else None))
+        return rulings
+
+
+def _beaten(contest: Contest) -> set[VariantKey]:
+    """Those shown to be worse, and those dearer than one shown to be as good as the best."""
+    ranked = contest.cheapest_first
+    beaten = {variant for variant in ranked if contest.is_worse(variant, Doubt.UNSCORED)}
+    for index, variant in enumerate(ranked):
+        if contest.is_good(variant, Doubt.UNSCORED):
+            return beaten | set(ranked[index + 1 :])
+    return beaten
+
+
+def _states_of_limits(problems: ByProblem, gate: Gate, clusters: Clusters) -> list[_State]:
+    if any(result.correct is None for result in episodes_of(problems.values())):
+        return [_State.OPEN for _ in gate.limits]
+    return [_state_of_limit(problems, limit, clusters) for limit in gate.limits]
+
+
+def _state_of_limit(problems: ByProblem, limit: Limit, clusters: Clusters) -> _State:
+    """Settled once the mean's interval lies wholly on one side of the limit."""
+    failure = against_limit(problems, limit)
+    if failure and failure.breach is Breach.UNKNOWN_MEAN:
+        return _State.OPEN
+    values = _values(problems, limit)
+    low, high = _interval_of_mean(clustered(values, clusters), is_share=limit.is_floor)
+    if low <= limit.bound <= high:
+        return _State.OPEN
+    return _State.FAILED if failure else _State.PASSED
+
+
+def _values(problems: ByProblem, limit: Limit) -> dict[ProblemKey, float]:
+    if limit.is_on_accuracy:
+        return {key: share(repeats) for key, repeats in problems.items()}
+    values = {}
+    for key, repeats in problems.items():
+        scores = [result.score(limit.figure) for result in repeats]
+        if known := [score for score in scores if isinstance(score, int | float)]:
+            values[key] = fmean(known)
+    return values
+
+
+def _interval_of_mean(sample: Sequence[Sequence[float]], is_share: bool) -> tuple[float, float]:
+    """A score is taken for a share while it has stayed between 0 and 1."""
+    values = [value for cluster in sample for value in cluster]
+    if is_share and all(0 <= value <= 1 for value in values):
+        _, low, high = accuracy_interval(sample, len(values), FOR_A_MEAN)
+        return low, high
+    if len(sample) < _FEWEST_FOR_A_NORMAL_MEAN:
+        return -math.inf, math.inf
+    mean = fmean(values)
+    error = math.hypot(*(sum(cluster) - mean * len(cluster) for cluster in sample)) / len(values)
+    return mean - critical(FOR_A_MEAN.below) * error, mean + critical(FOR_A_MEAN.above) * error
