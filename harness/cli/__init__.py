@@ -94,6 +94,7 @@ for _command in (
     comparing.compare,
     comparing.report,
     inspecting.show,
+    inspecting.override,
     asking.ask,
     datasets.problems,
     datasets.generate,

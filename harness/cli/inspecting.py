@@ -1,5 +1,6 @@
 """Commands that look at single episodes."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,34 +13,87 @@ if TYPE_CHECKING:
     from harness.results import Result
 
 
-@click.command()
-@click.argument("problem", required=False)
-@click.option(
-    "--run", type=options.PATH, default=options.LATEST, show_default=True, metavar="RUN", help="The run to read."
-)
-@options.together(
+_filters = options.together(
+    click.option(
+        "--run", type=options.PATH, default=options.LATEST, show_default=True, metavar="RUN", help="The run to read."
+    ),
     *(
         click.option(f"--{kind}", metavar="NAME", help=f"Of this {kind}.")
         for kind in ("model", "effort", "prompt", "dataset", "cause")
-    )
+    ),
+    click.option("--repeat", type=int, metavar="N", help="Of this repeat."),
 )
-@click.option("--repeat", type=int, metavar="N", help="Of this repeat.")
-def show(run: Path, **wanted: Any) -> None:
+_HOW_TO_CHOOSE = "Choose with --model, --prompt, --effort, --dataset or --repeat."
+
+
+@click.command()
+@click.argument("problem", required=False)
+@_filters
+@click.option("--unsure", is_flag=True, help="List the grades that another reading of the reply would change.")
+def show(run: Path, unsure: bool, **wanted: Any) -> None:
     """Print one episode's transcript and scores.
 
     Of the episodes that match, it takes the first that went wrong.
     """
     from harness.reports.episode import episode_text
+    from harness.reports.rulings import unsure_text
     from harness.reports.wording import printable
     from harness.runs.reading import read_run
 
     matches = _matching(read_run(run).results, wanted, run)
-    chosen = next((result for result in matches if not result.correct), matches[0])
+    if unsure:
+        click.echo(printable(unsure_text(matches, None if run == options.LATEST else run)))
+        return
+    chosen = min(matches, key=lambda result: (result.is_spared, bool(result.correct)))
     click.echo(printable(episode_text(chosen)))
     if len(matches) > 1:
-        click.echo(
-            f"\n{len(matches) - 1:,} more match. Choose with a problem's id, --model, --prompt, --effort or --repeat."
-        )
+        click.echo(f"\n{len(matches) - 1:,} more match. {_HOW_TO_CHOOSE}")
+
+
+@click.command()
+@click.argument("problem")
+@click.option("--correct", is_flag=True, help="The reply is right.")
+@click.option("--wrong", is_flag=True, help="The reply is wrong.")
+@click.option("--why", metavar="TEXT", help="The reason, for whoever reviews it.")
+@_filters
+@click.option("--suite", type=options.PATH, metavar="FILE", help="By default the run's own suite.")
+def override(run: Path, correct: bool, wrong: bool, why: str | None, suite: Path | None, **wanted: Any) -> None:
+    """Overrule the grade of one reply to a problem.
+
+    It adds a line to the suite's overrides.jsonl, which holds until the reply changes.
+    """
+    from harness.reports.wording import count, printable
+    from harness.runs.overrides import add_override, digest_of
+    from harness.runs.reading import read_run
+    from harness.suite.load import load_suite
+
+    if correct == wrong:
+        raise click.UsageError("give either --correct or --wrong")
+    stored = read_run(run)
+    chosen = _one_reply(_matching(stored.results, wanted, run), correct)
+    loaded = load_suite(suite or stored.context.suite or "harness.toml")
+    add_override(loaded.overrides, chosen, correct, why)
+
+    alike = [result for result in stored.results if result.problem == chosen.problem]
+    episodes = count([digest_of(result) for result in alike].count(digest_of(chosen)), "episode")
+    grade, file = "right" if correct else "wrong", os.path.relpath(loaded.overrides)
+    click.echo(printable(f"That reply to `{chosen.problem}` is now {grade}, in {episodes}. Commit {file}."))
+    click.echo(printable(f"Next: {loaded.command('replay')}"))
+
+
+def _one_reply(matches: list["Result"], correct: bool) -> "Result":
+    """Where only one of the replies would get another grade, that is the one meant."""
+    from harness.runs.overrides import digest_of
+
+    replied = [result for result in matches if any(reply.strip() for reply in result.replies)]
+    if not replied:
+        raise HarnessError(f"`{matches[0].problem}` has no reply to grade here: its outcome is `{matches[0].outcome}`")
+    meant = [result for result in replied if result.correct is not correct] or replied
+    distinct = list({digest_of(result): result for result in meant}.values())
+    if len(distinct) > 1:
+        lines = [f"  {result.dataset}, repeat {result.repeat}: {result.variant.name}" for result in distinct[:10]]
+        raise HarnessError("\n".join([f"{len(distinct):,} different replies match. {_HOW_TO_CHOOSE}", *lines]))
+    return distinct[0]
 
 
 def _matching(results: list["Result"], wanted: dict[str, Any], run: Path) -> list["Result"]:

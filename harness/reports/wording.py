@@ -53,6 +53,12 @@ def as_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def answer_text(expected: Any) -> str:
+    if isinstance(expected, list):
+        return ", ".join(map(str, expected))
+    return "" if expected is None else str(expected)
+
+
 def count(number: int, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
