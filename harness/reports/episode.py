@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from harness.reports.wording import as_json, dollars, percent
-from harness.results import Result
+from harness.reports.wording import answer_text, as_json, dollars, percent
+from harness.results import QuestionGrade, Result
 from harness.transcript import Call
 
 
@@ -12,8 +12,7 @@ def episode_text(sealed: Result) -> str:
     result = sealed.whole()
     lines = [
         f"{result.dataset}/{result.problem}, repeat {result.repeat}: {result.variant.name}",
-        f"\nQuestion: {result.question or '(not in this run)'}",
-        *_transcript(result),
+        *(_conversation(result, result.conversation) if result.conversation else _single_question(result)),
         *_judgement(result),
     ]
     return "\n".join(lines)
@@ -25,16 +24,35 @@ def call_text(name: str, arguments: Any) -> str:
     return f"{name}({', '.join(f'{key}={as_json(value)}' for key, value in arguments.items())})"
 
 
-def _transcript(result: Result) -> Iterator[str]:
-    for turn in range(1, int(result.turns or 0) + 1):
+def _single_question(result: Result) -> Iterator[str]:
+    yield f"\nQuestion: {result.question or '(not in this run)'}"
+    yield from _turns(result, 1, int(result.turns or 0), result.reply)
+
+
+def _conversation(result: Result, questions: list[QuestionGrade]) -> Iterator[str]:
+    first_turn = 1
+    for number, asked in enumerate(questions, 1):
+        yield f"\nQuestion {number}: {asked.question}"
+        if asked.last_turn is None:
+            yield "  (never asked)"
+            continue
+        yield from _turns(result, first_turn, asked.last_turn, asked.reply)
+        if asked.correct is not None:
+            yield f"  {'right' if asked.correct else 'wrong'}: {asked.grade_reason}"
+        first_turn = asked.last_turn + 1
+
+
+def _turns(result: Result, first: int, last: int, reply: str | None) -> Iterator[str]:
+    for turn in range(first, last + 1):
         yield f"\nTurn {turn}"
-        if text := (result.turn_texts or {}).get(str(turn)):
+        text = (result.turn_texts or {}).get(str(turn))
+        if text and text != reply:
             yield f"  says: {text}"
         for number, call in enumerate(result.tool_calls or [], 1):
             if call.turn == turn:
                 yield from _call(result, number, call)
-    if result.reply:
-        yield f"  reply: {result.reply}"
+    if reply:
+        yield f"  reply: {reply}"
 
 
 def _call(result: Result, number: int, call: Call) -> Iterator[str]:
@@ -46,9 +64,16 @@ def _call(result: Result, number: int, call: Call) -> Iterator[str]:
     trace = result.trace[number - 1]
     if known := [f"{name}: {source}" for name, source in trace.sources.items() if source]:
         yield f"          {'; '.join(known)}"
+    for index, step in enumerate(trace.steps or [], 1):
+        place = f"line {step.line}" if step.line else f"step {index}"
+        is_marked = (number, index) == (result.cause_call, result.cause_step)
+        yield f"          {place}: {step.text}{'   <-- here' if is_marked else ''}"
 
 
 def _judgement(result: Result) -> Iterator[str]:
+    if result.is_spared:
+        yield "\nSpared: the decision was made without it."
+        return
     if result.correct is None:
         yield f"\nNot scored ({result.outcome}): {result.error}"
         return
@@ -58,10 +83,19 @@ def _judgement(result: Result) -> Iterator[str]:
             yield f"  {label}: {value}"
 
 
+def _expected(result: Result) -> str:
+    graded = result.conversation[result.failed_turn - 1] if result.conversation and result.failed_turn else result
+    return "a reply that declines" if graded.declines else answer_text(graded.expected)
+
+
 def _facts(result: Result) -> Iterator[tuple[str, object]]:
+    if result.failed_turn:
+        yield "failed at", f"question {result.failed_turn}"
     yield "extracted", result.extracted
-    yield "expected", ", ".join(map(str, result.expected)) if isinstance(result.expected, list) else result.expected
+    yield "expected", _expected(result)
     yield "grading", result.grade_reason
+    if result.unsure:
+        yield "unsure", "another reading of the reply would change this grade; `harness override` overrules it"
     if result.cause:
         yield "cause", f"{result.cause}: {result.cause_detail}"
     if result.min_turns:
