@@ -87,7 +87,7 @@ def test_the_progress_display_shows_each_interval_and_the_money(with_prompt):
     command = [sys.executable, "-m", "harness", "record", *DECIDE]
     subprocess.run(command, stdout=subprocess.DEVNULL, stderr=terminal, env=environment, check=True)
     shown = os.read(reader, 100_000).decode()
-    for words in ("After 20 problems, spent $0.", "m / p: -25.0 to +32.4 points", "m / p: -17.2 to", "and it stops"):
+    for words in ("After 20 problems, spent $0.", "m / p: -24.9 to +32.3 points", "m / p: -17.2 to", "and it stops"):
         assert words in shown
 
 

@@ -45,7 +45,7 @@ def history(suite: Path, show: str | None, min_problems: int, as_json: bool) -> 
     elif not versions:
         terminal.print_wrapped(f"Nothing is recorded yet.\nNext: {loaded.command('record')}")
     else:
-        terminal.print_wrapped(history_heading(ranking), "bold")
+        terminal.print_wrapped(history_heading(ranking), bold=True)
         terminal.print_table(history_table(ranking))
         for note in history_notes(ranking):
             terminal.print_wrapped(note)

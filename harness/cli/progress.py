@@ -28,8 +28,7 @@ def watch(player: Player, planned: Plan, schedule: Schedule, results: Iterator[R
 
 def _with_bar(player: Player, total: int, schedule: Schedule, results: Iterator[Result]) -> Iterator[Result]:
     from rich import progress
-
-    from harness.reports.terminal import console
+    from rich.console import Console
 
     errors = looks_shown = 0
 
@@ -45,7 +44,8 @@ def _with_bar(player: Player, total: int, schedule: Schedule, results: Iterator[
         looks_shown = len(schedule.looks)
 
     columns = (progress.BarColumn(20), progress.MofNCompleteColumn(), progress.TimeRemainingColumn(), Status())
-    with progress.Progress(*columns, console=console(stderr=True), transient=True, speed_estimate_period=600) as bar:
+    console = Console(stderr=True, markup=False, emoji=False, highlight=False)
+    with progress.Progress(*columns, console=console, transient=True, speed_estimate_period=600) as bar:
         task = bar.add_task("", total=total)
         for result in results:
             show_new_looks()

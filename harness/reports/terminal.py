@@ -1,12 +1,12 @@
 """The summary in a terminal, within 80 columns."""
 
+import os
+import shutil
+import sys
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+import click
 
 from harness.reports import wording
 from harness.reports.advice import advice_findings, effort_table
@@ -15,33 +15,27 @@ from harness.reports.headline import headline
 from harness.stats.run import Summary
 from harness.stats.summary import VariantSummary
 
-_STYLES = {"bad": "red", "open": "yellow", "good": "green", "plain": ""}
-
-
-def console(stderr: bool = False) -> Console:
-    terminal = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
-    terminal.width = min(terminal.width, 80)
-    return terminal
+_COLOURS = {"bad": "red", "open": "yellow", "good": "green", "plain": None}
+_HEADERS = ["variant", "accuracy", "95% interval", "turns", "calls", "tokens", "unscored"]
+_NARROWEST_NAME = 16
 
 
 def print_summary(summary: Summary) -> None:
     """The answer comes first, then the figures, and then the reasons."""
-    terminal = console()
     print_findings(headline(summary), advice_findings(summary))
-    terminal.print()
-    headers = ["variant", "accuracy", "95% interval", "turns", "calls", "tokens", "unscored"]
-    terminal.print(_table(headers, [_row(each) for each in summary.variants]))
+    click.echo()
+    print_table(wording.Table(_HEADERS, [_row(each) for each in summary.variants]))
     for each in summary.variants:
         causes = ", ".join(f"{cause} {count:,}" for cause, count in list(each.causes.items())[:3])
         if causes:
-            print_wrapped(f"{each.variant.name} fails by: {causes}", "dim")
+            print_wrapped(f"{each.variant.name} fails by: {causes}")
     for family in summary.effort_advice:
         if family.overall.efforts:
-            terminal.print()
-            print_wrapped(f"Efforts of {family.model} / {family.prompt}", "bold")
-            terminal.print(_table(*effort_table(family.overall)))
+            click.echo()
+            print_wrapped(f"Efforts of {family.model} / {family.prompt}", bold=True)
+            print_table(effort_table(family.overall))
     if reasons := [*gate_findings(summary), *notes(summary)]:
-        terminal.print()
+        click.echo()
         _print_each(reasons)
 
 
@@ -58,32 +52,36 @@ def _row(summary: VariantSummary) -> list[str]:
 
 
 def print_findings(first: wording.Finding, rest: Iterable[wording.Finding]) -> None:
-    print_wrapped(first.sentence, f"bold {_STYLES[first.tone]}")
+    print_wrapped(first.sentence, first.tone, bold=True)
     _print_each(rest)
 
 
 def _print_each(findings: Iterable[wording.Finding]) -> None:
     for finding in findings:
-        print_wrapped(finding.sentence, _STYLES[finding.tone])
+        print_wrapped(finding.sentence, finding.tone)
         for detail in finding.details:
             print_wrapped(detail.text, indent="  ")
 
 
-def print_wrapped(text: str, style: str = "", indent: str = "") -> None:
-    terminal = console()
-    wrapper = textwrap.TextWrapper(terminal.width, indent, f"{indent}  ", break_on_hyphens=False)
-    lines = [part for line in wording.printable(text).split("\n") for part in wrapper.wrap(line)]
-    terminal.print(Text("\n".join(lines), style.strip()))
+def print_wrapped(text: str, tone: wording.Tone = "plain", indent: str = "", bold: bool = False) -> None:
+    wrapper = textwrap.TextWrapper(_width(), indent, f"{indent}  ", break_on_hyphens=False)
+    lines = "\n".join(part for line in wording.printable(text).split("\n") for part in wrapper.wrap(line))
+    colour = None if os.environ.get("NO_COLOR") else _COLOURS[tone]
+    click.secho(lines, fg=colour, bold=bold or None)
 
 
 def print_table(table: wording.Table) -> None:
-    console().print(_table(*table))
+    """The first column has names, which are folded to fit. The others have figures."""
+    rows = [[" ".join(wording.printable(cell).split()) for cell in row] for row in (table.header, *table.rows)]
+    name_width, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    name_width = min(name_width, max(_width() - sum(widths) - len(widths), _NARROWEST_NAME))
+    lines = []
+    for name, *figures in rows:
+        first, *rest = textwrap.wrap(name, name_width) or [""]
+        lines += [" ".join([first.ljust(name_width), *map(str.rjust, figures, widths)]).rstrip(), *rest]
+    lines.insert(1, "-" * len(lines[0]))
+    click.echo("\n".join(lines))
 
 
-def _table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 0))
-    for index, header in enumerate(headers):
-        table.add_column(header, justify="right" if index else "left", overflow="fold", no_wrap=index > 0)
-    for row in rows:
-        table.add_row(*(Text(wording.printable(cell)) for cell in row))
-    return table
+def _width() -> int:
+    return min(shutil.get_terminal_size().columns, 80) if sys.stdout.isatty() else 80
