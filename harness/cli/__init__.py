@@ -29,10 +29,10 @@ class _Commands(click.Group):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             raise click.exceptions.Exit(_READER_LEFT) from None
         except (Exception, KeyboardInterrupt) as error:
-            from harness.reports.wording import printable
+            from harness.reports.wording import for_terminal
 
             message, code = _explain(error)
-            click.echo(printable(message), err=True)
+            click.echo(for_terminal(message), err=True)
             raise click.exceptions.Exit(code) from None
 
 

@@ -34,7 +34,7 @@ def ask(
     from harness.agents.loop import DEFAULT_MODEL, Agent, TurnLimitReached
     from harness.agents.tools import MATH_TOOLS
     from harness.errors import EpisodeError
-    from harness.reports.wording import printable
+    from harness.reports.wording import for_terminal
     from harness.suite.settings import DEFAULT_PROMPT
     from harness.traffic.connection import Server
     from harness.traffic.live import Api
@@ -44,7 +44,7 @@ def ask(
         def call_tool(self, function_call: Any) -> dict[str, Any]:
             output = super().call_tool(function_call)
             result = json.loads(output["output"])["result"]
-            click.echo(printable(f"{function_call.get('name')}({function_call.get('arguments')}) = {result}"))
+            click.echo(for_terminal(f"{function_call.get('name')}({function_call.get('arguments')}) = {result}"))
             return output
 
     agent = Narrator(
@@ -58,7 +58,7 @@ def ask(
         api=api,
     )
     try:
-        click.echo(printable(agent.run(question)[1] or "(The model's reply is empty.)"))
+        click.echo(for_terminal(agent.run(question)[1] or "(The model's reply is empty.)"))
     except TurnLimitReached as limit:
         raise click.ClickException(f"{limit}. Raise --max-turns to let it go on.") from None
     except EpisodeError as error:

@@ -21,14 +21,14 @@ def migrate(suite: Path) -> None:
     It calls no API, and is safe to interrupt.
     """
     from harness.reports.cassette import size_text
-    from harness.reports.wording import count, printable
+    from harness.reports.wording import count, for_terminal
     from harness.running import tending
     from harness.suite.load import load_suite
 
     loaded = load_suite(suite)
     done = tending.migrate(loaded)
     for name, fault in done.faults.items():
-        click.echo(printable(f"Left alone: {loaded.settings.cassettes}/{name} {fault}."))
+        click.echo(for_terminal(f"Left alone: {loaded.settings.cassettes}/{name} {fault}."))
     if done.converted:
         sizes = f"{size_text(done.bytes_before)} to {size_text(done.bytes_after)}"
         click.echo(f"Migrated {count(done.converted, 'cassette')}, from {sizes}.")
@@ -50,7 +50,7 @@ def prune(suites: tuple[Path, ...], delete: bool, empty_store: bool) -> None:
     import os
 
     from harness.reports.cassette import size_text
-    from harness.reports.wording import count, listed, printable
+    from harness.reports.wording import count, for_terminal, listed
     from harness.running.tending import Pruning
     from harness.suite.load import Suite, load_suite
 
@@ -60,9 +60,9 @@ def prune(suites: tuple[Path, ...], delete: bool, empty_store: bool) -> None:
     prunings = [Pruning(group) for group in sharing.values()]
     for pruning in prunings:
         for name in pruning.unused:
-            click.echo(printable(os.path.relpath(pruning.path / name)))
+            click.echo(for_terminal(os.path.relpath(pruning.path / name)))
         if pruning.other_suites:
-            click.echo(printable(f"The cassettes of {listed(sorted(pruning.other_suites))} are left alone."))
+            click.echo(for_terminal(f"The cassettes of {listed(sorted(pruning.other_suites))} are left alone."))
         if delete:
             pruning.delete()
     if unused := sum(len(pruning.unused) for pruning in prunings):
@@ -87,23 +87,23 @@ def prune(suites: tuple[Path, ...], delete: bool, empty_store: bool) -> None:
 def cassette(file: Path) -> None:
     """Print a cassette as a conversation, as for git diff."""
     from harness.reports.cassette import cassette_text
-    from harness.reports.wording import printable
+    from harness.reports.wording import for_terminal
     from harness.traffic.cassette import CorruptCassette, read_cassette
 
     try:
         text = cassette_text(read_cassette(file) or [])
     except (CorruptCassette, ValueError):  # git must still be able to show a damaged file
         text = f"(This is no whole cassette.)\n{file.read_text(encoding='utf-8', errors='replace')}"
-    click.echo(printable(text))
+    click.echo(for_terminal(text))
 
 
 def print_estimate(estimate: "Estimate") -> None:
-    from harness.reports.wording import count, dollars, printable
+    from harness.reports.wording import count, dollars, for_terminal
 
     total = estimate.reasons.total()
     click.echo(f"Would record {total:,} of {count(estimate.episodes, 'episode')}.")
     for reason, episodes in estimate.reasons.most_common(10):
-        click.echo(printable(f"  {episodes:,} {reason}"))
+        click.echo(for_terminal(f"  {episodes:,} {reason}"))
     if estimate.restored:
         click.echo(f"Would restore {count(estimate.restored, 'episode')} from earlier recordings, at no cost.")
     if total > estimate.unpriced:

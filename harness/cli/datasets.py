@@ -57,7 +57,7 @@ column_option = click.option(
 def problems(file: Path, columns: dict[str, str]) -> None:
     """Check a dataset, and print its problems as JSON Lines."""
     from harness.problems.load import load_dataset
-    from harness.reports.wording import count, listed, printable
+    from harness.reports.wording import count, for_terminal, listed
     from harness.scoring.answers import route_of
 
     dataset = load_dataset(file, columns)
@@ -68,7 +68,7 @@ def problems(file: Path, columns: dict[str, str]) -> None:
         some = count(len(astray), "problem")
         warnings.append(f"in {some} the solution does not reach the answer, and will not be used: {listed(astray)}")
     for warning in warnings:
-        click.echo(printable(f"Warning: {warning}"), err=True)
+        click.echo(for_terminal(f"Warning: {warning}"), err=True)
 
 
 def _levels(ctx: click.Context, param: click.Parameter, text: str) -> range:

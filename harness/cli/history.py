@@ -31,13 +31,13 @@ def history(suite: Path, show: str | None, min_problems: int, as_json: bool) -> 
     from harness.history.versions import recorded_versions
     from harness.reports import terminal
     from harness.reports.history import history_data, history_heading, history_notes, history_table, version_text
-    from harness.reports.wording import printable
+    from harness.reports.wording import for_terminal
     from harness.suite.load import load_suite
 
     loaded = load_suite(suite)
     versions = recorded_versions(loaded)
     if show is not None:
-        click.echo(printable(version_text(_find(versions, show), _present_prompts(loaded, versions))))
+        click.echo(for_terminal(version_text(_find(versions, show), _present_prompts(loaded, versions))))
         return
     ranking = rank(versions, min_problems)
     if as_json:
@@ -49,7 +49,7 @@ def history(suite: Path, show: str | None, min_problems: int, as_json: bool) -> 
         terminal.print_table(history_table(ranking))
         for note in history_notes(ranking):
             terminal.print_wrapped(note)
-        click.echo(printable(f"Next: {loaded.command('history')} --show {ranking.standings[0].version.id}"))
+        click.echo(for_terminal(f"Next: {loaded.command('history')} --show {ranking.standings[0].version.id}"))
 
 
 def _find(versions: list["Version"], start: str) -> "Version":

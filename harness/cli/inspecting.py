@@ -37,15 +37,15 @@ def show(run: Path, unsure: bool, **wanted: Any) -> None:
     """
     from harness.reports.episode import episode_text
     from harness.reports.rulings import unsure_text
-    from harness.reports.wording import printable
+    from harness.reports.wording import for_terminal
     from harness.runs.reading import read_run
 
     matches = _matching(read_run(run).results, wanted, run)
     if unsure:
-        click.echo(printable(unsure_text(matches, None if run == options.LATEST else run)))
+        click.echo(for_terminal(unsure_text(matches, None if run == options.LATEST else run)))
         return
     chosen = min(matches, key=lambda result: (result.is_spared, bool(result.correct)))
-    click.echo(printable(episode_text(chosen)))
+    click.echo(for_terminal(episode_text(chosen)))
     if len(matches) > 1:
         click.echo(f"\n{len(matches) - 1:,} more match. {_HOW_TO_CHOOSE}")
 
@@ -62,7 +62,7 @@ def override(run: Path, correct: bool, wrong: bool, why: str | None, suite: Path
 
     It adds a line to the suite's overrides.jsonl, which holds until the reply changes.
     """
-    from harness.reports.wording import count, printable
+    from harness.reports.wording import count, for_terminal
     from harness.runs.overrides import add_override, digest_of
     from harness.runs.reading import read_run
     from harness.suite.load import load_suite
@@ -77,8 +77,8 @@ def override(run: Path, correct: bool, wrong: bool, why: str | None, suite: Path
     alike = [result for result in stored.results if result.problem == chosen.problem]
     episodes = count([digest_of(result) for result in alike].count(digest_of(chosen)), "episode")
     grade, file = "right" if correct else "wrong", os.path.relpath(loaded.overrides)
-    click.echo(printable(f"That reply to `{chosen.problem}` is now {grade}, in {episodes}. Commit {file}."))
-    click.echo(printable(f"Next: {loaded.command('replay')}"))
+    click.echo(for_terminal(f"That reply to `{chosen.problem}` is now {grade}, in {episodes}. Commit {file}."))
+    click.echo(for_terminal(f"Next: {loaded.command('replay')}"))
 
 
 def _one_reply(matches: list["Result"], correct: bool) -> "Result":

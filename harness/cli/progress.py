@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import click
 
-from harness.reports.wording import count, dollars, points, printable
+from harness.reports.wording import count, dollars, for_terminal, points
 from harness.results import Result
 from harness.running.player import Player
 from harness.running.schedule import Look, Schedule
@@ -18,7 +18,7 @@ _MOST_VARIANTS = 8
 def watch(player: Player, planned: Plan, schedule: Schedule, results: Iterator[Result]) -> Iterator[Result]:
     if player.spender:  # the summary has them too, but by then the money is spent
         for warning in planned.warnings:
-            click.echo(printable(f"Warning: {warning}"), err=True)
+            click.echo(for_terminal(f"Warning: {warning}"), err=True)
     if sys.stderr.isatty() and not os.environ.get("CI"):
         results = _with_bar(player, len(planned.episodes), schedule, results)
     yield from results
@@ -39,7 +39,7 @@ def _with_bar(player: Player, total: int, schedule: Schedule, results: Iterator[
     def show_new_looks() -> None:
         nonlocal looks_shown
         for look in schedule.looks[looks_shown:]:
-            bar.console.print(printable(_look_text(look, player)))
+            bar.console.print(for_terminal(_look_text(look, player)))
             bar.update(task, total=total - look.spared)
         looks_shown = len(schedule.looks)
 

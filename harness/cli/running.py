@@ -80,14 +80,14 @@ def _as_typed(name: str, value: Any) -> list[str]:
 def finish(run: "Run", out: Path, was_saved: bool = True, record_command: str = "harness record") -> None:
     """Print a run's summary and the next useful command, and exit with its code."""
     from harness.reports.terminal import print_summary
-    from harness.reports.wording import printable
+    from harness.reports.wording import for_terminal
 
     print_summary(run.summary)
     if was_saved:
         ending = f"Report: {out / 'report.html'}\nNext: {_next_step(run, out, record_command)}"
     else:
         ending = f"Nothing was written to {out}.\nNext: {record_command}"
-    click.echo(printable(f"\n{ending}"))
+    click.echo(for_terminal(f"\n{ending}"))
     click.get_current_context().exit(run.summary.exit_code)
 
 

@@ -65,14 +65,14 @@ def _print_each(findings: Iterable[wording.Finding]) -> None:
 
 def print_wrapped(text: str, tone: wording.Tone = "plain", indent: str = "", bold: bool = False) -> None:
     wrapper = textwrap.TextWrapper(_width(), indent, f"{indent}  ", break_on_hyphens=False)
-    lines = "\n".join(part for line in wording.printable(text).split("\n") for part in wrapper.wrap(line))
+    lines = "\n".join(part for line in wording.for_terminal(text).split("\n") for part in wrapper.wrap(line))
     colour = None if os.environ.get("NO_COLOR") else _COLOURS[tone]
     click.secho(lines, fg=colour, bold=bold or None)
 
 
 def print_table(table: wording.Table) -> None:
     """The first column has names, which are folded to fit. The others have figures."""
-    rows = [[" ".join(wording.printable(cell).split()) for cell in row] for row in (table.header, *table.rows)]
+    rows = [[" ".join(wording.for_terminal(cell).split()) for cell in row] for row in (table.header, *table.rows)]
     name_width, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     name_width = min(name_width, max(_width() - sum(widths) - len(widths), _NARROWEST_NAME))
     lines = []

@@ -16,6 +16,8 @@ Tone = Literal["bad", "open", "good", "plain"]
 
 # Control characters, halves of surrogate pairs, and the marks that reverse the direction of text.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+# The first mark of GitHub's `::error::` and `##[error]`, and of Azure's `##vso[task...]`.
+_CI_COMMAND = re.compile(r"(?<!\S):(?=:)|:(?=:[\w-]+(?:::| \w+=))|#(?=#(?:vso)?\[)")
 _NAMED = 10
 
 
@@ -47,6 +49,11 @@ class Table(NamedTuple):
 def printable(text: str) -> str:
     """Text from a dataset or a model, with what a terminal or a parser would act on spelled out."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def for_terminal(text: str) -> str:
+    """Printable, and with nothing that a CI service would run as a command, however the lines are then folded."""
+    return _CI_COMMAND.sub(r"\g<0>\\", printable(text))
 
 
 def as_json(value: Any) -> str:

@@ -14,7 +14,7 @@ from harness.problems.answers import read_answer
 from harness.problems.cells import BadValue
 from harness.problems.problem import Problem
 from harness.reports.episode import episode_text
-from harness.reports.wording import printable
+from harness.reports.wording import for_terminal
 from harness.results import Result
 from harness.running.job import Job, Mode
 from harness.running.player import Player
@@ -53,7 +53,7 @@ class EpisodesOfTest:
             failure = episode_text(result)
             if result.outcome in (Outcome.MISSING, Outcome.STALE):
                 failure += "\nTo record it, run pytest with --harness-record."
-        pytest.fail(printable(failure), pytrace=False)
+        pytest.fail(for_terminal(failure), pytrace=False)
 
     def _play(self, question: str, answer: Any) -> Result:
         problem = _problem(self._test.name, question, answer)

@@ -34,13 +34,13 @@ class SuiteFile(pytest.File):
             baseline = self.config.getoption("harness_baseline")
             self._baseline = open_run(Path(baseline), self.config.invocation_params.dir) if baseline else None
         except HarnessError as error:
-            raise self.CollectError(wording.printable(str(error))) from None
+            raise self.CollectError(wording.for_terminal(str(error))) from None
         self._played: dict[str, Result] = {}
         for episode in self._plan.episodes:
             name = f"episode[{_label(episode.variant)}-{episode.dataset}-{episode.problem.id}-{episode.repeat}]"
-            yield Check.from_parent(self, name=wording.printable(name), check=partial(self._check_episode, episode))
+            yield Check.from_parent(self, name=wording.for_terminal(name), check=partial(self._check_episode, episode))
         for variant in self._plan.variants:
-            name = wording.printable(f"gate[{_label(variant)}]")
+            name = wording.for_terminal(f"gate[{_label(variant)}]")
             yield Check.from_parent(self, name=name, check=partial(self._check_gate, variant))
 
     @cached_property
@@ -92,7 +92,7 @@ class Check(pytest.Item):
         except HarnessError as error:
             failure = str(error)
         if failure:
-            pytest.fail(wording.printable(failure), pytrace=False)
+            pytest.fail(wording.for_terminal(failure), pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name
