@@ -121,6 +121,7 @@ class Result:
     cached_tokens: Number | None = None
     output_tokens: Number | None = None
     reasoning_tokens: Number | None = None
+    last_turn_tokens: Number | None = None
     cost_usd: Number | None = None
     latency_s: Number | None = None
 
@@ -193,7 +194,7 @@ TRANSCRIPT_FIELDS = ("tool_calls", "trace", "turn_texts", "steps_without_tools")
 # Those that the first release lacked.
 LATER_FIELDS = (
     *("group", "tolerance", "choices", "declines", "unsure", "graded_by"),
-    *("conversation", "failed_turn", "cause_step", "scorer_errors"),
+    *("conversation", "failed_turn", "cause_step", "last_turn_tokens", "scorer_errors"),
 )
 _FIELD_NAMES = frozenset(FIELDS)
 _values_of = attrgetter(*FIELDS)

@@ -8,7 +8,7 @@ import pytest
 
 from tests.project import sums
 from tests.runs import V
-from tests.server import error, say
+from tests.server import Turn, error, say, script, usage
 
 
 @pytest.mark.parametrize(
@@ -70,3 +70,14 @@ def test_no_text_becomes_a_workflow_command(project, server, reply):
     for line in "\n".join(each.output for each in outputs).splitlines():
         assert not line.lstrip().startswith("::") and "##[" not in line
     assert "add-mask" in outputs[1].output
+
+
+@pytest.mark.parametrize(
+    ("lengths", "warns"), [([256] * 3 + [90], True), ([256] * 3 + [300], False), ([257] * 4, False)]
+)
+def test_many_replies_that_end_at_one_round_length_get_a_warning(project, server, lengths, warns):
+    def model(chat):
+        return Turn(script("So it is")(chat), {"usage": usage(9, lengths[int(chat.question.split()[2]) - 1], 0, 0)})
+
+    server.model = model
+    assert ("3 replies end at exactly 256 tokens" in project.write(sums(4)).run("record")) == warns

@@ -108,6 +108,11 @@ def warnings_of(summary: Summary) -> list[str]:
         )
     for warning in summary.warnings:
         texts.append(f"{warning.variant.name}: {warning.text} (in {warning.episodes} of its episodes).")
+    for same in summary.likely_cut_offs:
+        texts.append(
+            f"{same.variant.name}: {same.episodes:,} replies end at exactly {same.tokens:,} tokens, so the server may "
+            "have cut them off. Set that limit in `params`, and such replies are scored as truncated."
+        )
     for each in summary.variants:
         if each.calls.mean == 0:
             texts.append(f"{each.variant.name} never called a tool. Check that tools reach this model.")

@@ -42,6 +42,8 @@ class Assessor:
         result = blank_result(dataset, problem, variant, repeat)
         result.warnings = list(warnings)
         measure(result, transcript)
+        if transcript.turns:
+            result.last_turn_tokens = transcript.turns[-1].output_tokens
         if error:
             result.outcome, result.fault, result.error = error.outcome, error.fault, str(error)
             return self.sealed(result)

@@ -17,9 +17,11 @@ from harness.stats.groups import ByProblem, group
 from harness.stats.pairing import Pairing
 from harness.stats.summary import (
     RepeatedWarning,
+    SameLength,
     ScorerFailure,
     Unscored,
     VariantSummary,
+    likely_cut_offs,
     repeated_warnings,
     scorer_failures,
     summarise_variant,
@@ -42,6 +44,7 @@ class Summary:
     warnings: list[RepeatedWarning]
     scorer_failures: list[ScorerFailure]
     equal_questions: list[list[ProblemKey]]
+    likely_cut_offs: list[SameLength]
     context: Context
 
     @property
@@ -116,6 +119,7 @@ class Run:
             warnings=repeated_warnings(self.results),
             scorer_failures=scorer_failures(self.results),
             equal_questions=equal_questions(self.results) if self.clusters else [],
+            likely_cut_offs=likely_cut_offs(self.groups),
             context=self.context,
         )
 

@@ -8,12 +8,13 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from harness.names import ProblemKey, VariantKey
-from harness.outcomes import GradedBy
+from harness.outcomes import GradedBy, Outcome
 from harness.results import Result
 from harness.stats.clusters import Clusters
 from harness.stats.groups import (
     Accuracy,
     ByProblem,
+    Groups,
     Level,
     Spread,
     accuracy,
@@ -34,6 +35,8 @@ RATES = (
     *("match_exact", "match_in_order", "match_any_order", "match_subset", "match_superset", "precision", "recall"),
 )
 _SEQUENCES_KEPT = 5
+_FEWEST_OF_A_LENGTH = 3
+_LOWEST_LIKELY_LIMIT = 64
 
 
 @dataclass
@@ -110,6 +113,12 @@ class ScorerFailure:
     episodes: int
     problem: str
     error: str
+
+
+class SameLength(NamedTuple):
+    variant: VariantKey
+    tokens: float
+    episodes: int
 
 
 class _Record(NamedTuple):
@@ -232,3 +241,16 @@ def scorer_failures(results: Iterable[Result]) -> list[ScorerFailure]:
         for scorer, error in (result.scorer_errors or {}).items():
             failures.setdefault(scorer, ScorerFailure(scorer, 0, result.problem, error)).episodes += 1
     return list(failures.values())
+
+
+def likely_cut_offs(groups: Groups) -> list[SameLength]:
+    """Some servers call a reply finished at their own token limit. The longest then share one round length."""
+    found = []
+    for variant, problems in groups.items():
+        finished = [result for result in episodes_of(problems.values()) if result.outcome != Outcome.TRUNCATED]
+        lengths = tally(result.last_turn_tokens for result in finished)
+        longest = max(lengths, default=0)
+        is_round = longest % 16 == 0 or longest % 50 == 0
+        if is_round and longest >= _LOWEST_LIKELY_LIMIT and lengths[longest] >= _FEWEST_OF_A_LENGTH:
+            found.append(SameLength(variant, longest, lengths[longest]))
+    return found
