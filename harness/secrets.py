@@ -20,7 +20,7 @@ _VENDORS_KEY = _WORD_START + (
     r"(?=[\w-]*[\dA-Z])[\w-]{16,}|AIza[\w-]{30,}|(?:AKIA|ASIA)[A-Z\d]{16}\b)"
 )
 _LABEL = r"(?i:(?:(?:api|access)[ _-]?key|[?&]key|appid|token|secret|password)\\?[\"']?\s?[=:]\s?\\?[\"']?|Bearer )"
-_LETTERS_AND_DIGITS = r"(?=[\w./+-]*\d)(?=[\w./+-]*[A-Za-z]{2})[\w./+-]{15,}[\w=]=?"
+_LETTERS_AND_DIGITS = r"(?=[\w./+-]*\d)(?=(?:[\d_./+-]*[A-Za-z]){2})[\w./+-]{15,}[\w=]=?"
 _SHAPES = re.compile(
     rf"{_VENDORS_KEY}|(?P<label>{_LABEL}){_LETTERS_AND_DIGITS}|(?P<user>://[^\s/:@]+:)[^\s/@]+(?=@)", re.ASCII
 )

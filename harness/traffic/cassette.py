@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from types import SimpleNamespace
 
+from harness.errors import EpisodeError
 from harness.secrets import Secrets
 from harness.traffic.exchange import Exchange
 from harness.traffic.packing import Echoes, compact, pack_requests, unpack_request
@@ -66,6 +67,8 @@ def parse_cassette(data: bytes) -> Cassette:
         return _cassette(json.loads(data))
     except CorruptCassette:
         raise
+    except EpisodeError as error:
+        raise CorruptCassette("holds a server's fault, and not a model's reply") from error
     except Exception as error:  # any shape of damage costs this one episode and no more
         conflict = data.startswith(b"<<<<<<<") or b"\n<<<<<<<" in data
         raise CorruptCassette("has merge-conflict markers" if conflict else "is corrupt") from error

@@ -5,6 +5,7 @@ import itertools
 import json
 import math
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -184,7 +185,9 @@ def release(bench):
     source.mkdir()
     archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True, check=True).stdout
     subprocess.run(["tar", "-x", "-C", source], input=archive, check=True)
-    python = environment(bench.project.folder / "env-release", source, "--constraints", source / "requirements.lock")
+    pins = re.findall(r"^\w.*==.*", (source / "requirements.lock").read_text(), re.MULTILINE)
+    constraints = bench.project.file("release-pins.txt", "\n".join(pins))
+    python = environment(bench.project.folder / "env-release", source, "--constraints", constraints)
     function = '[agent]\nfunction = "function_agent:solve"'
     for agent, count, tables in [("built-in", bench.size, ""), ("function", max(1, bench.size // 10), function)]:
         old = bench.beside(f"old-{agent}", count, [python, "-m", "harness"], tables)
