@@ -29,6 +29,7 @@ class Tapes:
         self._job = job
         self._shelf = Shelf(job.suite)
         self._store = Store(job.suite.cassettes)
+        self._needs_echoes = job.mode != "replay" or job.suite.settings.agent.is_users
 
     def replay(self, take: Take, actor: Actor) -> None:
         cassette = self._read(take)
@@ -107,12 +108,12 @@ class Tapes:
         """If the episode's cassette lies beside another suite's, the take is told its name."""
         folder = self._shelf.folder
         try:
-            cassette = folder.read(take.cassette)
+            cassette = folder.read(take.cassette, self._needs_echoes)
             if cassette and not folder.other_owner(cassette.suite):
                 return cassette
             if (folder.path / folder.name_beside(take.cassette)).exists():
                 self._move_beside(take, cassette)
-                return folder.read(take.cassette)
+                return folder.read(take.cassette, self._needs_echoes)
         except CorruptCassette as error:
             raise EpisodeError("stale", f"the cassette {error}", self._shown(take)) from error
         return cassette

@@ -12,6 +12,7 @@ from types import SimpleNamespace
 
 from harness.errors import EpisodeError
 from harness.secrets import Secrets
+from harness.traffic.decoding import load_json
 from harness.traffic.exchange import Exchange
 from harness.traffic.packing import Echoes, compact, pack_requests, unpack_request
 from harness.traffic.protocols import Body, protocol_at
@@ -52,19 +53,20 @@ def read_cassette(path: str | Path) -> list[Exchange] | None:
     return cassette.exchanges if cassette else None
 
 
-def load_cassette(path: str | Path) -> Cassette | None:
+def load_cassette(path: str | Path, with_echoes: bool = True) -> Cassette | None:
+    """Without its echoes, it reads faster, and is only good for a reader that never looks at a response's text."""
     try:
         with open(path, "rb", buffering=0) as file:
-            return parse_cassette(file.read())
+            return parse_cassette(file.read(), with_echoes)
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
         raise CorruptCassette(f"cannot be read: {error.strerror}") from None
 
 
-def parse_cassette(data: bytes) -> Cassette:
+def parse_cassette(data: bytes, with_echoes: bool = True) -> Cassette:
     try:
-        return _cassette(json.loads(data))
+        return _cassette(load_json(data), with_echoes)
     except CorruptCassette:
         raise
     except EpisodeError as error:
@@ -74,7 +76,7 @@ def parse_cassette(data: bytes) -> Cassette:
         raise CorruptCassette("has merge-conflict markers" if conflict else "is corrupt") from error
 
 
-def _cassette(data: Body) -> Cassette:
+def _cassette(data: Body, with_echoes: bool) -> Cassette:
     metadata = data.get("metadata") or {}
     version = metadata.get("harness_format", 1)
     if version > FORMAT_VERSION:
@@ -85,7 +87,7 @@ def _cassette(data: Body) -> Cassette:
     for index, interaction in enumerate(data["interactions"]):
         request, response = interaction["request"], interaction["response"]
         protocol, text = protocol_at(request["uri"]), response["body"]["string"]
-        packed = json.loads(request["body"])
+        packed = load_json(request["body"])
         if protocol is None or request["method"] != "POST" or not isinstance(packed, dict):
             raise ValueError("not a model call")
         status = response["status"]["code"]
@@ -93,7 +95,7 @@ def _cassette(data: Body) -> Cassette:
         if status == 200:
             protocol.check(body)
         note = notes[index] if index < len(notes) else {}
-        if version > 1:
+        if with_echoes and version > 1:
             echoes.note(packed)
             text = echoes.put_back(text, note.get("echoes", "").split())
             echoes.note(body)

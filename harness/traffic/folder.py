@@ -54,8 +54,8 @@ class Folder:
         except ValueError:  # on another of Windows' drives
             self.suite = suite_file.as_posix()
 
-    def read(self, name: str) -> Cassette | None:
-        return load_cassette(f"{self.path}/{name}")
+    def read(self, name: str, with_echoes: bool = True) -> Cassette | None:
+        return load_cassette(f"{self.path}/{name}", with_echoes)
 
     def write(self, name: str, text: str, scratch: Path) -> None:
         (self.path / name).parent.mkdir(parents=True, exist_ok=True)

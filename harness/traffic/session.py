@@ -11,7 +11,7 @@ from harness.traffic.protocols import Body, Protocol
 from harness.traffic.reading import Price, read_transcript
 from harness.transcript import Transcript
 
-encode_request = compact
+_NO_TOOLS = {"tools": None}
 
 Live = Callable[[Protocol, Body, str], Exchange]  # the last argument is the request as text
 Source = Callable[[Protocol, Body, list[Exchange]], Exchange | None]  # the last is what was played so far
@@ -36,6 +36,7 @@ class Session:
         self.recorded, self.can_record = recorded, can_record
         self.race: str | None = None  # kept with the cassette: what came of calls that the agent made at once
         self._cassette, self._matcher, self._secrets, self._source = cassette, matcher, secrets, source
+        self._equal_tools: tuple[object, object] = (None, None)
         self.rewind(offline=False)
 
     def rewind(self, offline: bool) -> None:
@@ -91,7 +92,7 @@ class Session:
         for index, exchange in enumerate(self.unplayed):
             if exchange.protocol is not protocol:
                 continue
-            if identical(exchange.request, request):
+            if self._is_identical(exchange.request, request):
                 self._requests.append(request)
                 return self.unplayed.pop(index)
             if self._matcher.difference(exchange.request, request) is None:
@@ -99,6 +100,16 @@ class Session:
                 self._requests.append(exchange.request if holds_secret else request)
                 return self.unplayed.pop(index)
         return None
+
+    def _is_identical(self, recorded: Body, request: Body) -> bool:
+        """The tools are most of a request. Turns share one list of them, which needs comparing only once."""
+        recorded_tools, sent_tools = self._equal_tools
+        if recorded_tools and recorded.get("tools") is recorded_tools and request.get("tools") is sent_tools:
+            return identical(recorded | _NO_TOOLS, request | _NO_TOOLS)
+        if not identical(recorded, request):
+            return False
+        self._equal_tools = (recorded.get("tools"), request.get("tools"))
+        return True
 
     def _ask_source(self, protocol: Protocol, request: Body) -> Exchange:
         exchange = self._source(protocol, request, self.played) if self._source and not self._offline else None

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from harness.errors import EpisodeError
 from harness.outcomes import Outcome
 from harness.traffic.blame import Asked, Failure, model_failure
+from harness.traffic.decoding import load_json
 from harness.traffic.protocols.usage import count_of, unbilled
 from harness.traffic.server_errors import ServerError, error_from
 from harness.transcript import Turn
@@ -73,7 +74,7 @@ class Protocol(ABC):
     def parse(self, text: str) -> Body:
         """The response as one object, with a stream put together. ValueError if it is no such thing."""
         if text.lstrip().startswith("{"):
-            body: Body = json.loads(text)
+            body: Body = load_json(text)
             return body
         try:
             return self._join_stream(text)
