@@ -1,5 +1,6 @@
 """Keeping keys out of files. A secret is known by its value, by the field that holds it, or by its shape."""
 
+import json
 import os
 import re
 from collections.abc import Iterable
@@ -35,6 +36,7 @@ class Secrets:
         candidates = last_words | {value.strip() for value in from_environment if not os.path.exists(value)}
         self._values = sorted(filter(_looks_random, candidates), key=len, reverse=True)
         self._blank_cached = lru_cache(maxsize=1024)(self.blank)  # each request repeats the one before
+        self._blank_json = lru_cache(maxsize=8)(lambda text: self.blank_data(json.loads(text)))
 
     def including(self, values: Iterable[str]) -> "Secrets":
         new = [value for value in values if value not in self._values]
@@ -50,10 +52,14 @@ class Secrets:
         if isinstance(data, str):
             return self._blank_cached(data)
         if isinstance(data, dict):
-            return {name: self.blank_data(value) for name, value in data.items()}
+            return {name: self._blank_field(name, value) for name, value in data.items()}
         if isinstance(data, list | tuple):
             return [self.blank_data(value) for value in data]
         return data
+
+    def _blank_field(self, name: str, value: Any) -> Any:
+        """The tools are most of each request and response, and always the same."""
+        return self._blank_json(json.dumps(value)) if name == "tools" else self.blank_data(value)
 
 
 def split_secret_fields(request: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
@@ -70,8 +76,17 @@ def split_secret_fields(request: dict[str, Any]) -> tuple[dict[str, Any], list[s
             return BLANK
         return value
 
-    blanked = {name: value if name in _CONVERSATION_FIELDS else without(name, value) for name, value in request.items()}
-    return blanked, found
+    settings = {name: value for name, value in request.items() if name not in _CONVERSATION_FIELDS}
+    if not _may_have_secret_field(json.dumps(settings)):
+        return request, []
+    return request | without("", settings), found
+
+
+@lru_cache(maxsize=16)
+def _may_have_secret_field(json_text: str) -> bool:
+    """A quick test, which spares most requests the search."""
+    names = re.findall(r'"([^"]*)": ', json_text)
+    return any(_SECRET_FIELD.search(name) or _SECRET_FIELD_IF_RANDOM.search(name) for name in names)
 
 
 def fills_blanks(blanked: str, text: str) -> bool:

@@ -117,6 +117,8 @@ def _changed_fields(old: Body, new: Body) -> Body:
 
 
 def _differs(old: Any, new: Any) -> bool:
+    if old is new:
+        return False
     return old != new or canonical(old) != canonical(new)  # Python holds True equal to 1
 
 
