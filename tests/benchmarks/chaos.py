@@ -10,6 +10,7 @@ from pathlib import Path
 
 from harness.problems.generators import generate
 from harness.problems.problem import Problem
+from tests.heavy import heavy
 from tests.project import Project
 from tests.server import Raw, Server, Simulated, Turn, error, say
 
@@ -36,7 +37,7 @@ def scores(project):
 def chaos(folder, episodes, concurrency, kills, seed, timeouts=False, api="responses"):
     rng = random.Random(seed)
     problems = [Problem(**line) for line in generate("chains", episodes, seed, range(2, 6))]
-    simulated, failures = Simulated(problems), Counter()
+    simulated, failures = heavy(Simulated(problems)), Counter()
     overflowing = {problem.question for problem in problems[::10]}
 
     def model(chat) -> Raw | Turn:
