@@ -1,6 +1,8 @@
 """The command line. It parses arguments and prints; each command imports what it needs when it runs."""
 
+import atexit
 import errno
+import gc
 import io
 import os
 import sys
@@ -16,6 +18,12 @@ _READER_LEFT = 141  # what a shell reports for SIGPIPE
 
 
 class _Commands(click.Group):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """As a process of its own, it need not search modules and results for garbage, least of all at its end."""
+        gc.set_threshold(200_000, 20, 1000)
+        atexit.register(gc.freeze)
+        return super().__call__(*args, **kwargs)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 

@@ -186,7 +186,7 @@ def _baseline(options: Options, planned: Plan, context: Context) -> Run | None:
 def _rare_collections() -> Iterator[None]:
     """Results pile up and hold no cycles, so searching them for garbage again and again is waste."""
     thresholds = gc.get_threshold()
-    gc.set_threshold(50_000, 20, 1000)
+    gc.set_threshold(max(thresholds[0], 50_000), 20, 1000)
     try:
         yield
     finally:
