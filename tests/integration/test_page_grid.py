@@ -54,9 +54,7 @@ def test_search_reads_the_whole_question_and_shows_what_it_found(run, open_page)
     page.get_by_label("Search").fill("48.213")
     expect(page.get_by_text("No problem matches")).to_be_visible()
     page.get_by_role("button", name="Reset the filters").click()
-    expect(row_names(page)).to_have_count(100)
-    page.get_by_role("button", name="Show more").click()
-    expect(row_names(page)).to_have_count(200)
+    expect(page.locator("#found")).to_have_text("250 of 250 problems")
     expect(row_names(open_page(run, "#search=48213"))).to_have_text(["p240"])
 
 
@@ -127,6 +125,9 @@ def test_back_closes_the_dialog_at_its_row(run, open_page):
     page.go_back()
     expect_closed_at(page, "p230")
     assert page.url.endswith("report.html")
+    for _ in range(12):
+        page.keyboard.press("ArrowUp")
+    expect_closed_at(page, "p218")
     page.go_forward()
     expect(page.locator("#episode-title")).to_have_text("d / p230")
 
@@ -150,13 +151,16 @@ def test_a_link_to_nothing_says_so(run, open_page, fragment, message):
     page = open_page(run, fragment)
     expect(page.get_by_role("alert")).to_contain_text(message)
     expect(page.get_by_role("alert")).to_be_in_viewport()
-    expect(row_names(page)).to_have_count(100)
+    expect(page.locator("#found")).to_have_text("250 of 250 problems")
 
 
 def test_on_a_phone_the_headers_stay_and_the_page_stays_behind_the_dialog(run, open_page):
     page = open_page(run, color_scheme="dark", **PHONE)
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(18, 21, 26)"
+    for last in (20, 40, 60):
+        expect(row_names(page).last).to_have_text(f"p{last}")
+        row_names(page).last.scroll_into_view_if_needed()
     page.locator("#grid tbody tr").nth(59).locator(".cell").last.scroll_into_view_if_needed()
     assert page.evaluate("document.getElementById('grid-frame').scrollLeft") > 0
     expect(page.locator("#grid thead th").last).to_be_in_viewport()

@@ -97,7 +97,7 @@ function otherFacts(result) {
     ["turns", result.turns && `${result.turns}${fewest}`],
     ["tokens", result.input_tokens && `${withCommas(result.input_tokens)} in, ${withCommas(result.output_tokens ?? "?")} out${thought}`],
     ["cost", result.cost_usd && `$${Number(result.cost_usd.toPrecision(3))}`],
-    ["time", result.latency_s && `${result.latency_s.toFixed(1)} s`],
+    ["time", result.latency_s && `${Number(result.latency_s.toPrecision(3))} s`],
     ["warnings", result.warnings?.join("\n")],
     ...data.ownScores.map((name) => [name, Object.hasOwn(result, name) && asText(result[name])]),
     ...scorerErrors.map(([scorer, error]) => [`${scorer} raised`, error]),

@@ -2,7 +2,7 @@
 
 const gridFrame = byId("grid-frame");
 const gridRows = byId("grid").tBodies[0];
-const PAGE = 100;
+const BATCH = 20; // rows that are drawn at once. Scrolling draws more.
 const QUESTION_SHOWN = 160;
 const MARKS_SHOWN = 10;
 
@@ -24,25 +24,37 @@ function drawGrid() {
 
 function drawFrom(index) {
   firstDrawn = index;
-  gridRows.replaceChildren();
   gridFrame.scrollTop = 0;
+  gridRows.replaceChildren();
   drawMore();
 }
 
 function drawMore() {
-  gridRows.append(...matching.slice(endOfDrawn(), endOfDrawn() + PAGE).map(rowOf));
-  offerOtherRows();
+  gridRows.append(...matching.slice(endOfDrawn(), endOfDrawn() + BATCH).map(rowOf));
+  watchEnds();
 }
 
 function drawEarlier() {
-  firstDrawn -= PAGE;
-  gridRows.prepend(...matching.slice(firstDrawn, firstDrawn + PAGE).map(rowOf));
-  offerOtherRows();
+  const fromBottom = gridFrame.scrollHeight - gridFrame.scrollTop;
+  firstDrawn -= BATCH;
+  gridRows.prepend(...matching.slice(firstDrawn, firstDrawn + BATCH).map(rowOf));
+  gridFrame.scrollTop = gridFrame.scrollHeight - fromBottom;
+  watchEnds();
 }
 
-function offerOtherRows() {
-  byId("earlier").hidden = firstDrawn === 0;
-  byId("more").hidden = endOfDrawn() >= matching.length;
+const endsInSight = new IntersectionObserver(drawBeyond, { root: gridFrame, rootMargin: "150px 0px" });
+
+function watchEnds() {
+  endsInSight.disconnect();
+  if (firstDrawn > 0) endsInSight.observe(gridRows.firstChild);
+  if (endOfDrawn() < matching.length) endsInSight.observe(gridRows.lastChild);
+}
+
+function drawBeyond(sightings) {
+  for (const { target, isIntersecting } of sightings) {
+    if (isIntersecting && target === gridRows.lastChild) drawMore();
+    else if (isIntersecting && target === gridRows.firstChild) drawEarlier();
+  }
 }
 
 function rowOf(problem) {
@@ -102,7 +114,7 @@ function linkAt(index, column) {
   if (index < 0 || index >= matching.length) return null;
   if (index === endOfDrawn()) drawMore();
   else if (index === firstDrawn - 1) drawEarlier();
-  else if (index < firstDrawn || index > endOfDrawn()) drawFrom(index - (index % PAGE));
+  else if (index < firstDrawn || index > endOfDrawn()) drawFrom(index - (index % BATCH));
   return gridRows.rows[index - firstDrawn].cells[column + 1]?.querySelector("a");
 }
 

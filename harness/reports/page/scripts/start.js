@@ -45,8 +45,6 @@ form.addEventListener("submit", (event) => event.preventDefault());
 form.elements.search.addEventListener("keydown", enterGrid);
 byId("clear").addEventListener("click", resetFilters);
 byId("reset").addEventListener("click", resetFilters);
-byId("earlier").addEventListener("click", drawEarlier);
-byId("more").addEventListener("click", drawMore);
 gridRows.addEventListener("keydown", moveFocus);
 
 byId("previous").addEventListener("click", () => step(-1));
