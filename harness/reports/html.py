@@ -16,7 +16,7 @@ from harness.reports.headline import headline
 from harness.reports.page import overview
 from harness.reports.page.grid import Grid
 from harness.reports.page.links import ProblemLinks, filter_link
-from harness.reports.page.packing import Transcripts
+from harness.reports.page.packing import CHUNK, Transcripts
 from harness.reports.page.prompt_changes import prompt_changes
 from harness.stats.run import Run
 
@@ -32,7 +32,7 @@ def render(run: Run) -> Iterator[str]:
     baselines = overview.baseline_results(run)
     transcripts = Transcripts(run.results, baselines, TRANSCRIPT_BYTES)
     grid = Grid(run, baselines, transcripts)
-    data = {**grid.as_data(), **transcripts.as_data(), "explanations": EXPLANATIONS, "ownScores": run.own_columns}
+    data = grid.as_data() | {"chunkSize": CHUNK, "explanations": EXPLANATIONS, "ownScores": run.own_columns}
     page = _templates().get_template("report.html")
     return page.generate(
         summary=summary,

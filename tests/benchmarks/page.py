@@ -21,6 +21,7 @@ SHAPES = [(10_000, ["low"], 1), (500, ["minimal", "low", "medium", "high"], 5)]
 WORDS = ["a", "farmer", "sells", "each", "of", "her", "eggs", "for", "dollars", "and", "buys", "then", "more"]
 SET_FILTER = """([name, value]) => {
   const field = document.querySelector(`#filters [name=${name}]`);
+  field.focus();
   field.value = value;
   field.dispatchEvent(new Event("input", { bubbles: true }));
 }"""
@@ -66,7 +67,8 @@ def one_visit(browser, report):
     costs = {"open the page": timed(lambda: page.goto(report.as_uri()))}
     page.evaluate("document.getElementById('problems').scrollIntoView()")
     page.evaluate(PAINTED)
-    for name, value in (("show", "wrong"), ("cause", "looped"), ("search", "eggs 1")):
+    # An id finds the same rows in a page that searches only the start of a question.
+    for name, value in (("show", "wrong"), ("cause", "looped"), ("search", "p1")):
         costs[f"filter by {name}"] = timed(lambda chosen=(name, value): page.evaluate(SET_FILTER, list(chosen)))
     costs["open an episode"] = timed(open_episode)
     page.close()

@@ -85,6 +85,7 @@ def test_filters_last_through_leaving_and_travel_in_a_link(run, open_page):
     page = open_page(run)
     choose(page, Cause="looped")
     page.get_by_label("Search").fill("p10")
+    expect(row_names(page)).to_have_count(2)
     address = page.evaluate("location.href")
     page.goto("about:blank")
     page.go_back()
@@ -158,9 +159,8 @@ def test_on_a_phone_the_headers_stay_and_the_page_stays_behind_the_dialog(run, o
     page = open_page(run, color_scheme="dark", **PHONE)
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(18, 21, 26)"
-    for last in (20, 40, 60):
-        expect(row_names(page).last).to_have_text(f"p{last}")
-        row_names(page).last.scroll_into_view_if_needed()
+    for last in (15, 30, 45, 60):
+        row_names(page).nth(last - 1).scroll_into_view_if_needed()
     page.locator("#grid tbody tr").nth(59).locator(".cell").last.scroll_into_view_if_needed()
     assert page.evaluate("document.getElementById('grid-frame').scrollLeft") > 0
     expect(page.locator("#grid thead th").last).to_be_in_viewport()
@@ -182,7 +182,10 @@ def test_on_a_phone_the_headers_stay_and_the_page_stays_behind_the_dialog(run, o
 
 def test_by_keyboard_alone(run, open_page):
     page = open_page(run)
-    for key in ("Tab", "Enter", "Tab", "p", "2", "ArrowDown", "ArrowDown", "ArrowRight", "Enter"):
+    for key in ("Tab", "Enter", "Tab", "p", "2"):
+        page.keyboard.press(key)
+    expect(row_names(page).first).to_have_text("p2")
+    for key in ("ArrowDown", "ArrowDown", "ArrowRight", "Enter"):
         page.keyboard.press(key)
     expect(page.locator("#episode-title")).to_have_text("d / p20")
     expect(page.locator("#episode .now h3")).to_have_text("b / p")

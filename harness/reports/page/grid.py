@@ -14,7 +14,7 @@ from harness.results import Result
 from harness.stats.compare import Comparison
 from harness.stats.run import Run
 
-_QUESTION_START = 160  # characters that the grid shows at once. The rest is packed, for the search.
+_QUESTION_START = 120  # characters that the grid shows at once. The rest is packed, for the search.
 _START_OF_MANY, _MANY = 40, 20_000
 
 

@@ -3,12 +3,11 @@
 import base64
 import zlib
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from harness.names import VariantKey
 from harness.results import Result
 
-_CHUNK = 100  # transcripts that are unpacked together when one is opened
+CHUNK = 100  # transcripts that are unpacked together when one is opened
 
 
 def packed(text: str) -> str:
@@ -22,8 +21,8 @@ class Transcripts:
         earlier = [result for baseline in baselines.values() for result in baseline]
         lines = _by_urgency(results, earlier)
         self.limit = limit
-        self._chunks = _chunks_within(limit, lines)
-        self._places = {line: place for place, line in enumerate(lines[: len(self._chunks) * _CHUNK])}
+        self.chunks = _chunks_within(limit, lines)
+        self._places = {line: place for place, line in enumerate(lines[: len(self.chunks) * CHUNK])}
 
         left_out = [result.correct for result in results if result.line not in self._places]
         self.correct_left_out = left_out.count(True)
@@ -34,9 +33,6 @@ class Transcripts:
 
     def place_of(self, result: Result) -> int | None:
         return self._places.get(result.line)
-
-    def as_data(self) -> dict[str, Any]:
-        return {"chunks": self._chunks, "chunkSize": _CHUNK}
 
 
 def _by_urgency(results: Sequence[Result], earlier: Sequence[Result]) -> list[str]:
@@ -50,8 +46,8 @@ def _by_urgency(results: Sequence[Result], earlier: Sequence[Result]) -> list[st
 def _chunks_within(limit: int, lines: Sequence[str]) -> list[str]:
     chunks = []
     size = 0
-    for start in range(0, len(lines), _CHUNK):
-        chunk = packed("\n".join(lines[start : start + _CHUNK]))
+    for start in range(0, len(lines), CHUNK):
+        chunk = packed("\n".join(lines[start : start + CHUNK]))
         size += len(chunk)
         if size > limit:
             break

@@ -51,8 +51,9 @@ function spotAt(wanted) {
 const partsOf = (hash) => new URLSearchParams(hash.includes("=") ? hash.slice(1) : "");
 
 /** Makes the page show what the address says. */
-function followAddress() {
+async function followAddress() {
   const wanted = partsOf(location.hash);
+  if (wanted.has("search")) await completeQuestions();
   const faults = setFilters(wanted);
   if (FILTERS.some((name) => form.elements[name].value !== filters[name])) applyFilters();
 

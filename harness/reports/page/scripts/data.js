@@ -23,19 +23,29 @@ function unpack(packed) {
   return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"))).text();
 }
 
-/** Until this is done, a problem has only the start of its question. */
-async function completeQuestions() {
-  const ends = JSON.parse(await unpack(data.questionEnds));
-  for (const problem of problems) problem.question += ends[problem.row];
+let questionsCompleted = null;
+
+/** Until then a problem has only the start of its question. Only a search needs more. */
+function completeQuestions() {
+  questionsCompleted ??= unpack(data.questionEnds).then((text) => {
+    const ends = JSON.parse(text);
+    for (const problem of problems) problem.question += ends[problem.row];
+  });
+  return questionsCompleted;
 }
 
+const wholeFileRead = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
 const unpackedChunks = new Map();
 
 /** The episode's line of results.jsonl, or null if it was left out. */
 async function resultOf(episode) {
   if (episode.place === null) return null;
   const chunk = Math.floor(episode.place / data.chunkSize);
-  if (!unpackedChunks.has(chunk)) unpackedChunks.set(chunk, (await unpack(data.chunks[chunk])).split("\n"));
+  if (!unpackedChunks.has(chunk)) {
+    await wholeFileRead;
+    const lines = await unpack(byId("transcripts").content.children[chunk].textContent);
+    unpackedChunks.set(chunk, lines.split("\n"));
+  }
   return parseExactly(unpackedChunks.get(chunk)[episode.place % data.chunkSize]);
 }
 

@@ -40,6 +40,7 @@ async function openEpisode(spot) {
   byId("previous").disabled = !neighbour(-1);
   byId("next").disabled = !neighbour(1);
   dialogBody.replaceChildren(view);
+  document.documentElement.classList.add("behind-dialog");
   if (!dialog.open) dialog.showModal();
   else if (!hadFocus.isConnected || hadFocus.disabled) dialogBody.focus();
   dialogBody.scrollTop = 0;
@@ -54,6 +55,7 @@ function closeEpisode() {
   const last = opened;
   opened = null;
   dialog.close();
+  document.documentElement.classList.remove("behind-dialog");
   if (last) goToCell(last);
   saveAddress();
 }

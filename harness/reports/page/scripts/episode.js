@@ -7,6 +7,7 @@ async function episodeView(spot) {
   const earlier = baselineBeside(spot);
   const isSame = earlier && earlier.place !== null && earlier.place === episode.place;
   const before = isSame ? null : earlier;
+  if (episode.place === null) await completeQuestions();
   const [result, resultBefore] = await Promise.all([resultOf(episode), before && resultOf(before)]);
 
   const repeat = baselineEpisodesOf(problem, variant).length > 1 ? `, repeat ${before?.repeat}` : "";

@@ -2,8 +2,8 @@
 
 const gridFrame = byId("grid-frame");
 const gridRows = byId("grid").tBodies[0];
-const BATCH = 20; // rows that are drawn at once. Scrolling draws more.
-const QUESTION_SHOWN = 160;
+const BATCH = 15; // rows that are drawn at once. Scrolling draws more.
+const QUESTION_SHOWN = 120;
 const MARKS_SHOWN = 10;
 
 // The rows that are drawn are those of `matching` from this index on.
@@ -91,12 +91,22 @@ function cellOf(problem, variant) {
       href: addressOf({ problem, variant, episode }),
       title: [...causes].map((cause) => `${cause}: ${explanationOf(cause)}`).join("\n"),
     },
-    episodes.length <= MARKS_SHOWN && episodes.map((each) => mark(each.state)),
+    episodes.length <= MARKS_SHOWN && marksOf(episodes),
     ` ${tallyOf(episodes)} `,
     flags.filter(Boolean).map((word) => [flag(word), " "]),
     causes.size > 0 && element("small", {}, [...causes].join(", ")),
   );
   return element("td", {}, link);
+}
+
+/** A mark for each repeat. Neighbours that ended alike share an element, which makes the grid quicker to draw. */
+function marksOf(episodes) {
+  const marks = [];
+  episodes.forEach(({ state }, index) => {
+    if (state === episodes[index - 1]?.state) marks.at(-1).textContent += MARKS[state];
+    else marks.push(mark(state));
+  });
+  return marks;
 }
 
 /** "wrong" for one episode, and "1 wrong, 1 missing" for repeats. */

@@ -1,6 +1,7 @@
 // What each event does, and the first drawing.
 
-function onFiltersChanged() {
+async function onFiltersChanged() {
+  if (form.elements.search.value) await completeQuestions();
   say(byId("notice"), "");
   applyFilters();
   saveAddress();
@@ -20,9 +21,10 @@ function onPageKey(event) {
   form.elements.search.focus();
 }
 
-function enterGrid(event) {
+async function enterGrid(event) {
   if (event.key !== "Enter" && event.key !== "ArrowDown") return;
   event.preventDefault();
+  await completeQuestions(); // a search that was typed a moment ago may be waiting for them
   const first = gridRows.querySelector(".cell:not(.receded)");
   if (first) focusCell(first);
 }
@@ -31,13 +33,8 @@ async function start() {
   for (const link of document.querySelectorAll("[data-cause]")) link.title = explanationOf(link.dataset.cause);
   offerFilters();
   const wanted = partsOf(location.hash);
-  // Only a search needs the whole questions, so nothing else waits for them.
-  if (wanted.has("search")) await completeQuestions();
-  followAddress();
+  await followAddress();
   if (wanted.size) byId("problems").scrollIntoView();
-  if (wanted.has("search")) return;
-  await completeQuestions();
-  if (searchPattern) applyFilters();
 }
 
 form.addEventListener("input", onFiltersChanged);
@@ -59,6 +56,7 @@ dialog.addEventListener("mousedown", (event) => {
   closeEpisode();
 });
 
+addEventListener("load", () => setTimeout(completeQuestions, 50)); // once the page is shown
 addEventListener("keydown", onPageKey);
 addEventListener("click", onLinkClick);
 addEventListener("popstate", onHistoryStep);
