@@ -1,7 +1,6 @@
 """What the page's charts show. Each has its figures as a table too."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
@@ -9,10 +8,10 @@ from typing import NamedTuple
 
 from harness.names import VariantKey
 from harness.reports import wording
-from harness.reports.page.plot import Axis, Point, Series, amount_axis, named_axis, percent_axis, spread_labels
+from harness.reports.page.plot import Axis, Point, Ring, Series, amount_axis, named_axis, percent_axis, spread_labels
 from harness.reports.wording import Table
-from harness.stats.contest import Figures
-from harness.stats.effort import Advice, EffortAdvice
+from harness.stats.choice import Choice
+from harness.stats.contest import Measure
 from harness.stats.groups import MOST_LEVELS, Accuracy, Level, level_order
 from harness.stats.run import Summary
 from harness.stats.summary import VariantSummary
@@ -34,17 +33,9 @@ class Chart:
         return self.series[:_MOST_SERIES]
 
     @property
-    def marks_advice(self) -> bool:
-        return any(point.is_advised for series in self.drawn for point in series.points)
-
-
-class _Standing(NamedTuple):
-    """A variant's accuracy, and what one of its episodes takes."""
-
-    variant: VariantKey
-    score: Accuracy
-    cost_usd: float | None
-    output_tokens: float | None
+    def rings(self) -> list[Ring]:
+        """The kinds that the legend must explain."""
+        return sorted({point.ring for series in self.drawn for point in series.points if point.ring})
 
 
 class _Price(NamedTuple):
@@ -62,27 +53,30 @@ def charts(summary: Summary) -> list[Chart]:
 
 
 def _against_price(summary: Summary, variants: Sequence[VariantSummary]) -> Chart | None:
-    standings = _standings(summary, variants)
-    price = _price_of(standings)
-    if len(standings) < 2 or price is None:
+    """The choice rests on the problems that every variant scored. To agree with it, so does the chart."""
+    choice = summary.choice
+    if choice is None or len(choice.ranking) < 2 or not (price := _price_of(choice)):
         return None
-    advised = {_advised(family, family.overall) for family in summary.effort_advice}
-    families: dict[str, list[Point]] = defaultdict(list)
+    families: dict[str, list[Point]] = {_family_name(choice.variant): []}  # first, so that it is always drawn
     rows = []
-    for standing, amount in zip(standings, price.amounts, strict=True):
-        variant, score = standing.variant, standing.score
-        point = Point(amount, score.accuracy or 0, (variant.effort or "")[:_LONGEST_LABEL])
-        point.interval = (score.low or 0, score.high or 0)
-        point.is_advised = variant in advised
-        families[f"{variant.model} / {variant.prompt}"].append(point)
-        rows.append([variant.name, price.in_table(amount), wording.percent(score.accuracy), wording.interval(score)])
+    for figures, amount in zip(choice.ranking, price.amounts, strict=True):
+        variant = figures.variant
+        point = Point(amount, figures.accuracy or 0, (variant.effort or "")[:_LONGEST_LABEL])
+        point.interval = (figures.low or 0, figures.high or 0)
+        point.ring = _ring(choice, variant)
+        families.setdefault(_family_name(variant), []).append(point)
+        shown = [price.in_table(amount), wording.percent(figures.accuracy), wording.interval(figures)]
+        rows.append([variant.name, *shown])
 
-    least = min(standing.score.low or 0 for standing in standings)
-    most = max(standing.score.high or 0 for standing in standings)
+    upwards = "accuracy, with its 95% interval"
+    if any(each.problems != choice.problems for each in variants):
+        upwards += f", on the {wording.count(choice.problems, 'problem')} that all scored"
+    least = min(figures.low or 0 for figures in choice.ranking)
+    most = max(figures.high or 0 for figures in choice.ranking)
     chart = Chart(
         f"Accuracy against {price.name}",
         amount_axis(f"{price.name} of an episode", price.amounts, price.on_axis),
-        percent_axis("accuracy, with its 95% interval", least, most),
+        percent_axis(upwards, least, most),
         [Series(name, sorted(points, key=lambda point: point.x)) for name, points in families.items()],
         Table(["variant", price.name, "accuracy", "95% interval"], rows),
     )
@@ -92,23 +86,22 @@ def _against_price(summary: Summary, variants: Sequence[VariantSummary]) -> Char
     return chart
 
 
-def _standings(summary: Summary, variants: Sequence[VariantSummary]) -> list[_Standing]:
-    """The advice rests on the problems that every effort scored. To agree with it, so does the chart."""
-    standings = {
-        each.variant: _Standing(each.variant, each, each.cost_usd.mean, each.output_tokens.mean) for each in variants
-    }
-    for family in summary.effort_advice:
-        for variant, figures in _figures(family, family.overall).items():
-            standings[variant] = _Standing(variant, figures, figures.cost_usd, figures.output_tokens)
-    return list(standings.values())
+def _family_name(variant: VariantKey) -> str:
+    return f"{variant.model} / {variant.prompt}"
 
 
-def _price_of(standings: Sequence[_Standing]) -> _Price | None:
-    """Dollars if every variant has them, or else tokens."""
-    costs = [standing.cost_usd or 0 for standing in standings]
-    if all(costs):
+def _ring(choice: Choice, variant: VariantKey) -> Ring | None:
+    if variant != choice.variant:
+        return None
+    return Ring.DECIDED if choice.decided else Ring.PROVISIONAL
+
+
+def _price_of(choice: Choice) -> _Price | None:
+    """What the choice ranked by, unless all of it is free."""
+    costs = [figures.cost_usd or 0 for figures in choice.ranking]
+    if choice.measure is Measure.COST and any(costs):
         return _Price("cost", costs, wording.dollars, lambda cost: f"${cost:,.8f}".rstrip("0").rstrip("."))
-    tokens = [standing.output_tokens or 0 for standing in standings]
+    tokens = [figures.output_tokens or 0 for figures in choice.ranking]
     if all(tokens):
         return _Price("output tokens", tokens, wording.number, lambda count: f"{count:,.7g}")
     return None
@@ -121,14 +114,6 @@ def _lettered(letter: str, series: Series) -> Series:
     return Series(f"{letter}: {series.name}", series.points)
 
 
-def _figures(family: EffortAdvice, advice: Advice) -> dict[VariantKey, Figures]:
-    return {VariantKey(family.prompt, family.model, figures.effort): figures for figures in advice.efforts}
-
-
-def _advised(family: EffortAdvice, advice: Advice) -> VariantKey | None:
-    return VariantKey(family.prompt, family.model, advice.recommended) if advice.decided else None
-
-
 def _by_difficulty(summary: Summary, variants: Sequence[VariantSummary]) -> Chart | None:
     scores: dict[tuple[VariantKey, Level], Accuracy] = {
         (each.variant, part.name): part for each in variants for part in each.by_difficulty
@@ -136,16 +121,17 @@ def _by_difficulty(summary: Summary, variants: Sequence[VariantSummary]) -> Char
     levels = sorted({level for _, level in scores}, key=level_order)
     if not 1 < len(levels) <= MOST_LEVELS:
         return None
-    advised = set()
+    rings = {}
     for family in summary.effort_advice:
         for level, advice in family.by_difficulty.items():
-            scores.update({(variant, level): figures for variant, figures in _figures(family, advice).items()})
-            advised.add((_advised(family, advice), level))
+            for figures in advice.efforts:  # of the problems that every effort scored, as in the advice
+                scores[figures.variant, level] = figures
+                rings[figures.variant, level] = _ring(advice.choice, figures.variant)
 
     lines = []
     for each in variants:
         points = [
-            Point(index, score.accuracy or 0, is_advised=(each.variant, level) in advised)
+            Point(index, score.accuracy or 0, ring=rings.get((each.variant, level)))
             for index, level in enumerate(levels)
             if (score := scores.get((each.variant, level)))
         ]

@@ -12,7 +12,6 @@ from harness.reports.breakdowns import variant_tables
 from harness.reports.causes import EXPLANATIONS
 from harness.reports.charts import charts
 from harness.reports.findings import findings
-from harness.reports.headline import headline
 from harness.reports.page import overview
 from harness.reports.page.grid import Grid
 from harness.reports.page.links import ProblemLinks, filter_link
@@ -36,10 +35,10 @@ def render(run: Run) -> Iterator[str]:
     page = _templates().get_template("report.html")
     return page.generate(
         summary=summary,
-        headline=headline(summary),
+        headline=overview.title(summary),
         findings=findings(summary),
         links=ProblemLinks(grid.keys_by_name),
-        worklist=overview.worklist(grid),
+        worklist=overview.worklist(run),
         variants=overview.variant_rows(summary),
         prompt_changes=prompt_changes(run),
         charts=charts(summary),
@@ -66,6 +65,7 @@ def _templates() -> jinja2.Environment:
         wording=wording,
         advice_sentence=advice_sentence,
         effort_table=effort_table,
+        difficulty_table=overview.difficulty_table,
         variant_tables=variant_tables,
         filter_link=filter_link,
     )

@@ -1,7 +1,6 @@
 """The grid of problems and variants, as data. scripts/data.js reads each named tuple here as an array."""
 
 import json
-from collections import Counter
 from collections.abc import Mapping
 from enum import StrEnum
 from functools import cached_property
@@ -96,11 +95,6 @@ class Grid:
         in_full = {f"{key.dataset}/{key.problem}": key for key in self._rows}
         return in_full | {key.problem: key for key in self._rows}
 
-    def grade_counts(self) -> dict[Grade, int]:
-        """How many of this run's episodes have each grade."""
-        counts = Counter(episode.grade for row in self._rows.values() for cell in row.cells for episode in cell)
-        return {grade: counts[index] for grade, index in self._grades.items()}
-
     def as_data(self) -> dict[str, Any]:
         return {
             "variants": [self._column(variant) for variant in self._run.groups],
@@ -120,7 +114,7 @@ class Grid:
 
     def _changes(self, pair: Comparison) -> dict[int, str]:
         """By the index of the row."""
-        named = {"fixed": pair.fixed, "broke": pair.broke, "certainly broke": getattr(pair, "certainly_broke", [])}
+        named = {"fixed": pair.fixed, "broke": pair.broke, "certainly broke": pair.certainly_broke}
         changes = {self.keys_by_name[name]: change for change, names in named.items() for name in names}
         return {index: changes[key] for index, key in enumerate(self._rows) if key in changes}
 
@@ -133,6 +127,6 @@ def comparison_of(run: Run, variant: VariantKey) -> Comparison | None:
 
 def _grade_of(result: Result) -> Grade:
     if result.correct is None:
-        return Grade(State.UNSCORED if result.is_unscored else State.SPARED, result.outcome, False, False)
+        return Grade(State.SPARED if result.is_spared else State.UNSCORED, result.outcome, False, False)
     state = State.CORRECT if result.correct else State.WRONG
     return Grade(state, result.cause, bool(result.unsure), result.graded_by == GradedBy.OVERRIDE)

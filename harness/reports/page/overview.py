@@ -1,14 +1,18 @@
-"""The rows of the tables that stand above the grid."""
+"""What stands above the grid: the title, and the rows of the tables."""
 
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.names import VariantKey
+from harness.reports.advice import advice_findings
 from harness.reports.causes import EXPLANATIONS
-from harness.reports.page.grid import Grid, State, comparison_of
+from harness.reports.headline import headline
+from harness.reports.page.grid import comparison_of
+from harness.reports.wording import Finding, Table, percent
 from harness.results import Result
 from harness.stats.compare import Comparison
+from harness.stats.effort import EffortAdvice
 from harness.stats.groups import episodes_of
 from harness.stats.run import Run, Summary
 from harness.stats.summary import VariantSummary
@@ -71,11 +75,35 @@ def cause_rows(summary: Summary) -> list[CauseRow]:
     ]
 
 
-def worklist(grid: Grid) -> dict[str, int]:
+def worklist(run: Run) -> dict[str, int]:
     """How many episodes there are to look at, by the filter that shows them."""
-    counts: Counter[str] = Counter()
-    for grade, episodes in grid.grade_counts().items():
-        if grade.state is not State.CORRECT:
-            counts[grade.state.value] += episodes
-        counts.update(unsure=episodes * grade.unsure, overruled=episodes * grade.overruled)
-    return {show: counts[show] for show in ("wrong", "unsure", "overruled", "unscored", "spared") if counts[show]}
+    summary = run.summary
+    counts = {
+        "wrong": sum(result.correct is False for result in run.results),
+        "unsure": sum(each.unsure for each in summary.variants),
+        "overruled": sum(each.overruled for each in summary.variants),
+        "unscored": summary.unscored_episodes,
+        "spared": summary.spared,
+    }
+    return {show: episodes for show, episodes in counts.items() if episodes}
+
+
+def title(summary: Summary) -> Finding:
+    """The headline. A whole run of several variants with no baseline was made to choose, so its choice leads."""
+    line, choice = headline(summary), summary.choice
+    if summary.comparison or line.tone == "bad" or choice is None or not advice_findings(summary):
+        return line
+    use = f"Use {choice.variant.name}{'' if choice.decided else ' for now'}."
+    return Finding("good" if choice.decided else "open", f"{use} {line.sentence}" if summary.gate else use)
+
+
+def difficulty_table(family: EffortAdvice) -> Table:
+    """Each effort's accuracy at each difficulty, and the effort to use there."""
+    efforts = [figures.effort for figures in family.overall.efforts]
+    rows = []
+    for level, advice in family.by_difficulty.items():
+        accuracies = {figures.effort: figures.accuracy for figures in advice.efforts}
+        shown = [percent(accuracies.get(effort)) for effort in efforts]
+        use = f"{advice.provisional or 'unset'}{'' if advice.decided else ', for now'}"
+        rows.append([str(level), f"{advice.choice.problems:,}", *shown, use])
+    return Table(["difficulty", "problems", *(effort or "unset" for effort in efforts), "use"], rows)

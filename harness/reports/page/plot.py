@@ -6,6 +6,7 @@ Places are percentages of the plot, so that it stretches to any screen while its
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import NamedTuple
 
 _MOST_STEPS = 5
@@ -28,6 +29,13 @@ class Axis(NamedTuple):
     place: Callable[[float], float]
 
 
+class Ring(StrEnum):
+    """Marks the point of a variant that is advised."""
+
+    DECIDED = "decided"
+    PROVISIONAL = "provisional"
+
+
 @dataclass
 class Point:
     """`interval` is that of `y`. `label_lines` is how far below the point its label stands."""
@@ -36,7 +44,7 @@ class Point:
     y: float
     label: str = ""
     interval: tuple[float, float] | None = None
-    is_advised: bool = False
+    ring: Ring | None = None
     label_lines: int = 1
 
 
@@ -57,8 +65,8 @@ def percent_axis(title: str, least: float = 0, most: float = 1) -> Axis:
 
 
 def amount_axis(title: str, amounts: Sequence[float], show: Callable[[float], str]) -> Axis:
-    """For amounts above zero, such as costs."""
-    if max(amounts) > _WIDE_RANGE * min(amounts):
+    """For amounts such as costs, of which at least one is above zero."""
+    if min(amounts) > 0 and max(amounts) > _WIDE_RANGE * min(amounts):
         return _log_axis(f"{title} (log scale)", amounts, show)
     values = _round_values(0, 1.05 * max(amounts))
 
