@@ -1,5 +1,7 @@
 """What report.html says of a run and of an episode, in a real browser, offline."""
 
+import subprocess
+
 import pytest
 from playwright.sync_api import expect
 
@@ -93,3 +95,28 @@ def test_the_wrong_step_is_marked_inside_its_call(tmp_path, open_page):
     )
     expect(page.locator(".fault pre")).to_have_text(f"1. python(code=…) → [NaN, {BIG}]")
     expect(page.locator(".figures")).to_have_text("brief0")
+
+
+@pytest.mark.parametrize("problem", ["it's $(touch made) `touch made` *", "--all\tof \x1b\u202e them, é"])
+def test_the_command_beside_an_unsure_grade_corrects_it(project, server, open_page, problem):
+    server.model = lambda chat: [say("The answer is 12. Actually, it may be 14.")]
+    project.write([{"id": problem, "question": "What is 6 + 6?", "answer": 12}], name="my model; 2")
+    suite = (project.folder / "harness.toml").rename(project.folder / "my suite.toml")
+    project.run("record", suite.name, "--out", "a run")
+    [before] = project.rows("a run")
+
+    page = open_page(project.folder / "a run")
+    page.get_by_role("link", name="1 unsure", exact=True).click()
+    page.locator("#grid .cell", has_text="unsure").click()
+    expect(page.locator(".command code")).to_be_visible()
+    # A real shell splits the command, and this function prints the words that it gets.
+    script = 'harness() { printf "%s\\0" "$@"; }; ' + page.locator(".command code").inner_text()
+    words = subprocess.run(["bash", "-c", script], capture_output=True, text=True, check=True).stdout.split("\0")[:-1]
+    assert problem in words
+    project.run(*words)
+    project.run("replay", suite.name, "--out", "a run")
+    assert project.column("correct", "a run") == [not before["correct"]]
+
+    page = open_page(project.folder / "a run", "#show=overruled")
+    page.locator("#grid .cell", has_text="overruled").click()
+    expect(page.locator(".command code")).to_contain_text("--correct" if before["correct"] else "--wrong")

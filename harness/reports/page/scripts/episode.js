@@ -113,7 +113,8 @@ function jumpButton(result) {
 /** The command that turns the grade round. It is folded away unless the grade deserves a look. */
 function correctionOf(spot, result) {
   const { state, unsure, overruled } = spot.episode;
-  if (result.correct === null || typeof result.reply !== "string") return null;
+  const hasReply = (result.conversation ?? [result]).some((asked) => asked.reply?.trim());
+  if (result.correct === null || !hasReply) return null;
   const other = state === "correct" ? "wrong" : "correct";
   return element(
     "details",
