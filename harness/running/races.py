@@ -90,10 +90,14 @@ def _play_unchecked(play: Play, session: Session, warnings: list[str]) -> Conver
             warnings.append(_UNCHECKED)
         return conversation
     conversation = play(None)
-    if conversation.overlapped and not session.can_record:
+    if not session.can_record and (conversation.overlapped or not _was_played_in_order(session)):
         session.rewind(offline=False)
         return play(Pacer(session.recorded, _briefly))
     return conversation
+
+
+def _was_played_in_order(session: Session) -> bool:
+    return all(played is recorded for played, recorded in zip(session.played, session.recorded, strict=False))
 
 
 def _has_equal_requests(exchanges: list[Exchange]) -> bool:
