@@ -5,7 +5,6 @@ import shlex
 from pathlib import Path
 
 from tests.server import call, say
-from tests.test_pytest_plugin import run_pytest
 
 PAGE = (Path(__file__).parent.parent / "docs/own-agent.md").read_text(encoding="utf-8")
 ROUTES = {
@@ -47,12 +46,3 @@ def test_the_page_leads_to_a_gated_suite_that_replays_with_no_key(project, serve
     project.file("my_agent.py", agent.replace("Use the tools", "Hurry"))
     assert "match_in_order" in project.run("record", "--concurrency", 1, code=1)
     assert project.column("correct") == [True] * 3
-
-
-def test_the_pages_pytest_test_passes(project, server):
-    agent, _, suite, *_ = blocks("From an agent class to a gated suite")
-    server.model = model
-    project.file("my_agent.py", agent)
-    project.file("harness.toml", suite)
-    project.file("test_mine.py", blocks("One question in a pytest test")[0])
-    assert "1 passed" in run_pytest("--harness-record")

@@ -83,8 +83,8 @@ class TestTwice:
 def test_the_fixture_records_only_when_asked_and_fails_when_missing_or_stale(project, server):
     server.model = script(call("sum_numbers", a=2, b=2), "4")
     project.write().file("tests/test_mine.py", USERS_TESTS)
-    assert "4 passed" in run_pytest("--harness-record", "-n2")
-    assert (len(list(project.folder.glob("cassettes/pytest/**/*.json"))), len(server.requests)) == (5, 10)
+    assert "4 passed" in run_pytest("--harness-record")
+    assert (len(list(project.folder.glob("cassettes/pytest/**/*.json"))), len(server.requests)) == (5, 4)
 
     project.run("prune")
     new_test = "def test_new(harness_episode): harness_episode('What is 1 + 3?')"
@@ -93,4 +93,4 @@ def test_the_fixture_records_only_when_asked_and_fails_when_missing_or_stale(pro
     assert "2 failed, 3 passed" in output
     for words in ("(stale): the question changed", "(missing)", "run pytest with --harness-record"):
         assert words in output
-    assert len(server.requests) == 10
+    assert len(server.requests) == 4

@@ -1,4 +1,4 @@
-"""A user's agent on the real SDK."""
+"""A user's agent on the SDK's Azure client."""
 
 from tests.project import KEY, sums
 from tests.server import Server
