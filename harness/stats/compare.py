@@ -109,7 +109,6 @@ def compare(base: Groups, new: Groups, pairing: Pairing, margin: float, clusters
 
 
 def _compare_pair(pair: Pair, base: ByProblem, new: ByProblem, terms: _Terms) -> Comparison | None:
-    before, after = scored_only(base), scored_only(new)
     common = [key for key in new if key in base]
     edited = {key for key in common if was_edited(base[key][0], new[key][0])}
     pairable = [key for key in common if key not in edited and not base[key][0].is_spared]
@@ -121,13 +120,13 @@ def _compare_pair(pair: Pair, base: ByProblem, new: ByProblem, terms: _Terms) ->
     if not paired:
         return None
 
+    before = scored_only({key: base[key] for key in paired})
+    after = scored_only({key: new[key] for key in paired})
     difference = matchup.test.difference()
     if pair.base == pair.new and all(_marks(before[key]) == _marks(after[key]) for key in paired):
         verdict = Verdict.UNCHANGED
     else:
         verdict = verdict_of(difference, terms.margin)
-    old_episodes = episodes_of(before[key] for key in paired)
-    new_episodes = episodes_of(after[key] for key in paired)
     broke = [key for key in paired if matchup.changes[key] < 0]
     names = _problem_namer(base, new)
     removed = names(key for key in base if key not in new)
@@ -136,7 +135,7 @@ def _compare_pair(pair: Pair, base: ByProblem, new: ByProblem, terms: _Terms) ->
     more = _problems_to_settle(matchup.test, terms.margin) if is_open else None
 
     return Comparison(
-        **vars(behaviour(old_episodes, new_episodes)),
+        **vars(behaviour(episodes_of(before.values()), episodes_of(after.values()))),
         base=pair.base,
         new=pair.new,
         verdict=verdict,
@@ -144,7 +143,7 @@ def _compare_pair(pair: Pair, base: ByProblem, new: ByProblem, terms: _Terms) ->
         groups=matchup.test.clusters,
         baseline_problems=len(base),
         pairable=len(pairable),
-        accuracy=Shift(_mean_share(before, paired), _mean_share(after, paired)),
+        accuracy=Shift(_mean_share(before), _mean_share(after)),
         difference=difference.mean,
         low=round(difference.low, 8),
         high=round(difference.high, 8),
@@ -221,8 +220,8 @@ def cost_of_more(problems: int | None, variants: Iterable[ByProblem]) -> float |
     return round(total, 6)
 
 
-def _mean_share(problems: ByProblem, keys: list[ProblemKey]) -> float:
-    return sum(share(problems[key]) for key in keys) / len(keys)
+def _mean_share(problems: ByProblem) -> float:
+    return sum(map(share, problems.values())) / len(problems)
 
 
 def _count_unscored(problems: Iterable[Repeats]) -> int:
