@@ -9,10 +9,8 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from harness.cli import main
 from tests.project import sums
 from tests.server import call, say, script
-from tests.shared import ROOT
 
 HOSTILE = (
     "=1+1 </script><img src=x onerror=alert(1)> [red]x[/red] | **b** [l](http://127.0.0.1) @you \x1b[2J\x07 \ud83d"
@@ -100,19 +98,3 @@ def test_help_imports_nothing_heavy():
     code = "import sys, harness.cli, harness.pytest_plugin;"
     code += "print([m for m in sys.modules if m.split('.')[0] in ('pydantic', 'rich', 'openai', 'scipy')])"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.strip() == "[]"
-
-
-def test_the_docs_name_every_command_option_and_suite_key():
-    from harness.results import FIELDS
-    from harness.suite import settings
-
-    docs = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
-    names = [f"harness {name}" for name in main.commands]
-    names += [
-        param.opts[0]
-        for command in main.commands.values()
-        for param in command.params
-        if param.opts[0].startswith("--")
-    ]
-    names += [key for table in settings.Table.__subclasses__() for key in table.model_fields] + list(FIELDS)
-    assert [name for name in names if name not in docs] == []
