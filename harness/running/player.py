@@ -52,7 +52,7 @@ class Player:
     def _result(self, take: Take, error: EpisodeError | None) -> Result:
         dataset, problem, variant, repeat = take.episode
         transcript = take.session.transcript(self.prices[variant.model]) if take.session else Transcript()
-        if self.job.suite.settings.agent.is_users:
+        if not isinstance(self._actor, BuiltInActor):
             for reply in take.replies:
                 reply.text = self.assessor.secrets.blank(reply.text)
         transcript.end_with(take.replies, take.hit_turn_limit)

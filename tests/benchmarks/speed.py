@@ -268,6 +268,8 @@ if __name__ == "__main__":
     problems = quadratics(options.episodes)
     with tempfile.TemporaryDirectory() as scratch, Server(six_turns(problems)) as running:
         bench = Bench(scratch, running, problems)
-        bench.report("harness record", bench.harness("record"))
-        for part in options.parts or parts:
+        chosen = options.parts or list(parts)
+        if set(chosen) - {"heavy", "release"}:  # those two record projects of their own
+            bench.report("harness record", bench.harness("record"))
+        for part in chosen:
             parts[part](bench)
