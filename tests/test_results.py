@@ -9,6 +9,7 @@ import pytest
 from tests.project import sums
 from tests.runs import V
 from tests.server import Turn, error, say, script, usage
+from tests.test_own_agents import function
 
 
 @pytest.mark.parametrize(
@@ -81,3 +82,12 @@ def test_many_replies_that_end_at_one_round_length_get_a_warning(project, server
 
     server.model = model
     assert ("3 replies end at exactly 256 tokens" in project.write(sums(4)).run("record")) == warns
+
+
+@pytest.mark.parametrize(("taken", "outcome"), [(0, "answered"), (1, "truncated")])
+def test_a_voting_agent_is_not_blamed_for_a_sample_that_it_passed_over(project, server, taken, outcome):
+    cut_off = Turn([say("So 4 or")], {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}})
+    server.model = lambda chat: cut_off if chat.request["seed"] else [say("It is 4.")]
+    solve = f"return [ask(question, seed=seed) for seed in (0, 1)][{taken}]"
+    function(project, solve).run("record")
+    assert project.column("outcome") == [outcome]

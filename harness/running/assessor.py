@@ -17,7 +17,7 @@ from harness.runs.overrides import read_overrides
 from harness.scoring.score import measure, score
 from harness.secrets import Secrets
 from harness.suite.load import Suite
-from harness.transcript import Transcript, Turn
+from harness.transcript import Reply, Transcript, Turn
 
 
 class Assessor:
@@ -105,17 +105,31 @@ def describe_problem(result: Result, problem: Problem) -> None:
 
 
 def _replies(transcript: Transcript) -> list[Said]:
-    turns = transcript.turns
-    earlier = [Said(reply.text, reply.last_turn, _ending(turns[: reply.last_turn])) for reply in transcript.earlier]
-    ending = Outcome.TURN_LIMIT if transcript.hit_turn_limit else _ending(turns)
-    return [*earlier, Said(transcript.reply, len(turns), ending)]
+    said, turns_before = [], 0
+    for reply in [*transcript.earlier, Reply(transcript.reply, len(transcript.turns))]:
+        ending = _ending(transcript.turns[reply.last_turn - 1]) if reply.last_turn else None
+        if ending and _is_from_another_sample(reply, transcript, turns_before):
+            ending = None
+        said.append(Said(reply.text, reply.last_turn, ending))
+        turns_before = reply.last_turn
+    if transcript.hit_turn_limit:
+        said[-1] = said[-1]._replace(ending=Outcome.TURN_LIMIT)
+    return said
 
 
-def _ending(turns: Sequence[Turn]) -> Outcome | None:
-    """How the last of these turns failed to be a whole reply, if it did."""
-    if not turns:
-        return None
-    last = turns[-1]
+def _is_from_another_sample(reply: Reply, transcript: Transcript, turns_before: int) -> bool:
+    """An agent that votes may take its reply from a finished sample, whatever became of its last one."""
+    text = reply.text.strip()
+    if not text or text == transcript.turns[reply.last_turn - 1].text.strip():
+        return False
+    with_calls = {call.turn for call in transcript.calls}
+    numbers = [number for number in range(turns_before + 1, reply.last_turn) if number not in with_calls]
+    samples = [transcript.turns[number - 1] for number in numbers]
+    return any(text in sample.text and _ending(sample) is None for sample in samples)
+
+
+def _ending(last: Turn) -> Outcome | None:
+    """How a turn failed to be a whole reply, if it did."""
     if last.refused:
         return Outcome.REFUSED
     if last.truncated:
