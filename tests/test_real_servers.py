@@ -1,5 +1,9 @@
 """Recordings from real servers and models. The suites in tests/real_servers say how each was made."""
 
+import json
+
+import pytest
+
 from tests.shared import ROOT
 
 SUITES = ROOT / "tests/real_servers"
@@ -11,3 +15,27 @@ def test_a_real_overflow_is_wrong_on_both_apis(project):
         ("chat", "truncated", False),
         ("responses", "truncated", False),
     ]
+
+
+def test_the_agent_replays_real_calls_on_chat_completions(project):
+    project.run("replay", SUITES / "ollama.toml", "--model", "chat", "--out", "run")
+    looped, slipped = project.rows("run")
+    assert [call["result"] for call in looped["tool_calls"][:3]] == [182 * 37] * 3
+    assert (looped["input_tokens"], looped["output_tokens"]) == (504 + 572 + 640 + 708, 4 * 39)
+    assert [(row["outcome"], row["correct"], row["cause"]) for row in (looped, slipped)] == [
+        ("turn_limit", False, "looped"),
+        ("turn_limit", False, "bad_call"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("model", "ollama_says"),
+    [("chat-cut-off", '"finish_reason":"length"'), ("responses-cut-off", '"status":"completed"')],
+)
+def test_a_real_cut_off_is_wrong_whatever_the_server_calls_it(project, model, ollama_says):
+    cassette = json.loads((SUITES / "ollama" / model / "default/_/problems/chain-2-1.1.json").read_bytes())
+    assert ollama_says in cassette["interactions"][0]["response"]["body"]["string"]
+    project.run("replay", SUITES / "ollama.toml", "--model", model, "--out", "run")
+    assert [(row["outcome"], row["correct"], row["turns"]) for row in project.rows("run")] == [
+        ("truncated", False, 1)
+    ] * 2
