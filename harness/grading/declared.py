@@ -9,6 +9,7 @@ from harness.grading.answer import Answer
 from harness.grading.candidates import NOT_ANSWERS, answer_of, weighed_candidates
 from harness.grading.choices import leading_letters
 from harness.grading.claims import bare_claim, find_claim
+from harness.grading.denials import opens_with_denial
 from harness.grading.languages import words_in
 from harness.grading.mentions import Mention
 from harness.grading.ranking import Candidate
@@ -122,7 +123,7 @@ def read_formula(reader: Reader, latex: str, place: Place) -> Answer:
             spelled = reader.read(words[1]).text
             values = spelled if spelled[0] in "-\\0123456789" else values
     mentions = reader.mentions(f"\\[{values}\\]")
-    if mentions:
+    if mentions and not opens_with_denial(values):
         answer.items = [item for mention in mentions for item in mention.items]
         answer.formula = ", ".join(source for mention in mentions for source in mention.sources)
     return answer

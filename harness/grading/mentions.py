@@ -22,11 +22,12 @@ _SCALES = {
 _SUFFIX = re.compile(rf"[\s$]*+(?:(?P<scale>{'|'.join(_SCALES.values())})(?![a-z])|%|percent\b|pct\b)", re.I)
 _OTHER_ROOT = r"(?:the )?(?:other|second|2nd|another)(?: root| solution| one| value)?(?: is|:)"
 _ASIDE = r"(?:\([^()]{0,40}\)\s*)?"
-_AND_OR = r"(?:and|or|und|oder|et|ou|&|或者?|和|または|또는)"
+_AND_OR = r"(?:and|or|und|oder|et|ou|или|&|或者?|和|または|또는)"
 _JOINER = re.compile(rf"[\s*]*{_ASIDE}(?:[,;]|(?:[,;.]\s*)?{_AND_OR}|[,;.]?\s*(?:and )?{_OTHER_ROOT})[\s*]*", re.I)
 _HEDGE = re.compile(
     r"[\s*]*(?:[a-z]+ ?){0,2}[,(]? ?\b"
-    r"(?:or|(?:or |but )?(?:maybe|perhaps|possibly|it (?:could|might) (?:also )?be))\b[\s*]*",
+    r"(?:or|(?:or,? |but )?(?:maybe|perhaps|possibly|probably|alternatively|more likely"
+    r"|it (?:could|might|may) (?:also )?be))\b[\s*,]*",
     re.I,
 )
 _CONDITION = re.compile(r"\b(?:when|if|for|at|with) $", re.I)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from harness.grading import cjk
 from harness.grading.claims import Claimed, find_claim
+from harness.grading.denials import is_denied
 from harness.grading.languages import european_language, words_in
 from harness.grading.mentions import Mention, find_mentions
 from harness.grading.question import Question, singular
@@ -25,13 +26,6 @@ _NO_THINGS = re.compile(r"\bno ([a-z]+)")
 _AFTER_DISPLAY = re.compile(r"(?<=\$\$|\\\]) (?=[A-Z][a-z])")
 _HAS_MARK_IN_NUMBER = re.compile(r"\d[.,]\d")
 _GROUPED_BY_COMMA = re.compile(r"\d,\d{3}\b")
-# After these words, a number is not the value that is meant.
-_DENIALS = ("not ", "isn't ", "not be ", "cannot be ", "can't be ", "nicht ", "no es ", "n'est pas ", "不是 ")
-_DENIED_AFTER = (" factorial", " is wrong", " is incorrect", " is not the answer", " is not correct")
-_BOUNDS = ("is more than ", "is greater than ", "is less than ", "is fewer than ", "anything but ")
-_FUNCTIONS = ("half", "reciprocal", "opposite", "square", "cube", "log", "logarithm", "sine", "tangent", "factorial")
-_OPERATIONS = ("twice ", " e to the ", *(f"{function} of " for function in _FUNCTIONS))
-_NOT_THE_VALUE = tuple(words + sign for words in _DENIALS + _BOUNDS + _OPERATIONS for sign in ("", "$"))
 
 _MAY_CONTINUE_LIST = re.compile(
     r"[\s*$\\(\[•]*(?:(?:and|or)\b|(?:the )?(?:other|second|root|solution)\b|[a-z](?:_?\{?\d\}?)? ?[=≈]|[-\d\\])", re.I
@@ -170,10 +164,7 @@ class Reader:
 
 
 def _is_stated(mention: Mention, text: str) -> bool:
-    if text.startswith(_DENIED_AFTER, mention.end):
-        return False
-    before = f"is {text[: mention.start]}"  # what follows "The answer is" comes without those words
-    return "=" in mention.sources[0] or not before.endswith(_NOT_THE_VALUE)
+    return "=" in mention.sources[0] or not is_denied(text, mention.start, mention.end)
 
 
 def _continues_list(earlier: Statement, later: Statement) -> bool:

@@ -75,6 +75,8 @@ _OPERATIONS = [
 # A sentence with none of these is left as it is.
 NUMBER_WORDS = _CARDINAL_WORDS | _PART_WORDS | {word for word, _, _ in _OPERATIONS}
 _FOREIGN_MINUS = re.compile(r"(?<!\d )\b(?:minus|menos|moins|meno|min) (?=\d)", re.I)
+# These mean something else in English.
+_OR = {"es": "[ou]", "it": "o(?:ppure)?", "nl": "of"}
 _ARTICLES = re.compile(r"\b(?:un[aeo]?|uma?|eine?|een)\b(?= (?!mil|million|millón)\w)", re.I)
 
 
@@ -103,6 +105,8 @@ def foreign_in_digits(sentence: str, language: str) -> str:
     """Number words of German, Spanish, French, Italian, Portuguese or Dutch, in a sentence with no digits."""
     if language != "other" and not re.search(r"\d", sentence):
         sentence = _digits(_ARTICLES.sub("", sentence), language)
+    if word := _OR.get(language):
+        sentence = re.sub(rf"(?<=\d) {word} (?=-?\d)", " or ", sentence)
     return _FOREIGN_MINUS.sub("-", sentence)
 
 
