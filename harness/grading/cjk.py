@@ -17,17 +17,43 @@ _SIMPLY_SCALED = re.compile(r"[\d,.]+ ?([万亿萬億만억])")
 _DIGIT = "[零〇一二两兩三四五六七八九]"
 _NUMERAL = rf"(?:{_DIGIT}|十|(?<![\d.] )[百千](?={_DIGIT}|[円个個で]))(?:{_DIGIT}|{_UNIT}|[点點](?={_DIGIT}))*+"
 # 一共, 一起 and the like are ordinary words.
-_SPELLED = re.compile(rf"(?<![每同唯统这那])(?!一[共起样定些下般直致切旦番緒方]|十分[^钟之]){_NUMERAL}")
+_SPELLED = re.compile(rf"(?<![每同唯统这那])(?!一[共起样定些下般直致切旦番緒方半]|十分[^钟之]){_NUMERAL}")
 _SPELLED_KOREAN = re.compile(
     r"(?<![가-힣\d])(?:(?=[일이삼사오육칠팔구]?[십백천만])[일이삼사오육칠팔구십백천만억]{2,}?(?=입니다|이다|[개원명]|\W|$)"
     r"|[영일이삼사오육칠팔구십백천](?=입니다))"
 )
-_FRACTION = re.compile(r"(\d+) ?(?:分之|分の|분의) ?(\d+)")
-_PERCENT = re.compile(r"百分之 ?([\d.]+)")
-_ROOT = re.compile(r"(?:根号|根號|ルート|루트) ?(\d+)")
-_KOREAN_COUNTS = ("한", "두", "세", "네", "다섯", "여섯", "일곱", "여덟", "아홉", "열")
-_COUNTED_IN_KOREAN = re.compile(rf"(?<![가-힣])(열 ?)?({'|'.join(_KOREAN_COUNTS)})(?= (?:개|명|마리|살|권))")
-_NEGATIVE = re.compile(r"(?:负|負の?|零下|マイナス|마이너스) ?(?=\d)")
+# Applied in order, once the numbers are in digits.
+_OPERATIONS = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"(\d+) ?(?:分之|分の|분의) ?(\d+)", r"\2/\1"),
+        (r"(?<=\d) ?又 ?(?=\d+/)", " "),
+        (r"(?<=\d) ?个半", ".5"),
+        (r"(?<=[是为]) ?一半(?=\W*$)", "1/2"),
+        (r"百分之 ?([\d.]+)", r"\1%"),
+        (r"(?<![\d.])(\d) ?割(?!り|る|っ| ?\d)", r"\g<1>0%"),
+        (r"(?:(?<=\d) ?倍的?)?(?:根号|根號|ルート|루트) ?(\d+)", r"\\sqrt{\1}"),
+        (r"(?<=\d) ?的平方(?![根和差])", "^2"),
+        (r"(?<=\d) ?[的の] ?(\d+) ?(?:次方|乗)", r"^{\1}"),
+        (r"(?:负|負の?|零下|マイナス|마이너스) ?(?=[\d\\])", "-"),
+    )
+]
+_KOREAN_ONES = {"한": 1, "두": 2, "세": 3, "네": 4, "다섯": 5, "여섯": 6, "일곱": 7, "여덟": 8, "아홉": 9}
+_KOREAN_TENS = {
+    "열": 10,
+    "스물": 20,
+    "스무": 20,
+    "서른": 30,
+    "마흔": 40,
+    "쉰": 50,
+    "예순": 60,
+    "일흔": 70,
+    "여든": 80,
+    "아흔": 90,
+}
+_COUNTED_IN_KOREAN = re.compile(
+    rf"(?<![가-힣])(?=[가-힣])(?:({'|'.join(_KOREAN_TENS)}) ??)?({'|'.join(_KOREAN_ONES)})?(?= (?:개|명|마리|살|권))"
+)
 
 
 def prepare(text: str, question: str) -> str:
@@ -50,15 +76,12 @@ def spelled_in_digits(sentence: str) -> str:
 
 
 def _korean_count(match: re.Match[str]) -> str:
-    tens = 10 if match[1] else 0
-    return str(tens + _KOREAN_COUNTS.index(match[2]) + 1)
+    return str(_KOREAN_TENS.get(match[1], 0) + _KOREAN_ONES.get(match[2], 0))
 
 
 def _with_signs(text: str) -> str:
-    text = _FRACTION.sub(r"\2/\1", text)
-    text = _PERCENT.sub(r"\1%", text)
-    text = _ROOT.sub(r"\\sqrt{\1}", text)
-    text = _NEGATIVE.sub("-", text)
+    for pattern, replacement in _OPERATIONS:
+        text = pattern.sub(replacement, text)
     return _SCRIPT_CHANGES.sub(" ", text)
 
 

@@ -10,16 +10,19 @@ from harness.grading.spans import find_spans
 _SCALES = {
     12: "dozen|dutzend",
     10**2: "hundred",
-    10**3: "thousand|tausend|mille|mil",
+    10**3: "thousand|tausend|mille|mila|mil(?! mill)|тысяч[аи]?|тыс",
     10**4: "万|萬|만",
     10**5: "lakhs?",
-    10**6: "million(?:en|s)?|millones|millón|milion[ei]|milhões|milhão|miljoen|mio",
+    10**6: "million(?:en|s)?|millones|millón|milion[ei]|milhões|milhão|miljoen|mio|миллион(?:а|ов)?|млн",
     10**7: "crores?",
     10**8: "亿|億|억",
-    10**9: "billion|milliarden?|milliards?|miliard[oi]|mrd",
+    10**9: "billion|milliarden?|milliards?|miliard[oi]|mrd|mil millones|млрд",
     10**12: "trillion",
 }
-_SUFFIX = re.compile(rf"[\s$]*+(?:(?P<scale>{'|'.join(_SCALES.values())})(?![a-z])|%|percent\b|pct\b)", re.I)
+_SUFFIX = re.compile(
+    rf"[\s$]*+(?:\\text ?\{{ ?(?=[mb]illion))?(?:(?P<scale>{'|'.join(_SCALES.values())})(?![a-z])|%|percent\b|pct\b)",
+    re.I,
+)
 _OTHER_ROOT = r"(?:the )?(?:other|second|2nd|another)(?: root| solution| one| value)?(?: is|:)"
 _ASIDE = r"(?:\([^()]{0,40}\)\s*)?"
 _AND_OR = r"(?:and|or|und|oder|et|ou|или|&|或者?|和|または|또는)"

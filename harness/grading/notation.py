@@ -44,6 +44,7 @@ _CHARACTERS = str.maketrans(
     }
 )
 _UNUSUAL = re.compile(r"[^\n -~]+")  # `translate` is slow, so it sees only these
+_WIDE_THOUSANDS = re.compile("，(?<=[０-９]，)(?=[０-９]{3}(?![０-９]))")
 _RAISED = re.compile("[⁰¹²³⁴-⁹⁻]+|[₀-₉]+|[¼-¾⅐-⅞]")
 _COMMAND = re.compile(r"\\(?:[a-zA-Z]+|.)|\{,\}", re.S)
 _COMMANDS = {
@@ -58,7 +59,8 @@ _COMMANDS = {
     r"\div": "/",
     r"\approx": "≈",
     r"\%": "%",
-    r"\fbox": r"\boxed",
+    r"\colon": ":",
+    **dict.fromkeys((r"\fbox", r"\framebox"), r"\boxed"),
     "{,}": ",",
 }
 _ESCAPED_TWICE = re.compile(r"(?<!\\)\\(?=\\(?:left|right|[dt]?frac|sqrt|boxed|text|[lg]eq?\b|pi\b|[()]))")
@@ -81,6 +83,7 @@ def normalise(text: str) -> str:
     if not text.isascii():
         text = text.replace("×", "*").replace("÷", "/").replace("−", "-").replace("’", "'")  # often there are no others
     if not text.isascii():
+        text = _WIDE_THOUSANDS.sub(",", text)
         text = _UNUSUAL.sub(lambda match: _RAISED.sub(_spell_out, match[0]).translate(_CHARACTERS), text)
         text = re.sub(r" ?°(?:[CF]\b)?", "", text)
     if "\\" in text or "{," in text:

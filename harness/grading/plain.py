@@ -42,7 +42,7 @@ _DOUBTS = word_set(
     "such their whose other solution mil mille or but maybe perhaps possibly yes true false option choice than twice "
     "reciprocal opposite square cube log ln sin cos tan sine tangent logarithm factorial sqrt pi mod base binary "
     "octal percent pct lakh lakhs crore crores trillion am pm decimal significant tool tools discriminant "
-    "neither nor under above double triple inverse"
+    "ternary hex hexadecimal neither nor under above double triple inverse"
 )
 _NOT_PLAIN = _DOUBTS | CLAIM_WORDS | NUMBER_WORDS | _UNKNOWNS
 

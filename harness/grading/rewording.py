@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from harness.grading import cjk
+from harness.grading.bases import with_bases_lowered
 from harness.grading.notation import normalise
 from harness.grading.units import in_one_unit
 
@@ -41,23 +42,20 @@ _REWORDINGS = [
     _rewording(("$",), r"(\$[\d.,]+)(?-i:M)" + _ENDS_QUANTITY, r"\1 million"),
     # A row of a table.
     _rewording(("|",), r"(?<=\n)\| *([xyz](?:_?\{?\d\}?)?) *\| *([^|\n]+)\|", r"\1 = \2"),
-    # "143 in base 5"
-    _rewording(
-        ("base ", "base-"),
-        r"\b(\d[\dA-F]*) ?(?:\\text ?\{ ?)?(?:in )?(?:\((?:in )?base[ -](\d\d?)\)|base[ -](\d\d?)\b(?!\}))"
-        r"(?:(?<=\))\}(?=\}))?",
-        r"\1_{\2\3}",
-    ),
-    _rewording((")_",), r"\((\d[\dA-F]*)\)(?=_)", r"\1"),
-    _rewording(("in binary",), r"\b([01]+) in binary(?=\W*$)", r"\1_{2}"),
-    _rewording(("in octal",), r"\b([0-7]+) in octal(?=\W*$)", r"\1_{8}"),
-    _rewording(("}_",), r"(\\boxed\{\d[\dA-F]*)\}(_\d\d?|_\{\d\d?\})", r"\1\2}"),
+    # "10 to the fifth", but not "gives 10 to the fifth friend"
+    _rewording((" to the ",), r"\bis \w+ to the \w+(?:th|rd)(?=\W*$)", r"\g<0> power"),
+    # "1/5th"
+    _rewording(("/",), r"(?<=\d)(/\d+)(?:th|rd)s?\b", r"\1"),
+    # "0.666..."
+    _rewording(("...", "dots", "…"), r"(\.\d{0,3}?)(\d{1,6}?)\2{2,}(?:\.\.\.|…| ?\\[lc]?dots)", r"\1\\overline{\2}"),
     # "The square root of 2" in other languages.
     _rewording(
         ("wurzel", "raíz", "raiz", "racine", "radice"),
         r"(?:(?:quadrat)?wurzel (?:aus|von)|(?:ra[íi]z [cq]uadrada|racine carrée|radice quadrata) d[ei]) (\d+)",
         r"\\sqrt{\1}",
     ),
+    # A sign before a box.
+    _rewording(("-\\boxed",), r"((?:^|[=$(\[]|\bis) ?)-\\boxed\{", r"\1\\boxed{-"),
     # A box without braces.
     _rewording(("\\boxed",), r"\\boxed *+(?!\{)(\\frac\{\w+\}\{\w+\}|[^\s$\\]*\w)", r"\\boxed{\1}"),
     # Abbreviations whose full stop ends no sentence.
@@ -67,12 +65,18 @@ _REWORDINGS = [
     ),
     _rewording(("i.e.",), r"\bi\.e\.,?", "that is"),
     _rewording(("e.g.",), r"\be\.g\.,?", "for example"),
+    # "It is 3 pm"
+    _rewording(
+        (" am", " pm", "a.m.", "p.m."),
+        r"((?:^|: | is | be |\{)\**\d\d?)(?:\\text ?\{)? ([ap]m)\b(?:\}(?=\}))?",
+        r"\1:00 \2",
+    ),
 ]
 
 
 def prepare(text: str, question: str) -> str:
     """The text in the one notation and wording that the rest of grading reads."""
-    text = in_one_unit(normalise(text), question)
+    text = with_bases_lowered(in_one_unit(normalise(text), question))
     if not text.isascii() and cjk.HAS_CJK.search(text):
         text = cjk.prepare(text, question)
     lowered = f" {text.lower()}".replace("\n", " ")

@@ -7,11 +7,12 @@ from functools import cached_property
 from harness.grading import cjk
 from harness.grading.claims import Claimed, find_claim
 from harness.grading.denials import is_denied
+from harness.grading.european import european_in_digits
 from harness.grading.languages import european_language, words_in
 from harness.grading.mentions import Mention, find_mentions
 from harness.grading.question import Question, singular
 from harness.grading.spans import DELIMITED
-from harness.grading.words import english_in_digits, foreign_in_digits
+from harness.grading.words import english_in_digits
 
 MAX_SENTENCE = 2_000  # characters
 _MOST_LINES_IN_A_LIST = 8
@@ -128,7 +129,7 @@ class Reader:
         if not sentence.isascii() and cjk.HAS_CJK.search(sentence):
             return cjk.spelled_in_digits(sentence)
         if self.language != "en":
-            sentence = foreign_in_digits(sentence, self.language)
+            sentence = european_in_digits(sentence, self.language)
         return english_in_digits(sentence, words)
 
     def _as_asked(self, sentence: str, words: set[str]) -> str:
