@@ -57,14 +57,14 @@ def _against_price(summary: Summary, variants: Sequence[VariantSummary]) -> Char
     choice = summary.choice
     if choice is None or len(choice.ranking) < 2 or not (price := _price_of(choice)):
         return None
-    families: dict[str, list[Point]] = {_family_name(choice.variant): []}  # first, so that it is always drawn
+    families: dict[str, list[Point]] = {name: [] for name in _family_names(choice, variants)}
     rows = []
     for figures, amount in zip(choice.ranking, price.amounts, strict=True):
         variant = figures.variant
         point = Point(amount, figures.accuracy or 0, (variant.effort or "")[:_LONGEST_LABEL])
         point.interval = (figures.low or 0, figures.high or 0)
         point.ring = _ring(choice, variant)
-        families.setdefault(_family_name(variant), []).append(point)
+        families[_family_name(variant)].append(point)
         shown = [price.in_table(amount), wording.percent(figures.accuracy), wording.interval(figures)]
         rows.append([variant.name, *shown])
 
@@ -88,6 +88,13 @@ def _against_price(summary: Summary, variants: Sequence[VariantSummary]) -> Char
 
 def _family_name(variant: VariantKey) -> str:
     return f"{variant.model} / {variant.prompt}"
+
+
+def _family_names(choice: Choice, variants: Sequence[VariantSummary]) -> list[str]:
+    """In the order of the other charts, so that colours agree. The chosen one is always among those drawn."""
+    names = list(dict.fromkeys(_family_name(each.variant) for each in variants))
+    chosen = _family_name(choice.variant)
+    return names if chosen in names[:_MOST_SERIES] else sorted(names, key=lambda name: name != chosen)
 
 
 def _ring(choice: Choice, variant: VariantKey) -> Ring | None:

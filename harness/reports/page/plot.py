@@ -114,8 +114,8 @@ def spread_labels(points: Sequence[Point], x: Axis, y: Axis) -> None:
         overlaps = (abs(across - left) < _LABEL_WIDTH and abs(down - top) < _LABEL_HEIGHT for left, top in taken)
         return down <= 100 and not any(overlaps)
 
-    for point in points:
+    for point in sorted(points, key=lambda point: point.y):  # the lowest has the least room
         across, down = x.place(point.x), y.place(point.y)
-        free = (lines for lines in (1, -1, 2, -2, 3, -3) if is_free(across, down + lines * _LABEL_HEIGHT))
+        free = (lines for lines in (1, 0, -1, 2, -2, -3) if is_free(across, down + lines * _LABEL_HEIGHT))
         point.label_lines = next(free, 1)
         taken.append((across, down + point.label_lines * _LABEL_HEIGHT))
