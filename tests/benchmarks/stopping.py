@@ -76,7 +76,7 @@ def race(rng, draw, margin, trials):
     return [f"{fmean(column):.1%}" for column in zip(*rows, strict=True)]
 
 
-def main(trials=500, seed=2):
+def main(trials=300, seed=2):
     rng, prompts = random.Random(seed), real_marks("prompts_gpt35.csv", "prompt")
     efforts = real_marks("efforts_o3_mini.csv", "effort")
     least = least_fall(rng, prompts, trials)

@@ -50,7 +50,7 @@ def seconds_to_compare(rng, variants, problems=50):
 
 
 if __name__ == "__main__":
-    rng, trials, rows = random.Random(1), 1000, []
+    rng, trials, rows = random.Random(1), 500, []
     for size in (20, 100, 1000):
         rates = [false_alarms(rng, size, trials), false_certain_breaks(rng, size, trials)]
         rows.append([size, *(f"{rate:.1%}" for rate in rates)])
