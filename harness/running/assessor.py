@@ -1,6 +1,7 @@
 """From an episode's transcript to its result."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from harness.errors import EpisodeError
 from harness.grading.verdict import Reason, Verdict
@@ -18,6 +19,15 @@ from harness.scoring.score import measure, score
 from harness.secrets import Secrets
 from harness.suite.load import Suite
 from harness.transcript import Reply, Transcript, Turn
+
+
+class Graded(NamedTuple):
+    """An episode that has its grade, and no scores yet. One that is unscored has no `verdict`."""
+
+    result: Result
+    problem: Problem
+    transcript: Transcript
+    verdict: Verdict | None
 
 
 class Assessor:
@@ -41,19 +51,27 @@ class Assessor:
         """With `error` the episode is unscored, and keeps what was measured so far."""
         result = blank_result(dataset, problem, variant, repeat)
         result.warnings = list(warnings)
+        return self.finish(self.grade(result, problem, transcript, error))
+
+    def grade(self, result: Result, problem: Problem, transcript: Transcript, error: EpisodeError | None) -> Graded:
+        """The first half of `assess`, which fills in a blank result."""
         measure(result, transcript)
         if transcript.turns:
             result.last_turn_tokens = transcript.turns[-1].output_tokens
         if error:
             result.outcome, result.fault, result.error = error.outcome, error.fault, str(error)
-            return self.sealed(result)
+            return Graded(result, problem, transcript, None)
 
         verdict = self.judge.grade(result, problem, _replies(transcript))
-        if verdict is None:
-            return self.sealed(result)
-        if verdict.reason is Reason.UNDECIDED:
-            result.warnings.append(f"for an answer, {REASONS[Reason.UNDECIDED]}")
-        self.add_scores(result, problem, transcript, verdict)
+        if verdict is not None and verdict.reason is Reason.UNDECIDED:
+            result.warnings = [*(result.warnings or []), f"for an answer, {REASONS[Reason.UNDECIDED]}"]
+        return Graded(result, problem, transcript, verdict)
+
+    def finish(self, graded: Graded) -> Result:
+        """The second half of `assess`."""
+        result, problem, transcript, verdict = graded
+        if verdict is not None:
+            self.add_scores(result, problem, transcript, verdict)
         return self.sealed(result)
 
     def add_scores(self, result: Result, problem: Problem, transcript: Transcript, verdict: Verdict) -> None:

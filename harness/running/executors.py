@@ -17,6 +17,7 @@ Executor = Callable[[Player, Sequence[Episode]], Results]
 
 _WORTH_PROCESSES = 4000  # episodes; below this, starting interpreters costs more than it saves
 _BATCH = 250
+_TOGETHER = 50  # episodes whose cassettes are in memory at once
 _GRACE_S = 3
 _STAGGER_S = 0.01  # threads that start together get their responses together, and then queue for the interpreter
 
@@ -32,7 +33,8 @@ def cores() -> int:
 
 
 def in_turn(player: Player, episodes: Sequence[Episode]) -> Results:
-    yield from map(player.play, episodes)
+    for batch in batches(episodes, _TOGETHER):
+        yield from player.play_together(batch)
 
 
 def in_threads(player: Player, episodes: Sequence[Episode]) -> Results:

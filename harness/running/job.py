@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
+from harness.errors import EpisodeError
 from harness.suite.load import Suite
 from harness.suite.plan import Episode
 from harness.traffic.exchange import Exchange, timestamp
@@ -43,6 +44,7 @@ class Take:
     replies: list[Reply] = field(default_factory=list)
     hit_turn_limit: bool = False
     warnings: list[str] = field(default_factory=list)
+    error: EpisodeError | None = None
 
 
 class Actor(Protocol):

@@ -1,12 +1,13 @@
 """Playing one episode, from its cassette to its result. Recording and replay share this path."""
 
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from harness.agents.loop import Agent
 from harness.errors import EpisodeError
 from harness.results import Result
-from harness.running.assessor import Assessor
+from harness.running.assessor import Assessor, Graded, blank_result
 from harness.running.built_in import BuiltInActor
 from harness.running.job import Actor, Job, Take
 from harness.running.tapes import Tapes
@@ -34,6 +35,20 @@ class Player:
 
     def play(self, episode: Episode, cassette: str | None = None) -> Result:
         """`cassette` names another file than the episode's usual one, which `harness record` does not mend."""
+        take = self._act(episode, cassette)
+        return self.assessor.finish(self._grade(take, self._transcript(take)))
+
+    def play_together(self, episodes: Sequence[Episode]) -> list[Result]:
+        """As `play`, but a stage at a time. One stage's code fits the processor's caches, so it is much faster."""
+        takes = [self._act(episode) for episode in episodes]
+        transcripts = [self._transcript(take) for take in takes]
+        graded = [self._grade(take, transcript) for take, transcript in zip(takes, transcripts, strict=True)]
+        return [self.assessor.finish(each) for each in graded]
+
+    def close(self) -> None:
+        self._actor.close()
+
+    def _act(self, episode: Episode, cassette: str | None = None) -> Take:
         take = Take(episode, cassette or episode.cassette)
         try:
             if self.spender:
@@ -43,24 +58,24 @@ class Player:
             else:
                 self._tapes.replay(take, self._actor)
         except EpisodeError as error:
-            return self._result(take, error if cassette else self._with_mend(error))
-        return self._result(take, None)
+            take.error = error if cassette else self._with_mend(error)
+        return take
 
-    def close(self) -> None:
-        self._actor.close()
-
-    def _result(self, take: Take, error: EpisodeError | None) -> Result:
-        dataset, problem, variant, repeat = take.episode
-        transcript = take.session.transcript(self.prices[variant.model]) if take.session else Transcript()
+    def _transcript(self, take: Take) -> Transcript:
+        transcript = take.session.transcript(self.prices[take.episode.variant.model]) if take.session else Transcript()
         if not isinstance(self._actor, BuiltInActor):
             for reply in take.replies:
                 reply.text = self.assessor.secrets.blank(reply.text)
         transcript.end_with(take.replies, take.hit_turn_limit)
-        warnings = take.warnings + _effort_warnings(variant.table.sent_effort(variant.effort), transcript)
-        result = self.assessor.assess(dataset, problem, variant.key, repeat, transcript, error, warnings)
+        return transcript
+
+    def _grade(self, take: Take, transcript: Transcript) -> Graded:
+        dataset, problem, variant, repeat = take.episode
+        result = blank_result(dataset, problem, variant.key, repeat)
+        result.warnings = take.warnings + _effort_warnings(variant.table.sent_effort(variant.effort), transcript)
         if self.job.suite.agent_has_the_prompt and transcript.first_request:
             result.sent_prompt = sys.intern(self.assessor.secrets.blank(_sent_prompt(transcript.first_request)))
-        return result
+        return self.assessor.grade(result, problem, transcript, take.error)
 
     def _with_mend(self, error: EpisodeError) -> EpisodeError:
         if error.outcome not in ("stale", "missing") or isinstance(error.__cause__, NewerCassette):
