@@ -47,6 +47,19 @@ def test_two_samples_of_a_real_prompt_rarely_raise_an_alarm():
     assert verdicts.false_certain_breaks(random.Random(1), problems=100, trials=40) <= 0.05
 
 
+@pytest.mark.parametrize(
+    ("new", "headline"),
+    [
+        (marks(14, 6), "Inconclusive: -30.0 points for m / default, which stopped early with no fall of more than"),
+        ([{"correct": True, "turns": 2}] * 20, "No regression: no fall of more than"),
+    ],
+)
+def test_a_variant_that_stopped_while_behind_is_not_called_clear(project, new, headline):
+    output = gated(project, marks(21), [*new, {"correct": None, "outcome": "spared"}], {}, code=0)
+    assert output.startswith(headline)
+    assert ("no regression" in output.lower()) == all(new)
+
+
 def test_the_headline_has_the_gains(project):
     base = {(name, "m", None): marks(50, 50) for name in "abcd"}
     new = dict(zip(base, [marks(85, 15), marks(74, 26), marks(52, 48), marks(49, 51)], strict=True))

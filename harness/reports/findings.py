@@ -3,7 +3,7 @@
 from harness.outcomes import Outcome
 from harness.reports.advice import advice_findings
 from harness.reports.gate import acceptance_findings, failure_findings
-from harness.reports.verdicts import comparison_findings, is_open
+from harness.reports.verdicts import comparison_findings, is_open, stopped_behind
 from harness.reports.wording import Detail, Finding, count, listed, rough_dollars
 from harness.stats.run import Summary
 from harness.stats.summary import Unscored
@@ -48,7 +48,7 @@ def _notes_on_comparison(summary: Summary) -> list[str]:
         sentences.append("The baseline stopped early. To make it whole, record it again without --until-decided.")
     if summary.gate_failed or any(judgement.accepted for judgement in summary.gate):
         return sentences
-    if any(is_open(pair) and pair.difference < 0 for pair in pairs):
+    if any((is_open(pair) and pair.difference < 0) or stopped_behind(pair, summary.margin) for pair in pairs):
         sentences.append(
             "An inconclusive fall passes the gate. To fail it, set `strict` or `min_accuracy` under [gate]."
         )

@@ -1,7 +1,7 @@
 """The one thing to know of a run."""
 
 from harness.reports.gate import too_few_pair
-from harness.reports.verdicts import fall_ruled_out, is_open, pair_name
+from harness.reports.verdicts import fall_ruled_out, is_open, pair_name, stopped_behind
 from harness.reports.wording import Finding, Tone, count, listed, points
 from harness.stats.compare import Comparison, Comparisons, Verdict
 from harness.stats.gate import Breach
@@ -72,6 +72,12 @@ def _passing_verdict(compared: Comparisons) -> tuple[Tone, str]:
     still_open = sum(map(is_open, pairs))
     if Verdict.REGRESSED in verdicts:
         return "open", _regressed(pairs)
+    if behind := [pair for pair in pairs if stopped_behind(pair, compared.margin)]:
+        worst = min(behind, key=lambda pair: pair.difference)
+        return "open", (
+            f"Inconclusive: {points(worst.difference)} points for {pair_name(worst)}, "
+            f"which stopped early with {fall_ruled_out(-worst.low)}."
+        )
     if Verdict.IMPROVED in verdicts and still_open:
         return "open", f"Improved: {_gains(pairs)}; inconclusive in {count(still_open, 'other comparison')}."
     if still_open:

@@ -25,7 +25,9 @@ _LONGEST_SEQUENCE = 150
 def comparison_findings(compared: Comparisons) -> list[Finding]:
     found = [Finding("bad", f"{v.name} has no scored problem in common with the baseline.") for v in compared.empty]
     for pair in sorted(compared.comparisons, key=lambda pair: _URGENCY.get(pair.verdict, len(_URGENCY))):
-        found.append(Finding(_tone(pair), verdict_sentence(pair, compared.margin), _details(pair), pair.new))
+        found.append(
+            Finding(_tone(pair, compared.margin), verdict_sentence(pair, compared.margin), _details(pair), pair.new)
+        )
     if added := [variant.name for variant in compared.variants_added]:
         found.append(Finding("open", f"Not in the baseline, so not compared: {listed(added)}."))
     if removed := [variant.name for variant in compared.variants_removed]:
@@ -38,10 +40,15 @@ def is_open(pair: Comparison) -> bool:
     return pair.verdict is Verdict.INCONCLUSIVE and pair.ruled_out is None
 
 
-def _tone(pair: Comparison) -> Tone:
+def stopped_behind(pair: Comparison, margin: float) -> bool:
+    """Whether it stopped early while more than the margin down, which is no clean bill of health."""
+    return pair.ruled_out is not None and pair.difference < -margin
+
+
+def _tone(pair: Comparison, margin: float) -> Tone:
     if pair.verdict is Verdict.REGRESSED:
         return "bad"
-    return "open" if is_open(pair) or pair.certainly_broke else "good"
+    return "open" if is_open(pair) or stopped_behind(pair, margin) or pair.certainly_broke else "good"
 
 
 def pair_name(pair: Comparison) -> str:
@@ -84,7 +91,8 @@ def _verdict(pair: Comparison, margin: float) -> str:
         case Verdict.EQUIVALENT:
             return f"is equivalent, within {100 * margin:g} points: accuracy went from {figures}"
         case Verdict.INCONCLUSIVE:
-            return f"{'is inconclusive' if is_open(pair) else 'shows no regression'}: accuracy went from {figures}"
+            in_doubt = is_open(pair) or stopped_behind(pair, margin)
+            return f"{'is inconclusive' if in_doubt else 'shows no regression'}: accuracy went from {figures}"
 
 
 def _details(pair: Comparison) -> tuple[Detail, ...]:
