@@ -62,6 +62,7 @@ def test_every_figure_is_of_the_problems_that_pair(project):
         "unscored_episodes": {"base": 2, "new": 3},
         "spared_problems": {"base": 1, "new": 0},
         "ruled_out": None,
+        "could_show_a_break": False,
         "causes": {"base": {"looped": 2}, "new": {"no_tools": 2, "looped": 1}},
         "turns": {"base": 2, "new": 4},
         "output_tokens": {"base": 20, "new": 40},

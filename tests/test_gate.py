@@ -35,6 +35,12 @@ def test_a_lone_break_is_judged_by_fishers_test(project, old, new):
     assert bool(pair["certainly_broke"]) == (fisher_exact([old, new], alternative="greater").pvalue < 0.0499)
 
 
+@pytest.mark.parametrize(("old", "new", "code"), [(1, 1, 0), (3, 3, 0), (5, 1, 0), (4, 4, 1), (4, 3, 1)])
+def test_a_limit_on_certain_breaks_says_when_it_cannot_fail(project, old, new, code):
+    output = gated(project, [marks(old)], [marks(0, new)], {"max_certain_breaks": 0}, code)
+    assert ("`max_certain_breaks` checks nothing for m / default" in output) == (code == 0)
+
+
 def test_one_break_among_many_flaky_problems_is_chance(project):
     flaky = 20
     (pair,) = compared(project, [marks(5)] + [marks(2, 3)] * flaky, [marks(0, 5)] + [marks(3, 2)] * flaky)

@@ -101,6 +101,13 @@ def warnings_of(summary: Summary) -> list[str]:
             f"{problems} repeat {count(len(sets), 'question')}. Equal questions count as one group, "
             f"as do {listed([key.problem for key in sets[0]])}."
         )
+    if summary.comparison and "max_certain_breaks" in summary.context.gate:
+        blind = [pair.new.name for pair in summary.comparison.comparisons if not pair.could_show_a_break]
+        if blind:
+            texts.append(
+                f"`max_certain_breaks` checks nothing for {listed(blind)}: there are too few repeats to show a "
+                "certain break. Raise `repeats`, in the baseline too."
+            )
     for failure in summary.scorer_failures:
         texts.append(
             f"the scorer `{failure.scorer}` failed on {count(failure.episodes, 'episode')}, where its score is null. "

@@ -41,6 +41,12 @@ def certain_breaks(before: ByProblem, after: ByProblem, keys: Iterable[ProblemKe
     return []
 
 
+def could_show_a_break(before: ByProblem, after: ByProblem, keys: Iterable[ProblemKey], alpha: float) -> bool:
+    """Whether any problem has repeats enough to be named, were it to go from always right to always wrong."""
+    tries = {(len(before[key]), len(after[key])) for key in keys}
+    return any(_chances_of_at_most(_Totals(old, new, right=old))[0] < alpha for old, new in tries)
+
+
 @lru_cache(maxsize=4096)
 def _chances_of_at_most(totals: _Totals) -> list[float]:
     """For each number, the chance that no more of the right repeats would fall on the new side."""

@@ -10,7 +10,7 @@ from typing import Any
 from harness.errors import HarnessError
 from harness.names import ProblemKey, VariantKey
 from harness.results import Result
-from harness.stats.breaks import certain_breaks
+from harness.stats.breaks import certain_breaks, could_show_a_break
 from harness.stats.clusters import Clusters
 from harness.stats.groups import ByProblem, Groups, Repeats, episodes_of, mean_of, played_only, scored_only, share
 from harness.stats.intervals import ALPHA, PLAIN, Difference, Paired
@@ -52,6 +52,7 @@ class Comparison(Behaviour):
     p_value: float
     broke: list[str]
     certainly_broke: list[str]
+    could_show_a_break: bool
     fixed: list[str]
     added: list[str]
     removed: list[str]
@@ -150,6 +151,7 @@ def _compare_pair(pair: Pair, base: ByProblem, new: ByProblem, terms: _Terms) ->
         p_value=float(f"{difference.p_value:.8g}"),
         broke=names(broke),
         certainly_broke=names(certain_breaks(before, after, paired, ALPHA / terms.comparisons)),
+        could_show_a_break=could_show_a_break(before, after, paired, ALPHA / terms.comparisons),
         fixed=names(key for key in paired if matchup.changes[key] > 0),
         added=names(key for key in new if key not in base),
         removed=removed,
