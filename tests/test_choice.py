@@ -1,5 +1,7 @@
 """What to use, with or without a decision."""
 
+import json
+
 import pytest
 
 from tests.runs import marks, summary_of
@@ -74,3 +76,23 @@ def test_advice_that_differs_by_difficulty_says_so(project):
     high = priced(marks(300), 0.02, difficulty=1) + priced(marks(30), 0.02, difficulty=2)
     output = project.run("report", project.imported("run", efforts(low=low, high=high)))
     assert "use `high`" in output and "differs by difficulty: `low` at 1; `high` at 2." in output
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "code", "caveat"),
+    [
+        (marks(0, 300), marks(0, 300), 0, "None of them solved a problem."),
+        (marks(30, 10), [*marks(30), *[None] * 10], 3, "are of the 30 problems that all of them scored."),
+    ],
+)
+def test_advice_says_what_its_figures_hide(project, low, high, code, caveat):
+    assert caveat in project.run("report", project.imported("run", efforts(low=low, high=high)), code=code)
+
+
+@pytest.mark.parametrize(("low_turns", "high_turns"), [(9, 2), (2, 9)])
+def test_advice_says_if_its_variant_fails_the_gate(project, low_turns, high_turns):
+    variants = efforts(low=priced(marks(300), 1, turns=low_turns), high=priced(marks(300), 2, turns=high_turns))
+    project.file("run/summary.json", json.dumps({"context": {"gate": {"max_mean_turns": 5}}}))
+    output = project.run("report", project.imported("run", variants), code=1)
+    assert "use `low`" in output
+    assert ("It fails the gate." in output) == (low_turns > 5)

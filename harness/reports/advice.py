@@ -29,16 +29,36 @@ def advice_findings(summary: Summary) -> list[Finding]:
     choice = summary.choice
     if choice is None or choice.figures is None or len(summary.variants) < 2:
         return []
-    found = [_effort_finding(family, summary.margin) for family in summary.effort_advice[:_MOST_FAMILIES]]
+    found = [_effort_finding(family, summary) for family in summary.effort_advice[:_MOST_FAMILIES]]
     if not any(family.overall.choice is choice for family in summary.effort_advice):
         sentence = f"Choice: {choice_sentence(choice, summary.margin)}"
-        found.insert(0, Finding("good" if choice.decided else "open", sentence))
+        found.insert(0, _finding(sentence, choice, choice.decided, summary))
     return found
 
 
-def _effort_finding(family: EffortAdvice, margin: float) -> Finding:
-    sentence = f"Effort for {family.model} / {family.prompt}: {effort_sentence(family, margin)}"
-    return Finding("good" if family.overall.decided else "open", sentence, _by_difficulty(family))
+def _effort_finding(family: EffortAdvice, summary: Summary) -> Finding:
+    sentence = f"Effort for {family.model} / {family.prompt}: {effort_sentence(family, summary.margin)}"
+    return _finding(sentence, family.overall.choice, family.overall.decided, summary, _by_difficulty(family))
+
+
+def _finding(
+    sentence: str, choice: Choice, decided: bool, summary: Summary, details: tuple[Detail, ...] = ()
+) -> Finding:
+    caveats = _caveats(choice, summary)
+    return Finding("good" if decided and not caveats else "open", " ".join([sentence, *caveats]), details)
+
+
+def _caveats(choice: Choice, summary: Summary) -> list[str]:
+    """A choice weighs only accuracy and cost, and only against the other variants."""
+    caveats = []
+    if choice.ranking and not any(figures.accuracy for figures in choice.ranking):
+        caveats.append("None of them solved a problem.")
+    if any(each.variant == choice.variant and each.failures for each in summary.gate):
+        caveats.append("It fails the gate.")
+    own = next(each for each in summary.variants if each.variant == choice.variant)
+    if choice.ranking and choice.problems < own.problems:
+        caveats.append(f"Its figures here are of the {count(choice.problems, 'problem')} that all of them scored.")
+    return caveats
 
 
 def _by_difficulty(family: EffortAdvice) -> tuple[Detail, ...]:
