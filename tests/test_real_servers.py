@@ -35,7 +35,8 @@ def test_the_agent_replays_real_calls_on_chat_completions(project):
 def test_a_real_cut_off_is_wrong_whatever_the_server_calls_it(project, model, ollama_says):
     cassette = json.loads((SUITES / "ollama" / model / "default/_/problems/chain-2-1.1.json").read_bytes())
     assert ollama_says in cassette["interactions"][0]["response"]["body"]["string"]
-    project.run("replay", SUITES / "ollama.toml", "--model", model, "--out", "run")
+    output = project.run("replay", SUITES / "ollama.toml", "--model", model, "--out", "run")
+    assert "never called a tool" not in output
     assert [(row["outcome"], row["correct"], row["turns"]) for row in project.rows("run")] == [
         ("truncated", False, 1)
     ] * 2

@@ -121,6 +121,7 @@ def warnings_of(summary: Summary) -> list[str]:
             "have cut them off. Set that limit in `params`, and such replies are scored as truncated."
         )
     for each in summary.variants:
-        if each.calls.mean == 0:
+        # Replies that were cut off show nothing, and a changed tool makes stale just the episodes that called it.
+        if each.calls.mean == 0 and Outcome.ANSWERED in each.outcomes and Outcome.STALE not in each.outcomes:
             texts.append(f"{each.variant.name} never called a tool. Check that tools reach this model.")
     return texts
