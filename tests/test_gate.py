@@ -2,6 +2,7 @@
 
 import json
 import random
+import shlex
 
 import pytest
 from scipy.stats import fisher_exact
@@ -64,6 +65,23 @@ def test_a_variant_that_stopped_while_behind_is_not_called_clear(project, new, h
     output = gated(project, marks(21), [*new, {"correct": None, "outcome": "spared"}], {}, code=0)
     assert output.startswith(headline)
     assert ("no regression" in output.lower()) == all(new)
+
+
+def test_the_next_command_shows_the_episode_that_broke_a_limit(project):
+    def taking(*turns):
+        return [{"correct": True, "turns": count} for count in turns]
+
+    run = project.imported("run", {V: [taking(2, 2)] * 2, ("other", "m", None): [taking(2, 2), taking(3, 30)]})
+    project.file("run/summary.json", json.dumps({"context": {"gate": {"max_mean_turns": 5}}}))
+    command = project.run("report", run, code=1).partition("Next: harness ")[2]
+    assert project.run(*shlex.split(command)).startswith("d/p1, repeat 2: m / other")
+
+
+def test_the_next_command_shows_the_variant_that_broke(project):
+    base = project.imported("base", {V: marks(0, 1), ("other", "m", None): marks(1)})
+    run = project.imported("run", {V: marks(0, 1), ("other", "m", None): marks(0, 1)})
+    command = project.run("report", run, "--baseline", base).partition("Next: harness ")[2]
+    assert project.run(*shlex.split(command)).startswith("d/p0, repeat 1: m / other")
 
 
 def test_the_headline_has_the_gains(project):

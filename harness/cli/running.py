@@ -1,6 +1,7 @@
 """Commands that play a suite."""
 
 import shlex
+from operator import methodcaller
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,8 @@ from harness.cli.cassettes import print_estimate
 from harness.outcomes import Outcome
 
 if TYPE_CHECKING:
+    from harness.names import VariantKey
+    from harness.results import Result
     from harness.stats.run import Run
 
 
@@ -102,6 +105,33 @@ def _next_step(run: "Run", out: Path, record_command: str) -> str:
     if out != options.LATEST:
         words += ["--run", str(out)]
     pairs = summary.comparison.comparisons if summary.comparison else []
-    if broken := [name for pair in pairs for name in pair.certainly_broke or pair.broke]:
-        words += ["--", broken[0]] if broken[0].startswith("-") else [broken[0]]
+    if broken := [(pair.new, name) for pair in pairs for name in pair.certainly_broke or pair.broke]:
+        words += _choosing(run, *broken[0])
+    elif worst := _furthest_from_a_limit(run):
+        words += ["--dataset", worst.dataset] if len({result.dataset for result in run.results}) > 1 else []
+        words += ["--repeat", str(worst.repeat)] if any(result.repeat > 1 for result in run.results) else []
+        words += _choosing(run, worst.variant, worst.problem)
     return shlex.join(words)
+
+
+def _furthest_from_a_limit(run: "Run") -> "Result | None":
+    """An episode may break a limit on some score and yet be right, so that `show` would not pick it."""
+    from harness.stats.gate import Breach
+
+    for judgement in run.summary.gate:
+        for failure in judgement.failures:
+            if failure.breach in (Breach.LOW_MEAN, Breach.HIGH_MEAN):
+                own = [result for result in run.results if result.variant == judgement.variant]
+                known = [result for result in own if isinstance(result.score(failure.figure), int | float)]
+                pick = min if failure.breach is Breach.LOW_MEAN else max
+                return pick(known, key=methodcaller("score", failure.figure))
+    return None
+
+
+def _choosing(run: "Run", variant: "VariantKey", problem: str) -> list[str]:
+    """The arguments of `show`, with only those parts of the variant that tell it from the others."""
+    words = []
+    for kind in ("model", "prompt", "effort"):
+        if any(other.part(kind) != variant.part(kind) for other in run.groups):
+            words += [f"--{kind}", variant.part(kind)]
+    return [*words, "--", problem] if problem.startswith("-") else [*words, problem]
