@@ -140,6 +140,14 @@ def test_a_variant_that_stopped_early_is_held_to_the_stricter_bounds(project):
     assert compared(project, marks(0, 21), marks(20) + spared)[0]["ruled_out"] == 0
 
 
+def test_a_spared_problem_is_edited_by_its_question_alone(project):
+    base = [True, *[{"correct": True, "question": "Old?", "expected": 1}] * 2]
+    spared = {"correct": None, "outcome": "spared"}
+    new = [True, {**spared, "question": "Old?", "expected": 2}, {**spared, "question": "New?", "expected": 1}]
+    (pair,) = compared(project, base, new)
+    assert (pair["edited"], pair["pairable"]) == (["p2"], 2)
+
+
 def failures(comparison):
     return [failure for variant in comparison["gate"] for failure in variant["failures"]]
 
