@@ -84,6 +84,14 @@ def test_the_next_command_shows_the_variant_that_broke(project):
     assert project.run(*shlex.split(command)).startswith("d/p0, repeat 1: m / other")
 
 
+def test_a_rename_that_leaves_something_uncompared_says_how_to_pair_it(project):
+    base = project.imported("base", {V: marks(2), ("default", "old", None): marks(2)})
+    replaced = project.imported("replaced", {V: marks(2), ("default", "new", None): marks(0, 2)})
+    assert "--from model=OLD --to model=NEW" in project.run("report", replaced, "--baseline", base)
+    renamed = project.imported("renamed", {V: [{"correct": True, "dataset": "other"}] * 2})
+    assert "give its dataset the old `name`" in project.run("report", renamed, "--baseline", base, code=2)
+
+
 def test_the_headline_has_the_gains(project):
     base = {(name, "m", None): marks(50, 50) for name in "abcd"}
     new = dict(zip(base, [marks(85, 15), marks(74, 26), marks(52, 48), marks(49, 51)], strict=True))

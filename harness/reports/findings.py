@@ -44,6 +44,13 @@ def _notes_on_comparison(summary: Summary) -> list[str]:
     sentences = []
     if moved := summary.context.regraded:
         sentences.append(f"The baseline was graded again, as this run is graded: {count(moved, 'grade')} moved.")
+    if summary.comparison and summary.comparison.empty and not summary.unscored:
+        sentences.append(
+            "Problems pair by their dataset's name and their id, if the question is the same. "
+            "After renaming a file, give its dataset the old `name` in the suite."
+        )
+    if summary.comparison and summary.comparison.variants_added and summary.comparison.variants_removed:
+        sentences.append("If one replaces another, compare them, as in --from model=OLD --to model=NEW.")
     if any(pair.spared_problems.base for pair in pairs):
         sentences.append("The baseline stopped early. To make it whole, record it again without --until-decided.")
     if summary.gate_failed or any(judgement.accepted for judgement in summary.gate):
