@@ -15,12 +15,14 @@ _SECRET_FIELD = re.compile(
     r"(?:(?:api|access|secret|private|subscription|auth)[-_]?(?:key|token)|secret|password|authorization)$", re.I
 )
 _SECRET_FIELD_IF_RANDOM = re.compile(r"(?:(?<!cache_)key|token|auth|credentials?|cookie)$", re.I)
-_WORD_START = r"(?:(?<![\w-])|(?<=\\[nrt]))"  # in JSON text, a line break is an escape that ends in a letter
+# A tool's result is JSON within a string, where a line break or a curly quote is an escape that ends like a word.
+_WORD_START = r"(?:(?<![\w-])|(?<=\\[bfnrt])|(?<=\\u[\da-fA-F]{4}))"
 _VENDORS_KEY = _WORD_START + (
     r"(?:(?:(?:sk|pk|rk)[-_]|gsk_|xai-|hf_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|tvly-|pplx-|nvapi-|r8_)"
     r"(?=[\w-]*[\dA-Z])[\w-]{16,}|AIza[\w-]{30,}|(?:AKIA|ASIA)[A-Z\d]{16}\b)"
 )
-_LABEL = r"(?i:(?:(?:api|access)[ _-]?key|[?&]key|appid|token|secret|password)\\?[\"']?\s?[=:]\s?\\?[\"']?|Bearer )"
+_KEY_NAME = r"(?:(?:api|access)[ _-]?key|[?&]key|appid|token|secret|password)"
+_LABEL = rf"(?i:{_KEY_NAME}\\?[\"']?\s?[=:](?:\s|\\[nrt]){{0,8}}\\?[\"']?|Bearer )"
 _LETTERS_AND_DIGITS = r"(?=[\w./+-]*\d)(?=(?:[\d_./+-]*[A-Za-z]){2})[\w./+-]{15,}[\w=]=?"
 _SHAPES = re.compile(
     rf"{_VENDORS_KEY}|(?P<label>{_LABEL}){_LETTERS_AND_DIGITS}|(?P<user>://[^\s/:@]+:)[^\s/@]+(?=@)", re.ASCII

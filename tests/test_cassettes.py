@@ -270,7 +270,7 @@ import os
 def sum_numbers(a: int, b: int):
     "Add."
     key = os.environ['WOLFRAM_KEY']
-    raise OSError(f"401 from https://example.org/v1?q=1&k={key} with sk-ant-api03-Zz9yX8wV7uT6sR5qP4")
+    raise OSError(f"401 from https://example.org/v1?q=1&k={key} with\\nsk-ant-api03-Zz9yX8wV7uT6sR5qP4")
 
 def solve(question):
     sum_numbers(1, 2)
@@ -299,6 +299,8 @@ def test_another_services_key_in_an_exception_reaches_no_file(project, server, m
         ("{'api_key': 'a1b2c3d4e5f6a7b8c9ff'}", "{'api_key': '[secret removed]'}"),
         ("Authorization: Bearer eyJhbGci.OiJIUzI1.NiJ9", "Authorization: Bearer [secret removed]"),
         (r'"keys:\nsk-proj-Abc123Abc123Abc123"', r'"keys:\n[secret removed]"'),
+        (r'"Bad key \u201csk-proj-Abc123Abc123Abc123\u201d"', r'"Bad key \u201c[secret removed]\u201d"'),
+        (r'"token:\r\n  a1b2c3d4e5f6a7b8c9\nnext"', r'"token:\r\n  [secret removed]\nnext"'),
         (r'"{\"token\": \"a1b2c3d4e5f6a7b8c9\"}"', r'"{\"token\": \"[secret removed]\"}"'),
         ("risk-free-rate-of-return-2024-and-after", None),
         ("The secret: 12345678901234567890", None),
