@@ -287,3 +287,14 @@ def test_an_answer_that_is_none_of_the_choices_is_said(project):
     assert "the answer is none of the choices" in warnings(project, record)
     with pytest.raises(HarnessError, match="the answer is none of the choices"):
         load(project, record, choices="choices")
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [{"options": {"temperature": 0.2, "seed": 1}}, {"options": "timed, no calculator"}, {"op_a": 6, "op_b": 7}],
+)
+def test_choices_that_most_answers_have_nothing_to_do_with_change_no_question(project, columns):
+    plain = [{"question": f"What is {n} times 7?", "answer": n * 7} for n in (1, 5, 6)]
+    records = [record | columns for record in plain]
+    assert load(project, *records) == load(project, *plain)
+    assert "not sent to the model" in warnings(project, *records)

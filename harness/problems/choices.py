@@ -174,6 +174,14 @@ def _plainly(text: str) -> str | Decimal:
     return Decimal(text.replace(",", "")) if is_number else text
 
 
+def is_unrelated(answer: Any, choices: Choices) -> bool:
+    """Whether the answer is a number that names no choice in any way, and is part of none."""
+    text = text_of(answer)
+    if not isinstance(_plainly(text), Decimal) or any(text in choice for choice in choices.texts):
+        return False
+    return not any(letters_named(answer, choices, naming) for naming in Naming)
+
+
 def naming_of(answers: list[tuple[Any, Choices]]) -> tuple[Naming, Naming | None]:
     """The way that fits most of a file's answers, and another that could be meant and would change some."""
     named = {naming: [letters_named(answer, choices, naming) for answer, choices in answers] for naming in Naming}

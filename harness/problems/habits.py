@@ -3,10 +3,11 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from harness.problems.answers import Mark, decimal_mark, is_ledger
 from harness.problems.cells import BadValue, decoded, text_of
-from harness.problems.choices import Naming, naming_of, read_choices
+from harness.problems.choices import Choices, Naming, is_unrelated, naming_of, read_choices
 from harness.problems.layout import Row
 from harness.problems.notes import Notes
 from harness.problems.worked import has_box, is_prose
@@ -24,6 +25,7 @@ class Habits:
     mark: Mark
     is_ledger: bool
     naming: Naming
+    choices_are_unrelated: bool
     solutions_are_prose: bool
     solutions_are_answers: bool
 
@@ -33,10 +35,13 @@ def habits_of(rows: list[Row], notes: Notes) -> Habits:
     solutions_are_answers = _solutions_are_answers(rows)
     answer_field = "solution" if solutions_are_answers else "answer"
     answers = [row.fields.get(answer_field) for row in rows]
+    with_choices = _answers_with_choices(rows, answer_field)
+    unrelated = sum(is_unrelated(answer, choices) for answer, choices in with_choices)
     return Habits(
         mark=decimal_mark(answers),
         is_ledger=is_ledger(answers),
-        naming=_naming(rows, answer_field, notes),
+        naming=_naming(with_choices, notes),
+        choices_are_unrelated=2 * unrelated > len(with_choices),
         solutions_are_prose=2 * sum(map(is_prose, solutions)) > len(solutions),
         solutions_are_answers=solutions_are_answers,
     )
@@ -52,12 +57,16 @@ def _solutions_are_answers(rows: list[Row]) -> bool:
     return 2 * sum(bool(re.fullmatch(r"-?\d+(?:\.\d+)?", text)) for text in solutions) > len(solutions)
 
 
-def _naming(rows: list[Row], answer_field: str, notes: Notes) -> Naming:
+def _answers_with_choices(rows: list[Row], answer_field: str) -> list[tuple[Any, Choices]]:
     answers = []
     for row in rows:
         if "choices" in row.fields and answer_field in row.fields:
             with suppress(BadValue):  # reported when its row is read
                 answers.append((decoded(row.fields[answer_field]), read_choices(row.fields["choices"])))
+    return answers
+
+
+def _naming(answers: list[tuple[Any, Choices]], notes: Notes) -> Naming:
     naming, rival = naming_of(answers)
     if rival:
         notes.add(

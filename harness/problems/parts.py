@@ -156,6 +156,9 @@ class PartReader:
         value = self._get("choices")
         if value is None or value in _NO_CHOICES or is_no_value(value):
             return None
+        if self.habits.choices_are_unrelated and not (self.is_turn or "choices" in self.mapped):
+            self._note("the answer is none of the choices in most rows, so the choices are not sent to the model")
+            return None
         try:
             return read_choices(value)
         except BadValue as error:
