@@ -55,6 +55,18 @@ def test_an_instruction_goes_before_its_input(project):
     assert [p.question for p in load(project, *records)] == ["Add them.\n\n2, 3", "Add 2 and 3."]
 
 
+def test_one_instruction_beside_whole_questions_is_a_prompt(project):
+    plain = [{"input": f"What is {n} + 3?", "output": n + 3} for n in (1, 2)]
+    assert load(project, *({"instruction": "Solve it.", **record} for record in plain)) == load(project, *plain)
+    operands = [{"instruction": "Add 3.", "input": str(n), "output": n + 3} for n in (1, 2)]
+    assert [p.question for p in load(project, *operands)] == ["Add 3.\n\n1", "Add 3.\n\n2"]
+
+
+def test_a_link_to_a_passage_is_not_sent(project):
+    (problem,) = load(project, {"question": "q", "answer": 5, "article": "https://example.org/a?b=1"})
+    assert problem.question == "q"
+
+
 @pytest.mark.parametrize(
     "fields", [{"answer": None, "answerable": False}, {"answer": "None", "perturbation_type": "critical thinking"}]
 )

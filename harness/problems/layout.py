@@ -50,7 +50,7 @@ def lay_out(path: Path, records: list[Record], mapped: Mapping[str, str], notes:
     candidates = [name for name in names if name not in passed_over]
     check_columns(path, candidates, mapped)
     choice_columns = _choice_columns(records, candidates, mapped)
-    helpers = published.helper_columns(names, match_columns(candidates, mapped).get("question", ""))
+    helpers = published.helper_columns(names, match_columns(candidates, mapped).get("question", ""), records)
 
     rows = []
     used = set(choice_columns)

@@ -1,14 +1,16 @@
 """Columns of well-known datasets that say how to read another column."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from harness.problems.cells import decoded, is_empty, text_of
 from harness.problems.columns import name_key
+from harness.problems.formats.records import Record
 
 _PLACEHOLDER = re.compile(r"\bnumber(\d{1,3})\b")
 _WORD = re.compile(r"(?<!\S)[^\W\d_]{2,}(?![^\s.,:])")
+_WORDS_OF_A_QUESTION = 2
 _WORDS_OF_A_SOLUTION = 12
 _LONGEST_VALUE = 30
 
@@ -109,11 +111,21 @@ _HELPERS: dict[str, Callable[[dict[str, Any], Any], bool]] = {
 }
 
 
-def helper_columns(names: Iterable[str], question_column: str) -> list[str]:
-    usable = set(_HELPERS)
+def helper_columns(names: list[str], question_column: str, records: list[Record]) -> list[str]:
+    helpers = [name for name in names if name_key(name) in _HELPERS]
+    return [
+        name for name in helpers if name_key(name) != "instruction" or not _is_a_prompt(name, question_column, records)
+    ]
+
+
+def _is_a_prompt(column: str, question_column: str, records: list[Record]) -> bool:
+    """Beside whole questions an instruction is a prompt, and those come from the suite."""
     if name_key(question_column) != "input":
-        usable.remove("instruction")  # beside a whole question it is a prompt, and those come from the suite
-    return [name for name in names if name_key(name) in usable]
+        return True
+    instructions = {text_of(record.values.get(column)) for record in records}
+    inputs = [text_of(record.values.get(question_column)) for record in records]
+    are_sentences = all(len(_WORD.findall(text)) >= _WORDS_OF_A_QUESTION for text in inputs)
+    return len(records) > 1 and len(instructions) == 1 and are_sentences
 
 
 def apply_helpers(fields: dict[str, Any], values: Mapping[str, Any], helpers: list[str]) -> list[str]:

@@ -58,7 +58,7 @@ def is_a_name(value: Any) -> bool:
     """A `table` of `7`, or a `passage` of `p-12.txt`, names the thing and does not hold it."""
     if isinstance(decoded(value), list | dict):
         return False
-    return bool(re.fullmatch(r"[\w./#-]*", text_of(value), re.ASCII))
+    return bool(re.fullmatch(r"[\w./#-]*|https?://\S+", text_of(value), re.ASCII))
 
 
 def passage_text(value: Any) -> str:
