@@ -232,7 +232,7 @@ def _count_unscored(problems: Iterable[Repeats]) -> int:
 
 def was_edited(old: Result, new: Result) -> bool:
     """Results from other tools may not say what was asked. A spared episode was not graded by its answer."""
-    versions = [(old.question, new.question)]
+    versions: list[tuple[object, object]] = [(old.question, new.question)]
     if not new.is_spared:
         versions.append((old.expected, new.expected))
     return any(was is not None and now is not None and was != now for was, now in versions)
