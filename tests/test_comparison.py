@@ -148,6 +148,13 @@ def test_a_spared_problem_is_edited_by_its_question_alone(project):
     assert (pair["edited"], pair["pairable"]) == (["p2"], 2)
 
 
+def test_two_variants_of_a_race_compare_on_what_they_played(project):
+    spared = [{"correct": None, "outcome": "spared"}] * 80
+    run = project.imported("run", {("a", "m", None): marks(0, 20) + spared, ("b", "m", None): marks(20) + spared})
+    assert project.run("compare", run, "--from", "prompt=a", "--to", "prompt=b").startswith("Improved")
+    assert project.run("compare", run, "--from", "prompt=b", "--to", "prompt=a", code=1).startswith("Regressed")
+
+
 def failures(comparison):
     return [failure for variant in comparison["gate"] for failure in variant["failures"]]
 

@@ -62,6 +62,8 @@ def compare(
         context.gate["margin"] = margin
     if strict:
         context.gate["strict"] = True
+    if stored is baseline and any(result.is_spared for result in stored.results):
+        context.gate["min_paired"] = 0  # a race spares problems by design, and takes none out of the suite
     run = Run(_asked_about(stored, baseline, pairing), context, baseline, pairing)
     if stored is not baseline:
         run = stored_beside(run, baseline, pairing, suite)
