@@ -235,3 +235,12 @@ def test_the_next_command_keeps_the_users_options(project):
     options = "harness.toml --out 'my run' --model m --limit 3 --shard 1/1 --concurrency 1 --budget 0"
     output = project.write(sums(4), model=PRICE).run("record", *shlex.split(options), code=3)
     assert output.endswith(f"Next: harness record {options}")
+
+
+@pytest.mark.parametrize(("groups", "code"), [(5, 0), (6, 1)])
+def test_groups_that_are_too_few_to_show_any_fall_are_said_to_be(project, groups, code):
+    base, new = (
+        project.imported(name, {V: [{"correct": correct, "group": n % groups} for n in range(30)]})
+        for name, correct in (("base", True), ("new", False))
+    )
+    assert ("No fall can be shown in only" in project.run("compare", base, new, code=code)) == (code == 0)

@@ -10,6 +10,7 @@ from harness.stats.summary import Unscored
 
 NO_REASON = "no reason was given"
 _MOST_SHOWN = 8
+_FEWEST_GROUPS = 6  # with fewer, even a fall in every one could be chance
 _STATES: dict[str, tuple[str, str]] = {  # of one episode, and of several
     Outcome.STALE: ("is stale", "are stale"),
     Outcome.MISSING: ("is missing", "are missing"),
@@ -51,6 +52,11 @@ def _notes_on_comparison(summary: Summary) -> list[str]:
         )
     if summary.comparison and summary.comparison.variants_added and summary.comparison.variants_removed:
         sentences.append("If one replaces another, compare them, as in --from model=OLD --to model=NEW.")
+    if few := [pair for pair in pairs if pair.groups < _FEWEST_GROUPS <= pair.problems]:
+        sentences.append(
+            f"No fall can be shown in only {count(few[0].groups, 'group')}, however large it is. If the dataset's "
+            '`group` holds topics and not templates, ignore it: columns = { group = "" }.'
+        )
     if any(pair.spared_problems.base for pair in pairs):
         sentences.append("The baseline stopped early. To make it whole, record it again without --until-decided.")
     if summary.gate_failed or any(judgement.accepted for judgement in summary.gate):
