@@ -7,7 +7,7 @@ import pytest
 
 from tests.project import sums
 from tests.runs import V, compared, marks, summary_of
-from tests.server import say, script
+from tests.server import call, say, script
 
 TWO_READINGS = "The price is $68. You save $12."
 PROBLEM = {"id": "-p 1", "question": "What is it?", "answer": 68}
@@ -92,6 +92,16 @@ def test_a_new_grader_grades_the_baseline_too(project, server):
     (project.folder / "harness.toml").rename("other.toml")
     assert "could not be graded again" in project.run("compare", "base", "reports/latest")
     assert "1 grade moved" in project.run("compare", "base", "reports/latest", "--suite", "other.toml")
+
+
+def test_a_baselines_reply_after_a_failed_call_is_graded_again(project, server):
+    project.file("third_grader.py", GRADER)
+    server.model = script(call("divide_numbers", a=2, b=0), "Done.")
+    project.write().run("record", "--out", "base")
+    assert (project.column("outcome", "base"), project.column("cause", "base")) == (["no_answer"], ["bad_call"])
+    server.model = script("Done!")
+    output = project.write(top='grader = "third_grader:grade"').run("record", "--fresh", "--baseline", "base")
+    assert "from 100.0% to 100.0%" in output
 
 
 def unsure(correct, count, reply="Either."):

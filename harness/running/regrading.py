@@ -110,17 +110,18 @@ def _has_replies(stored: Result) -> bool:
 
 def _said(stored: Result) -> list[Said]:
     if not stored.conversation:
-        return [Said(stored.reply or "", int(stored.turns or 0), _ending(stored.outcome, stored.cause))]
+        return [Said(stored.reply or "", int(stored.turns or 0), _ending(stored.outcome, stored))]
     return [
-        Said(turn.reply, turn.last_turn or 0, _ending(turn.outcome, stored.cause))
+        Said(turn.reply, turn.last_turn or 0, _ending(turn.outcome, stored))
         for turn in stored.conversation
         if turn.reply is not None
     ]
 
 
-def _ending(outcome: str | None, cause: str | None) -> str | None:
+def _ending(outcome: str | None, stored: Result) -> str | None:
     """Today's rules may find an answer where the old ones found none, but not in a reply that was never finished."""
-    ended_in_broken_call = outcome == Outcome.NO_ANSWER and cause == Cause.BAD_CALL
+    call_was_never_made = stored.cause == Cause.BAD_CALL and stored.cause_call is None
+    ended_in_broken_call = outcome == Outcome.NO_ANSWER and call_was_never_made
     return outcome if outcome in _UNFINISHED or ended_in_broken_call else None
 
 
