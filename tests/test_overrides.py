@@ -104,6 +104,15 @@ def test_a_baselines_reply_after_a_failed_call_is_graded_again(project, server):
     assert "from 100.0% to 100.0%" in output
 
 
+def test_a_grader_that_raises_on_the_baseline_alone_is_named(project, server):
+    project.file("fourth_grader.py", "def grade(reply, problem): return int(reply) == 4")
+    server.model = script("Four.")
+    project.write().run("record", "--out", "base")
+    server.model = script("4")
+    output = project.write(top='grader = "fourth_grader:grade"').run("record", "--fresh", "--baseline", "base", code=3)
+    assert "on a reply of the baseline, the grader `fourth_grader:grade` raised ValueError" in output
+
+
 def unsure(correct, count, reply="Either."):
     return [{"correct": correct, "unsure": True, "reply": reply, "question": None}] * count
 

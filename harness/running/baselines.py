@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.names import ProblemKey, VariantKey
+from harness.outcomes import Outcome
 from harness.results import Result
 from harness.running.assessor import judge_of
 from harness.running.judging import Judge
@@ -34,7 +35,14 @@ def beside(results: Sequence[Result], context: Context, baseline: Run, pairing: 
     twins = {result.key: result for result in results}
     regraded = [regrader.regraded(stored, twins.get(stored.key)) for stored in baseline.results]
     moved = sum(old.correct != new.correct for old, new in zip(baseline.results, regraded, strict=True))
-    return Run(results, replace(context, regraded=moved), Run(regraded, baseline.context), pairing)
+    warnings = list(dict.fromkeys([*context.warnings, *_grader_failures(regraded)]))
+    return Run(results, replace(context, regraded=moved, warnings=warnings), Run(regraded, baseline.context), pairing)
+
+
+def _grader_failures(baseline: Sequence[Result]) -> list[str]:
+    """The first one. It leaves a whole baseline incomplete, and no other line of the report says why."""
+    errors = [result.error for result in baseline if result.outcome == Outcome.GRADER_ERROR]
+    return [f"on a reply of the baseline, {error}" for error in errors[:1]]
 
 
 def stored_beside(run: Run, baseline: Run, pairing: Pairing, suite: Path | None) -> Run:

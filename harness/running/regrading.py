@@ -54,8 +54,7 @@ class Regrader:
             result.cause = result.cause_call = result.cause_step = result.cause_detail = None
         if verdict and self._assessor and result.tool_calls is not None:
             _score_again(self._assessor, result, problem, replies, verdict)
-            return self._assessor.sealed(result)
-        return result.seal()
+        return self._assessor.sealed(result) if self._assessor else result.seal()
 
 
 def problems_in(results: list[Result]) -> dict[ProblemKey, Problem]:
