@@ -34,6 +34,14 @@ def test_an_unsure_grade_is_listed_with_the_command_that_overrules_it(project, s
     assert project.run("show", "--unsure") == "No grade is unsure."
 
 
+def test_of_a_conversation_the_listing_shows_the_turn_that_decides(project):
+    turns = [
+        {"question": "q", "reply": reply, "correct": reply == "First.", "unsure": True} for reply in ("First.", "Next.")
+    ]
+    run = project.imported("run", {V: [{"correct": False, "unsure": True, "conversation": turns}]})
+    assert "reply: Next. graded wrong" in project.run("show", "--unsure", "--run", run)
+
+
 def test_an_override_lapses_with_the_reply_and_still_holds_for_the_baseline(project, server):
     server.model = script("Nine.")
     project.write().run("record", "--out", "base")

@@ -28,7 +28,8 @@ def unsure_text(results: list[Result], run: Path | None) -> str:
 
 
 def _unsure_entry(result: Result, run: Path | None) -> str:
-    graded = next((turn for turn in result.conversation or [] if turn.unsure), result)
+    deciding = [turn for turn in result.conversation or [] if turn.unsure and turn.correct == result.correct]
+    graded = deciding[0] if deciding else result
     reply = " ".join((graded.reply or "").split())
     lines = [
         f"{result.dataset}/{result.problem}, repeat {result.repeat}: {result.variant.name}",
