@@ -275,3 +275,31 @@ def test_our_own_cassettes_score_as_they_replay(project, server):
     project.run("score", "cassettes", "--dataset", "data.jsonl")
     assert project.rows() == project.rows("recorded")
     assert set(project.column("outcome")) == {"answered", "turn_limit"}
+
+
+def test_an_override_goes_to_the_suite_that_scored_the_logs(project):
+    project.file("other.toml", 'overrides = "ours.jsonl"\n' + project.read("harness.toml"))
+    write_log(project, solves(SIX, 6, 8))
+    score(project, "--suite", "other.toml")
+    project.run("override", "six", "--correct")
+    score(project, "--suite", "other.toml")
+    assert lines(project, "correct", "graded_by") == [(True, "override")]
+
+
+def test_logs_of_one_dataset_neither_empty_nor_replace_the_baseline_of_two(project, server):
+    server.model = script("42")
+    project.file("more.jsonl", project.read("data.jsonl").replace("What", "And what"))
+    project.file("harness.toml", project.read("harness.toml").replace('"data.jsonl"', '"data.jsonl", "more.jsonl"'))
+    project.run("record", "--out", "base")
+    write_log(project, solves(SIX, 6, 7))
+    assert "1 removed problem" in score(project, "--suite", "harness.toml", "--baseline", "base")
+    assert "only a part of the suite" in score(project, "--suite", "harness.toml", "--out", "base", code=2)
+
+
+def test_a_baseline_is_kept_where_a_log_is_damaged(project):
+    write_log(project, solves(SIX, 6, 7))
+    write_log(project, solves(NINE, 9, 9), "logs/b.json")
+    score(project, "--out", "base")
+    project.file("logs/b.json", '{"interactions": [')
+    assert "the baseline in base is kept" in score(project, "--out", "base", code=2)
+    assert project.column("problem", "base") == ["nine", "six"]

@@ -42,11 +42,11 @@ def score(
     from harness.logs.scoring import Options, score_logs
     from harness.reports import logs
     from harness.reports.terminal import print_wrapped
+    from harness.running.assembling import with_rules_of
     from harness.running.baselines import stored_beside
     from harness.running.saving import save
     from harness.runs.git import open_run
-    from harness.runs.guarding import check_apart
-    from harness.runs.overrides import read_overrides
+    from harness.runs.guarding import baseline_in, check_apart
     from harness.stats.context import Context
     from harness.stats.pairing import Pairing
     from harness.stats.run import Run
@@ -63,14 +63,15 @@ def score(
     scored = score_logs(list(paths), dataset, Options(suite=loaded, **given))
     if not scored.results:
         raise HarnessError(logs.nothing_to_score(scored))
+    if scored.contents.damaged and baseline_in(out):
+        raise HarnessError(f"the baseline in {out} is kept, since a log is damaged. {scored.contents.damaged[0]}")
     context = Context(
         prompts={name: texts[0] for name, texts in scored.prompts.items()},
         warnings=logs.warnings(scored),
     )
     if loaded:
-        context.gate = loaded.settings.gate.model_dump(exclude_defaults=True)
-        context.grader = loaded.settings.grader
-        context.overrides = {digest: each.correct for digest, each in read_overrides(loaded.overrides).items()}
+        context = with_rules_of(loaded, context)
+        context.scope.datasets = [scored.results[0].dataset] if len(loaded.datasets) > 1 else []
     run = Run(scored.results, context)
     if earlier:
         run = stored_beside(run, earlier, pairing, suite)

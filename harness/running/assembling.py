@@ -19,16 +19,23 @@ from harness.suite.plan import Plan, Selection
 
 
 def context_of(suite: Suite, planned: Plan, selection: Selection) -> Context:
-    settings = suite.settings
     filters_variants = len(planned.variants) < len(suite.variants)
-    return Context(
+    context = Context(
         prompts={variant.prompt: variant.prompt_text for variant in planned.variants},
-        gate=settings.gate.model_dump(exclude_defaults=True),
         shard=list(selection.shard) if selection.shard else None,
         warnings=planned.warnings,
         scope=Scope(list(selection.datasets), list(selection.tags), planned.capped, filters_variants),
         prompts_were_sent=suite.agent_has_the_prompt,
-        grader=settings.grader,
+    )
+    return with_rules_of(suite, context)
+
+
+def with_rules_of(suite: Suite, context: Context) -> Context:
+    """How the suite grades and gates, and where it is."""
+    return replace(
+        context,
+        gate=suite.settings.gate.model_dump(exclude_defaults=True),
+        grader=suite.settings.grader,
         overrides={digest: override.correct for digest, override in read_overrides(suite.overrides).items()},
         suite=None if suite.path.resolve() == Path("harness.toml").resolve() else suite.path.as_posix(),
     )
