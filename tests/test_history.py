@@ -127,6 +127,16 @@ def test_a_prompt_in_the_agents_own_file_has_a_history_of_the_agents_replies(pro
     ]
 
 
+def test_an_answer_through_a_tool_is_not_taken_for_the_turn_limit(project, server):
+    server.model = lambda chat: [call("final_answer", value=1)]
+    through_a_tool = OWN_PROMPT.replace('reply["output"][0]["content"][0]["text"]', "1")
+    project.file("mine.py", through_a_tool.replace("PROMPT", "Old."))
+    project.write(sums(1), tables='[agent]\nfunction = "mine:solve"').run("record")
+    shutil.rmtree(project.folder / "cassettes/.recording")
+    project.file("mine.py", through_a_tool.replace("PROMPT", "The new one."))
+    assert standings(project) == [("Old.", None)]
+
+
 def test_nothing_recorded_is_an_empty_history(project):
     assert project.write().run("history") == "Nothing is recorded yet. Next: harness record"
     assert history(project)["versions"] == []

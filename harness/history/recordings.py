@@ -9,7 +9,7 @@ from harness.logs.history import Kind, history_of
 from harness.names import VariantKey
 from harness.running.shelf import Shelf
 from harness.suite.load import Suite
-from harness.suite.plan import Episode
+from harness.suite.plan import USUAL_TURN_LIMIT, Episode
 from harness.traffic.cassette import Cassette, CorruptCassette, parse_cassette
 from harness.traffic.exchange import Exchange
 from harness.traffic.folder import cassette_name, is_the_fixtures, repeat_of
@@ -100,9 +100,14 @@ class Recordings:
             if _ends_an_answer(exchange)
         ]
         hit_turn_limit = not _ends_an_answer(last)
-        return Recording(
-            exchanges, name, self._variant(name), self._sent_prompt(first), questions, replies, hit_turn_limit
-        )
+        # A user's agent may answer through a tool, so its traffic alone does not tell how it ended.
+        finished = not (hit_turn_limit and self._suite.settings.agent.is_users and not self._is_long(exchanges))
+        variant, text = self._variant(name), self._sent_prompt(first)
+        return Recording(exchanges, name, variant, text, questions, replies, hit_turn_limit, finished)
+
+    def _is_long(self, exchanges: list[Exchange]) -> bool:
+        """Enough to have reached the turn limit."""
+        return len(exchanges) >= (self._suite.settings.max_turns or USUAL_TURN_LIMIT)
 
     def _variant(self, name: str) -> VariantKey:
         model, prompt, effort = folders = _folders(name)

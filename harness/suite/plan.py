@@ -17,7 +17,7 @@ from harness.suite.order import sample
 from harness.suite.settings import DatasetTable
 from harness.traffic.folder import cassette_name
 
-_USUAL_TURN_LIMIT = 15
+USUAL_TURN_LIMIT = 15
 
 
 class Episode(NamedTuple):
@@ -131,7 +131,7 @@ def turn_limit(suite: Suite, problem: Problem) -> int:
         return suite.settings.max_turns
     lengths = [len(parse_solution(part.solution).steps) for part in problem.parts if part.solution]
     steps = max(lengths, default=len(problem.expected_tools or ()))
-    return max(_USUAL_TURN_LIMIT, steps * 3 // 2)
+    return max(USUAL_TURN_LIMIT, steps * 3 // 2)
 
 
 def _turn_limit_warnings(suite: Suite, problems: list[Problem]) -> list[str]:
