@@ -72,6 +72,7 @@ import pytest
 def test_graded(harness_episode, answer, correct):
     result = harness_episode("What is 2 + 2?", answer)
     assert (result["correct"], result["error"], result["sequence"]) == (correct, None, "sum_numbers")
+    assert bool(result["cause"]) == (correct is False)
 
 class TestTwice:
     def test_graded(self, harness_episode):

@@ -60,7 +60,7 @@ def score(result: Result, problem: Problem, transcript: Transcript, verdict: Ver
     result.sequence = sequences.sequence_of(transcript.calls)
     result.trace = [trace_of(call) for call in flow.calls]
     result.answer_from_tool = is_answer_from_tool(attempts)
-    if result.correct:
+    if result.correct is not False:
         return None
 
     failed = attempts[(result.failed_turn or 1) - 1]
