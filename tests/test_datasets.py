@@ -339,6 +339,12 @@ def test_generators_cover_their_kinds(project):
     )
 
 
+def test_the_projects_own_problems_are_what_their_commands_make(project):
+    options = ["--count", 12, "--seed", 20, "--difficulty", "1-5"]
+    halves = [project.raw("generate", family, *options).stdout_bytes for family in ("chains", "word-problems")]
+    assert b"".join(halves) == (ROOT / "datasets/arithmetic.jsonl").read_bytes()
+
+
 @pytest.mark.parametrize("name", COMMITTED)
 def test_committed_datasets_are_what_their_commands_make(project, name):
     assert project.raw("generate", *COMMITTED[name]).stdout_bytes == (ROOT / "datasets" / f"{name}.jsonl").read_bytes()
