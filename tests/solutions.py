@@ -13,20 +13,22 @@ from tests import routes
 from tests.shared import DATA, read_lines
 
 _PROGRAM = re.compile(r"```python\n(.*?)```\s*```output\n(.*?)```", re.DOTALL)
+_QUARTERS = {"development": (0, 1, 2), "held-out": (3,)}
 
 
 def solutions(name, part):
-    """(problem, line) for the `development` or the `held-out` half of a file. A question is in one half only."""
-    lines = [line for line in read_lines(DATA / "steps" / f"{name}.jsonl") if _part_of(line["question"]) == part]
+    """(problem, line) for the `development` or the `held-out` part of a file. A question is in one part only."""
+    lines = read_lines(DATA / "steps" / f"{name}.jsonl")
+    lines = [line for line in lines if quarter_of(line["question"]) in _QUARTERS[part]]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "gsm8k.jsonl")
         path.write_text("".join(json.dumps(_as_gsm8k(n, line)) + "\n" for n, line in enumerate(lines)))
         return list(zip(load_problems(path, {}), lines, strict=True))
 
 
-def _part_of(question):
-    first_byte = hashlib.sha256(question.strip().encode()).digest()[0]
-    return "held-out" if first_byte % 2 else "development"
+def quarter_of(question):
+    digest = hashlib.sha256(question.strip().encode()).digest()
+    return 2 * (digest[0] % 2) + digest[1] % 2
 
 
 def _as_gsm8k(number, line):

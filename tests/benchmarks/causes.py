@@ -1,6 +1,6 @@
 """How often the call at fault is found: in real solutions that teachers marked, and where a fault was planted.
 
-The real solutions are split by question. The rules were made on the development half, so report the held-out one.
+The real solutions are split by question. The rules were made on three quarters, so report the held-out one.
 """
 
 import gc
@@ -109,7 +109,7 @@ def long_episode_ms(seed):
 
 
 def report_real_solutions(part):
-    print(f"Real solutions, the {part} half")
+    print(f"Real solutions, the {part} part")
     for label, play in (("the six tools", solutions.with_six_tools), ("a calculator", solutions.with_a_calculator)):
         print(f"  with {label}")
         print(f"    the call at fault is in the teacher's step: {agreement_with_teachers(play, part)}")
