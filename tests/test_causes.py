@@ -20,6 +20,18 @@ def test_a_value_reached_by_chance_earns_no_route():
     assert statuses(row) == ["other_route", "other_route", "wrong_step", "follows_fault"]
 
 
+def test_a_wrong_answer_that_equals_a_value_on_the_way_has_to_earn_it():
+    problem = Problem("p", "For 12 months, 1200 come in and 900 go out.", "3600", "1200 * 12 - 900 * 12")
+    row = episode(problem, tools("1200 + 900", "2100 * 12", "900 * 12", "25200 - 10800"), 14400)
+    assert place(row) == ("wrong_step", 1, None)
+
+
+def test_a_value_on_the_way_may_be_reached_by_another_route():
+    problem = Problem("p", "Add 125 and 378, times 12, less 7.", "6029", "(125 + 378) * 12 - 7")
+    row = episode(problem, tools("125 * 12", "378 * 12", "1500 + 4536"), 6036)
+    assert place(row) == ("stopped_early", None, None)
+
+
 def test_a_skipped_step_is_named_at_the_call_that_skips_it():
     problem = Problem("p", "Of 10000, 2000 go, then half and 1000.", "2000", "10000 - 2000 - (10000 / 2 + 1000)")
     row = episode(problem, tools("10000 / 2", "5000 + 1000", "10000 - 6000"), 4000)

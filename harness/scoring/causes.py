@@ -133,11 +133,11 @@ def _stopped_early(attempt: Attempt, wanted: list[Real]) -> Finding | None:
         return None
 
     on_the_way = [node.value for node in route.solution.steps if not is_stated(node.value, wanted)]
-    unexplained = [number for number in wrong if not any(is_stated(value, [number]) for value in on_the_way)]
-    pieces = [_piece_stated(attempt, number) for number in unexplained]
-    if None in pieces:
+    pieces = [step for step in attempt.steps if step.operator and step.status == "other_route"]
+    sound = on_the_way + [piece.value for piece in pieces]
+    if not all(any(is_stated(value, [number]) for value in sound) for number in wrong):
         return None
-    if pieces and (piece := pieces[0]):
+    if piece := next((piece for piece in pieces if is_stated(piece.value, wrong)), None):
         start = first_omission(piece, attempt)
         due = skipped(route, attempt.steps, start)
         return findings.StoppedEarly(attempt.extracted, due, call=attempt.call_of(start), step=start)
@@ -156,13 +156,6 @@ def _went_past(due: Node, attempt: Attempt, route: Route) -> Step | None:
 
 def _states(number: Real, value: Real) -> bool:
     return same_number(number, value) or (is_rounding(number, value) and (number < 0) == (value < 0))
-
-
-def _piece_stated(attempt: Attempt, number: Real) -> Step | None:
-    for step in attempt.steps:
-        if step.operator and step.status == "other_route" and is_stated(step.value, [number]):
-            return step
-    return None
 
 
 def _undecided(attempt: Attempt) -> Finding:

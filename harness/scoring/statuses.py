@@ -42,7 +42,7 @@ def _mark_arrivals(attempt: Attempt, route: Route) -> None:
 
     vouched_for: set[Step | None] = set()
     for step in reversed(attempt.steps):
-        gives_a_step = step.reaches and not (is_wrong and _may_be_chance(step))
+        gives_a_step = step.reaches and not (is_wrong and _may_be_chance(step, attempt))
         if gives_a_step or step in vouched_for or gives_the_answer(step) or _was_due_to_arrive(step, route):
             step.status = "step" if step.reaches else "other_route"
             for operand in step.operands:
@@ -54,9 +54,15 @@ def _was_due_to_arrive(step: Step, route: Route) -> bool:
     return step.correct_value is not None and size_of(step.correct_value) in route.steps
 
 
-def _may_be_chance(step: Step) -> bool:
-    """`12 - 4` gives the value of `2 * 4`, and is no way to work it out."""
-    return not step.is_as_written and step.size <= _LARGEST_COINCIDENCE and step.size == int(step.size)
+def _may_be_chance(step: Step, attempt: Attempt) -> bool:
+    """`12 - 4` gives the value of `2 * 4`, and is no way to work it out.
+
+    A wrong answer is in doubt at any size: to count a term twice, or not at all, often gives a value on the way.
+    """
+    if step.is_as_written:
+        return False
+    is_small = step.size <= _LARGEST_COINCIDENCE and step.size == int(step.size)
+    return is_small or is_stated(step.value, attempt.stated)
 
 
 class _Judge:
