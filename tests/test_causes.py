@@ -46,6 +46,13 @@ def test_a_route_that_never_gets_back_is_marked_where_it_left():
     assert "has gone wrong by call 2: 20 - 15" in row["cause_detail"]
 
 
+@pytest.mark.parametrize(("last", "reply", "cause"), [([], 10, "stopped_early"), (["80 / 10"], 8, "wrong_step")])
+def test_pieces_that_never_arrive_are_marked_at_the_first(last, reply, cause):
+    problem = Problem("p", "A plot is 3 + 2 by 2 + 2. How many fit in 80?", "4", "80 / ((3 + 2) * (2 + 2))")
+    row = episode(problem, tools("2 * 3", "2 * 2", "6 + 4", *last), reply)
+    assert place(row) == (cause, 1, None)
+
+
 @pytest.mark.parametrize(
     ("problem", "steps", "reply"),
     [

@@ -87,8 +87,8 @@ def _sentence(finding: Finding) -> str:
         case findings.StoppedEarly(None, due):
             return "the calls were sound, but it stopped and gave no answer" + _due("goes on with", due)
         case findings.StoppedEarly(stated, due, step=Step() as step):
-            done = f"{_place(finding)}: {describe_operation(step)} leaves a step out, and the reply gives {stated}"
-            return done + _due("has", due)
+            done = f"{_place(finding)}: {describe_operation(step)} leads to the reply's {stated}"
+            return f"{done}, which leaves a step out" + _due("has", due)
         case findings.StoppedEarly(stated, due):
             return f"the reply gives {stated}, a value on the way to the answer" + _due("goes on with", due)
         case findings.PartOfAnswer(stated, missing):

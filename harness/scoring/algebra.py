@@ -90,13 +90,6 @@ class Algebra:
         whole = self._of_step[node]
         return any(sorted(formula) in (sorted(whole), sorted(_negated(whole))) for formula in self._formulas_of(step))
 
-    def completes_a_sum(self, step: Step) -> bool:
-        """Whether it adds up all the terms of a step of the solution, as `a·c + b·c` does those of `a + b`."""
-        if step.operator not in ("+", "-"):
-            return False
-        pairs = product(self._formulas_of(step), self._of_step.values())
-        return any(len(formula) == len(whole) and _is_part(whole, formula) for formula, whole in pairs)
-
     def has_wrong_operator(self, step: Step) -> bool:
         """Whether the opposite operation on the same numbers would be a piece of the solution."""
         opposite = _OPPOSITES.get(step.operator or "")

@@ -6,7 +6,7 @@ from harness.scoring import findings
 from harness.scoring.answers import is_within, wanted_values
 from harness.scoring.attempt import Attempt
 from harness.scoring.due import skipped
-from harness.scoring.faults import first_fault, first_omission, next_due
+from harness.scoring.faults import first_fault, next_due, where_it_left
 from harness.scoring.findings import Finding
 from harness.scoring.numbers import is_rounding, is_stated, same_number, size_of
 from harness.scoring.route import Route
@@ -138,7 +138,7 @@ def _stopped_early(attempt: Attempt, wanted: list[Real]) -> Finding | None:
     if not all(any(is_stated(value, [number]) for value in sound) for number in wrong):
         return None
     if piece := next((piece for piece in pieces if is_stated(piece.value, wrong)), None):
-        start = first_omission(piece, attempt)
+        start = where_it_left(piece, attempt)
         due = skipped(route, attempt.steps, start)
         return findings.StoppedEarly(attempt.extracted, due, call=attempt.call_of(start), step=start)
     due = next_due(attempt)

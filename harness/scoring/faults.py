@@ -29,8 +29,8 @@ def first_fault(attempt: Attempt, wanted: list[Real]) -> Finding | None:
     return None
 
 
-def detour_to(step: Step, attempt: Attempt) -> list[Step]:
-    """The partial steps that lead to this one, in order, and then itself.
+def where_it_left(step: Step, attempt: Attempt) -> Step:
+    """The first of the pieces that this step builds on, or else the step itself.
 
     To leave out a term or a factor gives a piece of the solution, so a piece that stays one is in doubt.
     """
@@ -38,13 +38,7 @@ def detour_to(step: Step, attempt: Attempt) -> list[Step]:
     for later in reversed(attempt.steps):
         if later in detour:
             detour.update(each.origin for each in later.operands if each.origin and each.origin.is_partial)
-    return [each for each in attempt.steps if each in detour]
-
-
-def first_omission(piece: Step, attempt: Attempt) -> Step:
-    """Where a piece lost what it lacks: where it did a step of the solution with another number, or else began."""
-    detour = detour_to(piece, attempt)
-    return next((step for step in detour if swaps(step, _left_before(step, attempt))), detour[0])
+    return min(detour, key=attempt.steps.index)
 
 
 def next_due(attempt: Attempt, before_call: int | None = None) -> Node | None:
@@ -61,7 +55,7 @@ def _left_before(step: Step, attempt: Attempt) -> list[Node]:
 
 
 def _wrong_step(attempt: Attempt, call: TracedCall, step: Step) -> Finding:
-    start = detour_to(step, attempt)[0]
+    start = where_it_left(step, attempt)
     if step.has_wrong_operator or start.call_number == call.number:
         return WrongStep(nearest(step, _left_before(step, attempt)), call=call, step=step)
     due = nearest(start, _left_before(start, attempt))

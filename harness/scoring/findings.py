@@ -136,7 +136,7 @@ class WrongSign(Finding):
 
 @dataclass
 class StoppedEarly(Finding):
-    """It has a `step` where the value stated is only a piece of a step of the solution."""
+    """It has a `step` where the value stated leaves out a step of the solution: the first that leads to it."""
 
     cause = Cause.STOPPED_EARLY
     stated: str | None

@@ -116,7 +116,7 @@ class _Judge:
         if _changes_nothing(step):
             return "other_route"
         if self._algebra.is_piece(step):
-            step.is_partial = not self._algebra.completes_a_sum(step)
+            step.is_partial = True
             return "other_route"
         if any(operand.source == "nowhere" for operand in step.operands):
             return "wrong_operand"
