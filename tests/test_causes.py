@@ -46,10 +46,10 @@ def test_a_route_that_never_gets_back_is_marked_where_it_left():
     assert "has gone wrong by call 2: 20 - 15" in row["cause_detail"]
 
 
-@pytest.mark.parametrize(("last", "reply", "cause"), [([], 10, "stopped_early"), (["80 / 10"], 8, "wrong_step")])
+@pytest.mark.parametrize(("last", "reply", "cause"), [([], 20, "stopped_early"), (["20 - 110"], -90, "wrong_step")])
 def test_pieces_that_never_arrive_are_marked_at_the_first(last, reply, cause):
-    problem = Problem("p", "A plot is 3 + 2 by 2 + 2. How many fit in 80?", "4", "80 / ((3 + 2) * (2 + 2))")
-    row = episode(problem, tools("2 * 3", "2 * 2", "6 + 4", *last), reply)
+    problem = Problem("p", "A plot is 3 + 2 by 4 + 7. How many fit in 110?", "2", "110 / ((3 + 2) * (4 + 7))")
+    row = episode(problem, tools("3 * 4", "2 * 4", "12 + 8", *last), reply)
     assert place(row) == (cause, 1, None)
 
 
@@ -78,6 +78,17 @@ def test_a_fault_that_the_reply_builds_on_comes_before_running_past_the_answer()
 def test_the_other_half_is_no_coincidence():
     problem = Problem("p", "Half of 12 birds are sold, and 5 cats stay.", "11", "12 / 2 + 5")
     assert place(episode(problem, tools("12 / 2", "12 - 6", "6 - 5"), 1)) == ("wrong_step", 3, None)
+
+
+def test_a_wrong_operator_is_not_excused_by_giving_one_of_its_numbers():
+    problem = Problem("p", "Buy 3 at 10 and 3 at 5.", "45", "3 * 10 + 3 * 5")
+    assert place(episode(problem, tools("10 * 3", "5 * 3", "30 - 15"), 15)) == ("wrong_step", 3, None)
+
+
+@pytest.mark.parametrize(("solution", "step"), [("2 * 8 + 5", "8 + 8"), ("8 + 8 + 5", "2 * 8"), ("8 + 8 + 5", "8 * 2")])
+def test_to_double_is_to_add_a_number_to_itself(solution, step):
+    problem = Problem("p", "A pair of bags hold 8 each, and 5 are loose.", "21", solution)
+    assert statuses(episode(problem, tools(step, "16 - 5"), 11)) == ["step", "wrong_step"]
 
 
 @pytest.mark.parametrize("slip", [-2, 2, -10, -1, -13])

@@ -86,9 +86,13 @@ class Algebra:
         return bool(pieces)
 
     def gives(self, step: Step, node: Node) -> bool:
-        """Whether the step is this step of the solution, rearranged."""
+        """Whether the step is this step of the solution, rearranged. `a + a` is as good as `2 * a`."""
+        formulas = list(self._formulas_of(step))
+        if doubled := _doubled_by(step):
+            for once in self._readings(doubled):
+                formulas += [once + once, [term.times(Term(1, (2,))) for term in once]]
         whole = self._of_step[node]
-        return any(sorted(formula) in (sorted(whole), sorted(_negated(whole))) for formula in self._formulas_of(step))
+        return any(sorted(formula) in (sorted(whole), sorted(_negated(whole))) for formula in formulas)
 
     def has_wrong_operator(self, step: Step) -> bool:
         """Whether the opposite operation on the same numbers would be a piece of the solution."""
@@ -170,6 +174,15 @@ class Algebra:
         positive = _signed(formula, value)
         if positive not in formulas and len(formulas) < _MOST_FORMULAS:
             formulas.append(positive)
+
+
+def _doubled_by(step: Step) -> Operand | None:
+    left, right = step.operands[0], step.operands[-1]
+    if step.operator == "+" and left.value == right.value:
+        return left
+    if step.operator == "*" and 2 in (left.value, right.value):
+        return right if left.value == 2 else left
+    return None
 
 
 def _combine(operator: str, left: Formula, right: Formula, right_value: Real) -> Formula | None:

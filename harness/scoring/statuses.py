@@ -94,9 +94,7 @@ class _Judge:
                     step.status = status
 
     def _has_earned(self, step: Step, node: Node) -> bool:
-        """By algebra, or as the twin of a step that was done: after `12 / 2`, `12 - 6` is the other half."""
-        has_twin = any(each.size == step.size and each.origin and each.origin.reaches for each in step.operands)
-        return step.operator is None or has_twin or self._algebra.gives(step, node)
+        return step.operator is None or _is_the_other_half(step) or self._algebra.gives(step, node)
 
     def _status_of(self, step: Step) -> Status | None:
         if step.correct_value is not None:
@@ -154,6 +152,14 @@ class _Judge:
 
     def _is_of_unknown_worth(self, operand: Operand) -> bool:
         return operand.origin is not None and operand.origin.status is None and not self._algebra.knows(operand)
+
+
+def _is_the_other_half(step: Step) -> bool:
+    """As `12 - 6` after `12 / 2`, which the algebra misses since it cancels nothing."""
+    whole, half = step.operands[0], step.operands[-1]
+    if step.operator != "-" or half.size != step.size or half.origin is None or half.origin.reaches is None:
+        return False
+    return any(operand.size == whole.size for operand in half.origin.operands)
 
 
 def _changes_nothing(step: Step) -> bool:
