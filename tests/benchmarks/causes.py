@@ -7,7 +7,9 @@ import gc
 import math
 import random
 import time
-from collections import Counter
+from collections import Counter, defaultdict
+from itertools import chain
+from statistics import fmean, quantiles
 from typing import NamedTuple
 
 from harness.problems.problem import Problem
@@ -40,14 +42,18 @@ def has_fault(row):
 
 
 def agreement_with_teachers(play, part):
+    return Tally.of(teachers_steps_found(play, part))
+
+
+def teachers_steps_found(play, part):
     marks = []
     for problem, line in solutions.solutions("teacher_labelled", part):
         transcript, step_of_call = play(line)
         marks.append(step_of_call.get(scored(problem, transcript)["cause_call"]) == line["first_wrong"])
-    return Tally.of(marks)
+    return marks
 
 
-def agreement_of_a_plain_rule(part):
+def teachers_steps_found_by_a_plain_rule(part):
     """For comparison: the first step whose value is not in the reference solution, or else the last."""
     marks = []
     for problem, line in solutions.solutions("teacher_labelled", part):
@@ -56,7 +62,18 @@ def agreement_of_a_plain_rule(part):
         calls = solutions.with_a_calculator(line)[0].calls
         strays = [call for call in calls if call.failed or not any(math.isclose(abs(call.result), v) for v in values)]
         marks.append((strays[0] if strays else calls[-1]).turn == line["first_wrong"])
-    return Tally.of(marks)
+    return marks
+
+
+def interval(marks, part):
+    """95%, for the mean. Whole questions are resampled, since the marks on one question are much alike."""
+    by_question = defaultdict(list)
+    for (problem, _), mark in zip(solutions.solutions("teacher_labelled", part), marks, strict=True):
+        by_question[problem.question].append(mark)
+    groups, rng = list(by_question.values()), random.Random(0)
+    means = [fmean(chain.from_iterable(rng.choices(groups, k=len(groups)))) for _ in range(4000)]
+    low, *_, high = quantiles(means, n=40)
+    return f"{low:.0%} to {high:.0%}, on {len(groups)} questions"
 
 
 def played(name, play, part):
@@ -110,12 +127,16 @@ def long_episode_ms(seed):
 
 def report_real_solutions(part):
     print(f"Real solutions, the {part} part")
+    plain = teachers_steps_found_by_a_plain_rule(part)
+    print(f"  a plain rule finds the teacher's step: {Tally.of(plain)}, {interval(plain, part)}")
     for label, play in (("the six tools", solutions.with_six_tools), ("a calculator", solutions.with_a_calculator)):
         print(f"  with {label}")
-        print(f"    the call at fault is in the teacher's step: {agreement_with_teachers(play, part)}")
+        found = teachers_steps_found(play, part)
+        gains = [ours - other for ours, other in zip(found, plain, strict=True)]
+        print(f"    the call at fault is in the teacher's step: {Tally.of(found)}, {interval(found, part)}")
+        print(f"    its lead over the plain rule: {fmean(gains):.1%}, {interval(gains, part)}")
         print(f"    right episodes with a call marked as at fault: {right_episodes_blamed(play, part)}")
         print(f"    wrong episodes whose cause is `other`: {wrong_episodes_unexplained(play, part)}")
-    print(f"  the first value that is not in the reference is the teacher's step: {agreement_of_a_plain_rule(part)}")
     print(f"  programs whose steps are read and scored: {programs_read(part)}")
 
 
