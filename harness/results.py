@@ -197,6 +197,7 @@ LATER_FIELDS = (
     *("conversation", "failed_turn", "cause_step", "last_turn_tokens", "scorer_errors"),
 )
 _FIELD_NAMES = frozenset(FIELDS)
+_FIRST_FIELD_NAMES = _FIELD_NAMES.difference(LATER_FIELDS)
 _values_of = attrgetter(*FIELDS)
 
 
@@ -208,6 +209,11 @@ def _plain(part: Call | CallTrace | StepTrace | QuestionGrade) -> dict[str, Any]
 
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=_plain).encode
+
+
+def column_of_own(name: str) -> str:
+    """A user's score may be older than the field that now has its name."""
+    return f"own_{name}" if name in LATER_FIELDS else name
 
 
 class BadResult(ValueError):
@@ -222,6 +228,8 @@ def parse_result(line: str) -> Result:
         given = None
     if not isinstance(given, dict):
         raise BadResult("this line is not a JSON object")
+    if "graded_by" not in given and given.keys() >= _FIRST_FIELD_NAMES:  # the first release wrote it
+        given = {column_of_own(name): value for name, value in given.items()}
     ours = {name: value for name, value in given.items() if name in _FIELD_NAMES}
     try:
         result = _reader().validate_python(ours)

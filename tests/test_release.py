@@ -53,6 +53,15 @@ def test_a_released_run_opens_whole(released, stored, code):
         assert after["means"].items() >= before["means"].items()
 
 
+@pytest.mark.parametrize("name", ["unsure", "tolerance", "conversation"])
+def test_a_released_score_whose_name_is_now_a_field_stays_the_users(released, name):
+    means = released.summary("run")["variants"][0]["means"]
+    released.file("renamed/results.jsonl", released.read("run/results.jsonl").replace('"brief":', f'"{name}":'))
+    released.run("report", "renamed")
+    first = released.summary("renamed")["variants"][0]
+    assert (first["means"][f"own_{name}"], first["unsure"]) == (means["brief"], 0)
+
+
 def test_a_program_written_for_the_release_runs(released):
     ended = subprocess.run([sys.executable, "program.py"], capture_output=True, text=True)
     assert ended.stdout.endswith("All was as in the release.\n"), ended.stdout[-2000:] + ended.stderr[-3000:]

@@ -8,7 +8,7 @@ from typing import Any
 
 from harness.errors import HarnessError
 from harness.references import resolve
-from harness.results import FIELDS, LATER_FIELDS, Result
+from harness.results import FIELDS, Result, column_of_own
 
 
 def load_function(kind: str, reference: str, folder: Path) -> Callable[..., Any]:
@@ -36,15 +36,10 @@ class Scorer:
         except (Exception, SystemExit) as error:
             failure = f"{type(error).__name__}: {error}"[:300]
             result.scorer_errors = {**(result.scorer_errors or {}), self._reference: failure}
-            result.own_scores.setdefault(_column(self._name), None)
+            result.own_scores.setdefault(column_of_own(self._name), None)
             return
         for name, score in scores.items():
-            column = _column(name)
+            column = column_of_own(name)
             if column in FIELDS or result.own_scores.get(column) is not None:
                 raise HarnessError(f"the scorer `{self._reference}` gives `{name}`, which is already a column")
             result.own_scores[column] = score
-
-
-def _column(name: str) -> str:
-    """A scorer may be older than the field that now has its name."""
-    return f"own_{name}" if name in LATER_FIELDS else name
