@@ -28,9 +28,9 @@ if TYPE_CHECKING:
 def history(suite: Path, show: str | None, min_problems: int, as_json: bool) -> None:
     """Rank every recorded version of the prompts."""
     from harness.history.ranking import rank
+    from harness.history.report import history_data, history_heading, history_notes, history_table, version_text
     from harness.history.versions import recorded_versions
     from harness.reports import terminal
-    from harness.reports.history import history_data, history_heading, history_notes, history_table, version_text
     from harness.reports.wording import for_terminal
     from harness.suite.load import load_suite
 

@@ -39,8 +39,8 @@ def score(
     **given: Any,
 ) -> None:
     """Score vcrpy cassettes, without running an agent."""
+    from harness.logs import report
     from harness.logs.scoring import Options, score_logs
-    from harness.reports import logs
     from harness.reports.terminal import print_wrapped
     from harness.running.assembling import with_rules_of
     from harness.running.baselines import stored_beside
@@ -62,12 +62,12 @@ def score(
 
     scored = score_logs(list(paths), dataset, Options(suite=loaded, **given))
     if not scored.results:
-        raise HarnessError(logs.nothing_to_score(scored))
+        raise HarnessError(report.nothing_to_score(scored))
     if scored.contents.damaged and baseline_in(out):
         raise HarnessError(f"the baseline in {out} is kept, since a log is damaged. {scored.contents.damaged[0]}")
     context = Context(
         prompts={name: texts[0] for name, texts in scored.prompts.items()},
-        warnings=logs.warnings(scored),
+        warnings=report.warnings(scored),
     )
     if loaded:
         context = with_rules_of(loaded, context)
@@ -75,8 +75,8 @@ def score(
     run = Run(scored.results, context)
     if earlier:
         run = stored_beside(run, earlier, pairing, suite)
-    was_saved = save(run, out, {logs.UNMATCHED: logs.unmatched_file(scored.contents)})
-    print_wrapped(logs.account(scored))
+    was_saved = save(run, out, {report.UNMATCHED: report.unmatched_file(scored.contents)})
+    print_wrapped(report.account(scored))
     try:
         finish(run, out, was_saved, record_command=shlex.join(["harness", "show", "--run", str(out)]))
     except click.exceptions.Exit:
