@@ -36,7 +36,6 @@ from harness.traffic.exchange import timestamp
 
 PathLike = str | os.PathLike[str]
 Watcher = Callable[[Player, Plan, Schedule, Iterator[Result]], Iterable[Result]]
-_OPENAI_URL = "https://api.openai.com/v1"
 
 
 def replay(
@@ -155,8 +154,7 @@ def _check_budget(options: Options, planned: Plan) -> None:
     if not (options.budget or 0) >= 0:
         raise HarnessError("the budget must be a number of dollars, zero or more")
     for variant in planned.variants:
-        url = variant.table.base_url or os.environ.get("OPENAI_BASE_URL") or _OPENAI_URL
-        if not variant.table.pricer().knows_price(url):
+        if not variant.table.pricer().knows_price(variant.table.url):
             raise HarnessError(
                 f"a budget needs a price, and none is known for `{variant.table.name}`. "
                 "Add `price = { input = ..., output = ... }` to its [[models]] table, in USD per million tokens."

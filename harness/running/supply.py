@@ -1,7 +1,6 @@
 """Answering a request that an episode's cassette cannot: from the store if it was ever paid for, else live."""
 
 import json
-import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -18,8 +17,6 @@ from harness.traffic.protocols import Body, Protocol
 from harness.traffic.session import Live
 from harness.traffic.standins import STAND_IN, Blobs, fit_to_commit
 from harness.traffic.store import Store
-
-_OPENAI_URL = "https://api.openai.com/v1"
 
 DiskGuard = Callable[[], AbstractContextManager[None]]
 
@@ -38,7 +35,7 @@ class Supply:
         self.starting_over = False
         self._job, self._shelf, self._store, self._episode = job, shelf, store, episode
         self._live, self._guard = live, guard
-        self._server = (episode.variant.table.base_url or os.environ.get("OPENAI_BASE_URL") or _OPENAI_URL).rstrip("/")
+        self._server = episode.variant.table.url.rstrip("/")
         self._blobs: Blobs = {}
         prompt = [episode.variant.prompt_text] if job.suite.settings.prompts else []
         self._keys = Keys(shelf.matcher, episode.repeat, [episode.problem.question, *prompt])

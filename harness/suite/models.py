@@ -1,5 +1,6 @@
 """The suite's [[models]] tables."""
 
+import os
 import re
 from typing import Any, Literal, Self
 
@@ -8,6 +9,7 @@ from pydantic import JsonValue, field_validator, model_validator
 from harness.suite.tables import Amount, Name, Table
 from harness.traffic.prices import Pricer
 
+_OPENAI_URL = "https://api.openai.com/v1"
 _SET_BY_HARNESS = ("model", "input", "messages", "instructions", "tools", "stream", "background")
 
 
@@ -31,6 +33,11 @@ class ModelTable(Table):
     effort_params: dict[Name, dict[str, JsonValue]] = {}
     params: dict[str, JsonValue] = {}
     price: PriceTable | None = None
+
+    @property
+    def url(self) -> str:
+        """Of the server that its calls go to."""
+        return self.base_url or os.environ.get("OPENAI_BASE_URL") or _OPENAI_URL
 
     @property
     def secret_variables(self) -> list[str]:
