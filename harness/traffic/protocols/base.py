@@ -219,7 +219,9 @@ def requested_effort(request: Body) -> str | None:
 def text_of(content: Any) -> str:
     if isinstance(content, list):
         return "".join([part.get("text") or part.get("refusal") or "" for part in content])
-    return content if isinstance(content, str) else "" if content is None else json.dumps(content)
+    if content is None:
+        return ""
+    return content if isinstance(content, str) else json.dumps(content)
 
 
 def shows_thinking(text: str) -> bool:
