@@ -153,7 +153,7 @@ def test_the_gate_cannot_be_emptied(project, server, problems, filters):
     server.model = solver
     project.write(sums(8)).run("record", "--out", "base")
     output = project.write(problems).run("record", "--baseline", "base", *filters, code=1)
-    assert output.split(". ", 1)[1].startswith("The gate failed on min_paired") or "Made" not in output
+    assert re.match(r"(Made \d+ API calls?;.*?\. )?The gate failed on min_paired", output)
     assert "below min_paired = 0.5" in output
     project.write(problems, tables="[gate]\nmin_paired = 0.1").run("replay", "--baseline", "base", *filters)
 
