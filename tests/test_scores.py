@@ -47,6 +47,13 @@ def play(project, server):
     return scores
 
 
+def test_a_guess_at_a_result_of_the_same_turn_is_told_from_a_miscopy(play):
+    guessed = play(CHAIN, [add(125, 71), mul(186, 12)], "It is 2232.")
+    miscopied = play(CHAIN, add(125, 71), mul(186, 12), "It is 2232.")
+    assert guessed["cause_detail"].startswith("call 2 used 186, without waiting for the result of call 1; the sum was")
+    assert miscopied["cause_detail"].startswith("call 2 used 186; the sum was 196")
+
+
 def test_the_known_quadratic_run_is_correct_with_its_last_steps_done_without_tools(play):
     row = play(QUADRATIC, *DISCRIMINANT, "The discriminant is 25, so x = (7 ± 5)/4.\n\nSolutions: x = 3 and x = 1/2")
     assert (row["correct"], row["cause"], row["turns"], row["min_turns"]) == (True, None, 6, 7)

@@ -152,6 +152,8 @@ def _wrong_operand(finding: findings.WrongOperand, step: Step) -> str:
     if finding.wanted is None or finding.due is None:
         unknown = "which is neither in the question nor the result of a step"
         return f"{done}, {unknown}, in {describe_operation(step)}" + _due("has", finding.due)
+    if finding.awaited:
+        done += f", without waiting for the result of call {finding.awaited.call_number}"
     wanted = show(finding.wanted.value)
     noun = _NOUNS.get(unsigned(finding.wanted).operator)
     due = f"the {noun} was {wanted}" if noun else f"the solution has {wanted}"

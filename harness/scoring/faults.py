@@ -72,7 +72,16 @@ def _wrong_operand(attempt: Attempt, call: TracedCall, step: Step) -> WrongOpera
     # A result that is waiting to be used is the likeliest to have been meant.
     waiting = {earlier.reaches for earlier in attempt.steps if not earlier.is_used}
     swap = max(fitting, key=lambda swap: (unsigned(swap.wanted) in waiting, unsigned(swap.wanted) not in left))
-    return WrongOperand(swap.used.value, swap.wanted, swap.due, call=call, step=step)
+    awaited = _awaited(swap.wanted, step, attempt)
+    return WrongOperand(swap.used.value, swap.wanted, swap.due, awaited, call=call, step=step)
+
+
+def _awaited(wanted: Node, step: Step, attempt: Attempt) -> Step | None:
+    """The step that first gave `wanted`, if it is of another call in this step's turn."""
+    giver = next((each for each in attempt.steps if each.reaches is unsigned(wanted)), None)
+    if giver and giver.turn == step.turn and giver.call_number != step.call_number:
+        return giver
+    return None
 
 
 def _is_recovered_from(failed: TracedCall, calls: list[TracedCall]) -> bool:

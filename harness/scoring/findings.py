@@ -103,12 +103,16 @@ class ToolWrong(Finding):
 
 @dataclass
 class WrongOperand(Finding):
-    """`wanted` is what the step `due` has in place of `used`. It is None where no step is that much alike."""
+    """`wanted` is what the step `due` has in place of `used`. It is None where no step is that much alike.
+
+    `awaited` gave that value in the same turn, so the model had not yet seen it.
+    """
 
     cause = Cause.WRONG_OPERAND
     used: Real
     wanted: Node | None
     due: Node | None
+    awaited: Step | None = None
 
 
 @dataclass
