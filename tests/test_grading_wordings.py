@@ -66,6 +66,22 @@ CASES = {
         ("It has 4 binary digits.", 4, [2]),
         ("Answer: 3 p.m.", "3:00 pm", ["3:00 am", "3 am"]),
     ],
+    "reasoning and second thoughts": [
+        ("<|think|>Answer: 12<|/think|> 15", 15, [12]),
+        ("Thinking...\nThe answer is 12\n...done thinking.\n\n15", 15, [12]),
+        ("```thinking\nAnswer: 12\n```\n15", 15, [12]),
+        ("<details><summary>Thinking</summary>Answer: 12</details>\n15", 15, [12]),
+        ("analysisThe answer is 12? no.assistantfinal15", 15, [12]),
+        ('<think mode="deep">7 + 8 = 15 and', None, [15]),
+        ("The answer is ~~12~~ 15.", 15, [12]),
+        ("Many would say the answer is 12, but it is actually 15.", 15, [12]),
+        ("You might think the answer is 12. However, the correct total is 15.", 15, [12]),
+        ("If the answer is 12, then 12 + 3 = 15, which is too many. So she has 10.", 10, [12, 15]),
+        ("\\boxed{12} is wrong. The right value is 15.", 15, [12]),
+        ("Answer: 12\n\nOn second thought, it is 15.", 15, [12]),
+        ("Answer: 12\n\nHmm, that's not right. Let me redo it: 7 + 8 = 15.", 15, [12]),
+        ("Answer: 12\nEdit: it should be 15.", 15, [12]),
+    ],
 }
 
 

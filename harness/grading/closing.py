@@ -18,7 +18,10 @@ _OFF_THE_WAY = frozenset([ranking.ASIDE, ranking.BRACKETED, ranking.SIDE_CLAUSE]
 
 CORRECTION = re.compile(
     r"(?:[.!?,\n]|--?)[\s*]{0,20}+(?:but |oh,? |hmm,? )?"
-    r"(?:(?:actually|(?:no )?wait|correction|sorry|oops|no)[,:.!*]|I meant?\b|I made an? (?:mistake|slip|error))",
+    r"(?:(?:actually|(?:no )?wait|correction|sorry|oops|no)[,:.!*]|I meant?\b|I made an? (?:mistake|slip|error)"
+    r"|edit:|on second thoughts?\b|scratch that|my mistake|I was wrong|that(?:'s| is| was) (?:not right|wrong|incorrect))"
+    r"|(?:\bso|\bbut|\bhowever,) I was wrong|\bis (?:wrong|incorrect)\.(?= The (?:right|correct) )"
+    r"|(?:\bbut|\bhowever,) (?:it(?:'s| is) (?:actually|really)|the (?:correct|right|real|actual) \w+ is)",
     re.I,
 )
 

@@ -33,7 +33,11 @@ _MARKER = re.compile(
 )
 # Looked for first, since most replies have none.
 _MARKER_WORDS = (*_ANSWER.split("|"), " ans", "\nans", "oxed", "fbox", "####", '"result"', "答", "답")
-_CHECKS_THE_ANSWER = re.compile(r"(?:check|verify|confirm|test)(?:ing)? (?:the|our|my|this|your) $")
+# "To check the answer:" and "If the answer is 12" declare nothing.
+_ONLY_SPEAKS_OF_IT = re.compile(
+    r"(?:(?:check|verify|confirm|test)(?:ing)?|\bif|suppose|(?:might|may|could) (?:think|say|guess|expect)(?: that)?)"
+    r" (?:the|our|my|this|your) $"
+)
 _CLOSING_TAG = re.compile(r"</(?:final_)?answer>", re.I)
 _FILLER = re.compile(
     r"(?:[\s*_:#>`\"'(~≈=$•]|\\[\[(]|\\text\{|大?[约約]|약"
@@ -71,7 +75,7 @@ def declarations(reader: Reader) -> Iterator[Declaration]:
     if may_declare(lowered):
         markers = list(_MARKER.finditer(lowered, found[-1].end if found else 0))
         for marker in reversed(markers[-_MOST_MARKERS:]):
-            if _CHECKS_THE_ANSWER.search(lowered, max(0, marker.start() - 30), marker.start()):
+            if _ONLY_SPEAKS_OF_IT.search(lowered, max(0, marker.start() - 30), marker.start()):
                 continue
             is_final = marker[0].startswith("<") or lowered.endswith("final ", 0, marker.start())
             if candidates := after_marker(reader, text[marker.end() :], is_final and not found):

@@ -11,7 +11,9 @@ from harness.grading.ranking import Candidate, Evidence
 from harness.grading.sentences import MAX_SENTENCE, Reader
 from harness.grading.verdict import Place
 
-_ADMITS_MISTAKE = re.compile(r"mistake|slip|error|wrong|incorrect|correction|sorry|oops|I mean|mis[cr]|forgot", re.I)
+_ADMITS_MISTAKE = re.compile(
+    r"mistake|slip|error|wrong|incorrect|not right|correction|sorry|oops|I mean|mis[cr]|forgot|scratch that", re.I
+)
 _AMBIGUOUS_NUMBER = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
 

@@ -15,11 +15,22 @@ _CALL_ARGUMENTS = re.compile(r"""[{,]\s*["'](?:arguments|parameters|args|input|(
 # The whole reply is `sum_numbers(7, 8)` or `[power(base=2, exponent=5)]`, which no formula looks like.
 _PYTHON_CALL = re.compile(r"""\s*\[?(?:[a-z]{2,}(?:_[a-z]{2,})+\(|[a-z]{4,}\((?:["']|[a-z]+=))[^\n]*\)\]?""")
 
-_TAG = r"(?:\w+:)?(?:think|thinking|thoughts?|reasoning|reflection|scratchpad|analysis)"
-_REASONING_MARK = re.compile(
-    rf"(?P<opens><{_TAG}>|\[THINK\]|◁think▷|<\|(?:begin_of_thought|start_thinking)\|>|<\|channel\|>analysis)"
-    rf"|(?P<closes></{_TAG}>|\[/THINK\]|◁/think▷|<\|(?:end_of_thought|end_thinking)\|>|<\|channel\|>final)",
-    re.I,
+_TAG = r"(?:\w+:)?(?:think|thinking|thoughts?|reason|reasoning|reflection|scratchpad|analysis|inner_monologue)"
+_OPENS = (
+    rf"<{_TAG}(?: [^<>\n]{{0,80}})?>|\[THINK\]|<\|{_TAG}\|>|◁think▷|<\|(?:begin_of_thought|start_thinking)\|>"
+    r"|<\|channel\|>analysis"
+)
+_CLOSES = (
+    rf"</{_TAG}>|\[/{_TAG}\]|<\|/{_TAG}\|>|◁/think▷|<\|(?:end_of_thought|end_thinking)\|>"
+    r"|<\|channel\|>final|assistantfinal|\.\.\.done thinking\."
+)
+_REASONING_MARK = re.compile(f"(?P<opens>{_OPENS})|(?P<closes>{_CLOSES})", re.I)
+_SIGNS_OF_REASONING = ("<", "[", "◁", "assistantfinal", "done thinking")
+# Markdown's ways to fold reasoning away, and to strike a value out.
+_SET_ASIDE = re.compile(
+    r"```(?:think|thinking|thought|reasoning)\n.*?```|~~[^~\s][^~\n]{0,80}~~"
+    r"|\A\s*<details[^<]*<summary>\W*(?:think|thought|reasoning).*?</details>",
+    re.I | re.S,
 )
 _END_OF_TURN = re.compile(r"<\|(?!tool|function|python)\w+\|>|<end_of_turn>|</s>")
 
@@ -36,7 +47,9 @@ def holds_tool_call(reply: str) -> bool:
 
 def without_reasoning(reply: str) -> str | None:
     """The reply without its `<think>` blocks. None if it ends inside one, with nothing before it."""
-    if "<" not in reply and "[" not in reply and "◁" not in reply:
+    if "```" in reply or "<summary>" in reply or "~~" in reply:
+        reply = _SET_ASIDE.sub("", reply)
+    if not any(map(reply.__contains__, _SIGNS_OF_REASONING)):
         return reply
     kept = []
     position = 0
