@@ -4,6 +4,7 @@ import pytest
 
 from harness import grade
 
+CHOICES = "What is 9 times 5?\n\nA) 36\nB) 40\nC) 45\nD) 54"
 CASES = {
     "denials, bounds and hedges": [
         ("The answer is not **42**.", None, [42]),
@@ -81,6 +82,37 @@ CASES = {
         ("Answer: 12\n\nOn second thought, it is 15.", 15, [12]),
         ("Answer: 12\n\nHmm, that's not right. Let me redo it: 7 + 8 = 15.", 15, [12]),
         ("Answer: 12\nEdit: it should be 15.", 15, [12]),
+    ],
+    "checks": [
+        ("There are 12 boys. Double-checking, 12 + 18 = 30 students.", 12, [30]),
+        ("It takes 6 hours. Working backwards, 6 * 50 = 300 miles.", 6, [300], "How long do 300 miles take at 50 mph?"),
+        ("Working backwards, 12 + 6 = 18 sweets.", 18, [12], "She eats 6 and has 12 left. How many had she?"),
+        ("The price is $20. Just to be sure: 20 * 1.1 = 22.", 20, [22]),
+        ("So x = 3. Plugging in, 2*3 + 1 = 7, as it should.", 3, [7]),
+        ("He gets 8 boxes. I verified this by computing 8 * 6 = 48.", 8, [48]),
+        ("He gets 8 boxes; check: 8 * 6 = 48.", 8, [48]),
+        ("x = 5. Probe: 2 * 5 = 10.", 5, [10]),
+        ("Bill: 40. Tip: 8.\nCheck total: 40 + 8 = 48", 48, [8]),
+    ],
+    "choices": [
+        ("(A) is 36, too low. (B) is 40, too low. That leaves (C).", "C", ["A", "B"], CHOICES),
+        ("Correct option: c", "C", ["A"], CHOICES),
+        ("正解はCです。", "C", ["A"], CHOICES),
+        ("I would not choose C.", None, ["C"], CHOICES),
+        ("Option C is a trap.", None, ["C"], CHOICES),
+        ("Neither B nor C is correct.", None, ["B", "C"], CHOICES),
+    ],
+    "yes and no": [
+        ("97 is not divisible by 2, 3, 5 or 7, so it is a prime number.", "yes", ["no"], "Is 97 prime?"),
+        ("Is it divisible by 7? No. So 97 is prime.", "yes", ["no"], "Is 97 prime?"),
+        ("Is 91 prime? No. It is 7 * 13.", "no", ["yes"], "Is 91 prime?"),
+        ("It isn't.", "no", ["yes"], "Is 91 prime?"),
+        ("Not prime.", "no", ["yes"], "Is 91 prime?"),
+        ("Yes, it looks prime, but 91 = 7 * 13, so it is not.", "no", ["yes"], "Is 91 prime?"),
+        ("It is false that 91 is prime.", "no", ["yes"], "Is 91 prime?"),
+        ("I am not sure that 97 is prime.", None, ["yes", "no"], "Is 97 prime?"),
+        ("Yes, I can help with that.", None, ["yes", "no"], "Is 97 prime?"),
+        ("7 is greater than 9.", None, ["yes"], "Is 9 greater than 7?"),
     ],
 }
 

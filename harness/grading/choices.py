@@ -17,7 +17,7 @@ class Named(NamedTuple):
 
 _USUAL_LETTERS = "ABCDEFGHIJ"
 _DRESSING = r"(?:\\text ?\{|\\[\[(]|[\s*_:#>`\"'$•\[{-])*+"
-_CHOICE = r"(?i:option|choice|letter|alternative|opción|选项|选)"
+_CHOICE = r"(?i:option|choice|letter|alternative|(?:la )?opción|la|选项|选)"
 # A capital is no choice in "A total of", "I think", "B + 2" or "C(5, 2)".
 _STANDS_ALONE = r"(?![\w'(^_]| ?[+*/^=<>](?!\*)|-\w| - [a-zA-Z]\b)"
 _NO_ARTICLE = r"(?!(?<=[AI]) (?!(?:because|since|as|is|or|and|which|with)\b)[a-z])"
@@ -32,20 +32,25 @@ _ONLY_A_LETTER = re.compile(r"[*( ]*([A-Z])[*). ]*")
 _CALLED_CORRECT = (
     re.compile(
         r"(?i:\b(?:correct|right|best|closest|matching) (?:option|choice|one|letter)(?: here)?(?: is| would be|:)"
-        r"|\b(?:choose|pick|select|go with|go for|corresponds? to|matches|matching|(?:it|that)(?:'s| is| must be))\b"
+        r"|\b(?:choose|pick|select|go with|go for|corresponds? to|matches|matching|leaves|leaving"
+        r"|(?:it|that)(?:'s| is| must be))\b"
         rf"|故选|应选|选择|选){_DRESSING}(?:(?i:answer )?{_CHOICE} ?{_DRESSING})?{_LETTER}"
     ),
+    re.compile(r"(?i:\b(?:correct|right) (?:option|choice))(?: is|:) ([a-j])\W*$"),
     re.compile(
         rf"(?<![\w\\])(?<!not ){_LETTER}[*}}]*(?:[ ,:(]+[-\d$][^\s]*)? ?"
         r"(?:is (?:therefore |thus )?(?:the )?(?:only )?(?:correct|right|answer|best)\b|[-—:] (?:correct|yes)\b|[✓✔✅])"
     ),
 )
+_DOUBTS_IT = re.compile(r"(?:\b(?:not|never|nor|if|whether|doubt(?: that)?)|n't) (?:option |choice )?$", re.I)
 _MENTIONED = re.compile(
     rf"(?:\b{_CHOICE} ?[*:\s]*|\*\*(?=\(?[A-Z][).*])|(?<![\w\\)])(?=\([A-Z]\))|(?<![\w(] )(?<![\w(])(?=[A-Z]\))"
     rf"|^[•\s]*(?=[A-Z][.:)])|\b(?:is|so|hence|thus|therefore|Hence|Thus|So|Therefore),? (?=[A-Z]\W*$)){_LETTER}"
 )
 _RULED_OUT = re.compile(
-    r"\b(?:not|incorrect|wrong|too|eliminat\w+|rule[ds]? out|fails?|cannot|false)\b|n't|: no\b|[✗✘❌]", re.I
+    r"\b(?:not|incorrect|wrong|too|eliminat\w+|rule[ds]? out|fails?|cannot|false|trap|tempting|distractor|nor|doubt)\b"
+    r"|n't|: no\b|[✗✘❌]",
+    re.I,
 )
 
 
@@ -64,7 +69,7 @@ def letters_in(sentence: str, question: Question) -> Named | None:
         return named._replace(called_correct=True) if named and question.choices else named
     for pattern in _CALLED_CORRECT:
         match = pattern.search(sentence)
-        if match and (named := _with_others(match, question)):
+        if match and not _DOUBTS_IT.search(sentence, 0, match.start()) and (named := _with_others(match, question)):
             return named._replace(called_correct=True)
     matches = list(_MENTIONED.finditer(sentence))
     if not matches or _RULED_OUT.search(sentence):

@@ -88,7 +88,7 @@ _FOREIGN_LETTER = re.compile(r"[^\W\da-z_]")
 _DENIALS = ("not ", "n't ", "nothing ", "no information ")
 
 _BARE = {
-    Claim.YES: "yes|yep|true|ja|sí|oui|sim|да|是|是的|对|はい|네|예",
+    Claim.YES: "yes|yep|yeah|true|ja|sí|oui|sim|да|是|是的|对|はい|네|예",
     Claim.NO: "no|nope|false|nein|non|não|нет|不是|否|不对|いいえ|아니요|아니오",
     Claim.NO_SOLUTION: r"none(?: of them)?|null|nothing|impossible|not possible|\\?\{ ?\\?\}",
     Claim.UNANSWERABLE: "n/a|unknown|undetermined",

@@ -4,9 +4,10 @@ import re
 
 from harness.grading import ranking
 from harness.grading.answer import Answer
+from harness.grading.asides import checks_by_substituting, is_aside, is_part_of_check, start_of_check
 from harness.grading.candidates import candidates_in
 from harness.grading.fit import add_fit
-from harness.grading.question import Question, numbers_in
+from harness.grading.question import numbers_in
 from harness.grading.ranking import Candidate, Evidence
 from harness.grading.sentences import Reader, Statement, split_sentences
 from harness.grading.verdict import Place
@@ -19,7 +20,8 @@ _OFF_THE_WAY = frozenset([ranking.ASIDE, ranking.BRACKETED, ranking.SIDE_CLAUSE]
 CORRECTION = re.compile(
     r"(?:[.!?,\n]|--?)[\s*]{0,20}+(?:but |oh,? |hmm,? )?"
     r"(?:(?:actually|(?:no )?wait|correction|sorry|oops|no)[,:.!*]|I meant?\b|I made an? (?:mistake|slip|error)"
-    r"|edit:|on second thoughts?\b|scratch that|my mistake|I was wrong|that(?:'s| is| was) (?:not right|wrong|incorrect))"
+    r"|edit:|on second thoughts?\b|scratch that|my mistake|I was wrong"
+    r"|that(?:'s| is| was) (?:not right|wrong|incorrect))"
     r"|(?:\bso|\bbut|\bhowever,) I was wrong|\bis (?:wrong|incorrect)\.(?= The (?:right|correct) )"
     r"|(?:\bbut|\bhowever,) (?:it(?:'s| is) (?:actually|really)|the (?:correct|right|real|actual) \w+ is)",
     re.I,
@@ -27,25 +29,6 @@ CORRECTION = re.compile(
 
 # These are matched against a lower-cased sentence.
 CONCLUDES = re.compile(r"\W*(?:therefore|thus|hence|so|finally|in total|altogether|in conclusion|also,? \w+ ist)\b")
-_ASIDE = re.compile(
-    r"\W*(?:note\b|(?:as )?(?:a )?(?:quick |sanity |double-)*check\b|checking(?: (?:the|our|this|it)|[:,])|verif"
-    r"|(?:to|let'?s|let me|you can|we (?:can|may)) (?:also |even |quickly |double-)?(?:check|verify|confirm)"
-    r"|let me know|if you(?:'d| (?:need|want|have any|would))|(?:would|do) you|want me|feel free|i hope|both\b|indeed"
-    r"|confidence|proof\b|probe\b|comprobación|vérification|验算|检验|検算|검산"
-    r"|(?:this|that) is (?:correct|right)\b"
-    r"|this (?:matches|satisfies|confirms|checks|works|can be verified|is .{0,30}because)"
-    # How the result was reached, where that gives no result of its own.
-    r"|(?:(?:i|we) (?:got|found|calculated|computed|obtained) (?:this|that|it) (?:by|from)"
-    r"|(?:this|that) (?:comes from|(?:is|was) (?:found|calculated|computed|obtained) by))"
-    r"\b(?!.*(?:[=≈:]|\b(?:get|gives?|giving|is|equals?|for|result\w*|yield\w*|total\w*|leav\w+)\b)))"
-)
-_CONFIRMS = re.compile(r"[✓✔]|\b(?:as (?:expected|required)|which (?:checks out|confirms|matches|is correct))\b")
-_SUBSTITUTES_BACK = re.compile(r"\W*(?:substitut|plug|put)[a-z]* (?:\S+ ){0,3}back\b")
-_CHECK_HEADING = re.compile(
-    r"[\W\d]{0,9}(?:quick |sanity |we can |let's |to )?(?:double-)?(?:check|verification|verify)\b"
-    r"(?:[^\n]{0,50}:)?\W*$",
-    re.I,
-)
 _SUPPOSES = re.compile(r"\W*(?:(?:but|however),? )?(?:if|for (?:example|instance)|suppose|once|say|were)\b")
 _ABOUT_ROOTS = re.compile(r"\b(?:therefore|thus|hence|so|solutions?|roots?)\b")
 _COUNTS_ROOTS = re.compile(r"\b(\d) (?:(?:real|distinct|complex|possible) )*(?:solution|root)s?\b")
@@ -55,12 +38,12 @@ _RESULT = re.compile(r"=[\s*$]*(-?\d[\d,]*(?:\.\d+)?)")
 def closing_candidates(reader: Reader, text: str) -> list[Candidate]:
     """Read back from the end, until a candidate is convincing."""
     sentences = split_sentences(text)[-_MOST_SENTENCES:]
-    check_starts = _start_of_check(sentences) if "heck" in text or "erif" in text else len(sentences)
+    check_starts = start_of_check(sentences) if "heck" in text or "erif" in text else len(sentences)
     candidates: list[Candidate] = []
     distance = 0
     index = len(sentences) - 1
     while index >= 0 and distance < _MOST_SENTENCES_WITH_VALUES:
-        is_in_check = index > check_starts and not _is_plain_prose(sentences[index])
+        is_in_check = index > check_starts and is_part_of_check(sentences[index])
         statement, index = reader.read_with_list(sentences, index, step=-1)
         found = candidates_in(statement, reader.question, Place.CLOSING)
         if not found:
@@ -91,26 +74,13 @@ def _is_beyond_doubt(candidates: list[Candidate]) -> bool:
     return all(ranking.OPERAND in other.evidence for other in others)
 
 
-def _start_of_check(sentences: list[str]) -> int:
-    """The index of a heading such as "Check:" near the end, or else one past the last."""
-    for index in range(max(1, len(sentences) - 8), len(sentences)):
-        if _CHECK_HEADING.match(sentences[index]):
-            return index
-    return len(sentences)
-
-
-def _is_plain_prose(sentence: str) -> bool:
-    """A sentence with no calculation, outside any list, is back from the check."""
-    return "=" not in sentence and not sentence.startswith("•")
-
-
 def _sentence_evidence(statement: Statement, distance: int, is_in_check: bool) -> list[Evidence]:
     evidence = []
     if distance:
         evidence += [ranking.EARLIER] + [ranking.EARLIER_STILL] * (distance - 1)
     if CONCLUDES.match(statement.lowered):
         evidence.append(ranking.CONCLUSION)
-    elif is_in_check or _ASIDE.match(statement.lowered) or _CONFIRMS.search(statement.lowered):
+    elif is_in_check or is_aside(statement.lowered):
         evidence.append(ranking.ASIDE)
     return evidence
 
@@ -136,7 +106,7 @@ def _in_context(candidate: Candidate, statement: Statement, earlier: list[str], 
     expects_roots = reader.question.wants_roots or "discriminant" in statement.lowered
     if expects_roots and not _is_about_roots(answer, statement):
         evidence.append(ranking.BESIDE_THE_ROOTS)
-    if " back" in statement.lowered and _checks_by_substituting(answer, statement, reader.question):
+    if checks_by_substituting(answer, statement, reader.question):
         evidence.append(ranking.ASIDE)
     if answer.items and _SUPPOSES.match(statement.lowered) and _has_declined(reader, earlier):
         evidence.append(ranking.SUPPOSED)
@@ -172,13 +142,6 @@ def last_result(text: str) -> str | None:
     """The number after the text's last "=", without its commas."""
     result = _RESULT.match(text, max(0, text.rfind("=")))
     return result[1].replace(",", "") if result else None
-
-
-def _checks_by_substituting(answer: Answer, statement: Statement, question: Question) -> bool:
-    """Putting a solution back is a check if it finds no unknown, and only gives a number of the question again."""
-    if not _SUBSTITUTES_BACK.match(statement.lowered) or any(item.name for item in answer.items):
-        return False
-    return not question.text or question.gives(answer.text)
 
 
 def _is_about_roots(answer: Answer, statement: Statement) -> bool:

@@ -29,10 +29,10 @@ _MARKER = re.compile(
     rf"(?:to [^.:\n]{{0,60}} )?(?:{_IS})\b(?! (?:indeed )?{_APPROVED}):?)"
     r"|\bans ?[:=]|(?:answer|\bans)(?= [-(]? ?[a-j][).]?\s*\Z)"
     r"|####(?= *-?[\d$])|<(?:final_)?answer>|\"result\" ?:"
-    r"|答案(?:应该?)?(?:是|为|為| ?:)|答え(?:は| ?:)|答 ?:|답(?:은| ?:)"
+    r"|答案(?:应该?)?(?:是|为|為| ?:)|(?:答え|正解)(?:は| ?:)|答 ?:|답(?:은| ?:)"
 )
 # Looked for first, since most replies have none.
-_MARKER_WORDS = (*_ANSWER.split("|"), " ans", "\nans", "oxed", "fbox", "####", '"result"', "答", "답")
+_MARKER_WORDS = (*_ANSWER.split("|"), " ans", "\nans", "oxed", "fbox", "####", '"result"', "答", "正解", "답")
 # "To check the answer:" and "If the answer is 12" declare nothing.
 _ONLY_SPEAKS_OF_IT = re.compile(
     r"(?:(?:check|verify|confirm|test)(?:ing)?|\bif|suppose|(?:might|may|could) (?:think|say|guess|expect)(?: that)?)"

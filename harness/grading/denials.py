@@ -12,7 +12,7 @@ _BEFORE = re.compile(
     r"(?:(?:\bnot|\bcannot|n't|\bnever)(?: be| equal(?: to)?)?|\bneither|\bnor|\banything but"
     r"|(?:not|n't) (?:think|believe) (?:that )?(?:it|that|the answer)(?:'s| is)"
     rf"|(?:^|\bis |\bbe |'s |answer:[ *]*){_BOUND}"
-    rf"|\b(?:{_FUNCTION}) of|\btwice|\bis (?:double|triple)|\be to the"
+    rf"|\b(?:{_FUNCTION}) of|\btwice|(?:^|\bis )(?:double|triple)|\be to the"
     r"|\bnicht|\bno es|\bn'est pas|\bnon è|\bnão é|\bniet|\bне|不是|不等于|大于|小于)$"
 )
 # The pattern is tried only after one of these, or after a word that is not ASCII.

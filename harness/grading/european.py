@@ -16,7 +16,7 @@ _PARTS = {
 }
 # Before a noun, as in "dos cuartos grandes", such a word may be no fraction.
 _PART = re.compile(rf"(?<=\w )(?:{'|'.join(_PARTS.values())})(?=\W*$| d(?:e[lrs]?|[iou])\b)", re.I)
-_ARTICLE = re.compile(rf"\b(?:{_ONE})\b(?= (?!mil|million|millón|/)\w)", re.I)
+_ARTICLE = re.compile(rf"\b(?:{_ONE})\b(?= (?!mil|million|millón|1/2)\w)", re.I)
 _TOP = re.compile(rf"\b(?:(\d+)|{_ONE}) /", re.I)
 _AND_A_HALF = re.compile(r" (?:y medi[ao]|et demie?|e mezz[ao]|e mei[ao])\b|(?<=\w)einhalb\b", re.I)
 

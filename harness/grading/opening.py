@@ -5,21 +5,18 @@ import re
 from harness.grading import ranking
 from harness.grading.answer import Answer, Claim
 from harness.grading.choices import leading_letters
-from harness.grading.claims import bare_claim
 from harness.grading.closing import CORRECTION, closing_candidates
 from harness.grading.declared import after_marker
+from harness.grading.polar import yes_or_no
 from harness.grading.question import Question, numbers_in
 from harness.grading.ranking import Candidate
-from harness.grading.sentences import BULLET, Reader, split_sentences
+from harness.grading.sentences import BULLET, Reader
 from harness.grading.verdict import Place
 
 _LONGEST_LABEL = 60  # characters
-_NEGATES = re.compile(r"\b(?:not|never|cannot)\b|n't")
 _ASKS_FOR_A_FACT = re.compile(
     r"\s*((?:How (?:many|much|long|far|fast|old)|What (?:is|was|are|were) the) [^.?\n]+)\?\s*"
 )
-_BEFORE_YES_OR_NO = re.compile(r"^\W*(?:so|therefore|thus|hence)\W+|^.*\bso,? (?=\W*(?:yes|no)(?:[,.!*]|$))", re.I)
-_TRUE_OR_FALSE = re.compile(r"(?P<denied>(?:not|n't) )?\**\b(?P<word>true|false)\W*$", re.I)
 
 _EXPLAINS = r"(?:here(?:'s| is) (?:how|why|the)|explanation|steps?\b|working|breakdown|calculation)"
 _LEADING_VALUE = re.compile(r"\s*\*\*[^a-zA-Z*\n]*\d[^a-zA-Z*\n]*\*\*\.?[ \t]*\n")
@@ -45,7 +42,7 @@ _DRAWS_CONCLUSION = re.compile(r"[\n.!]\W{0,9}+(?:therefore|thus|hence|so|finall
 
 def opening_candidates(reader: Reader) -> list[Candidate]:
     """An answer that stands first: a yes or no, a choice, or a result with only its explanation after it."""
-    candidates = _yes_or_no(reader) or _opening_choice(reader) or _question_in_return(reader)
+    candidates = yes_or_no(reader) or _opening_choice(reader) or _question_in_return(reader)
     if not candidates and ("\n" in reader.reply or _LONE_AMOUNT.match(reader.reply)):
         candidates = _opening_result(reader)
     for candidate in candidates:
@@ -57,48 +54,6 @@ def may_open_with_result(reply: str) -> bool:
     if _LEADING_VALUE.match(reply) or _LONE_AMOUNT.match(reply) or _RESULT_FIRST.match(reply):
         return True
     return "**" in reply and bool(_RESULT_THEN_STEPS.fullmatch(reply))
-
-
-def _yes_or_no(reader: Reader) -> list[Candidate]:
-    question = reader.question
-    if question.text and not question.wants_yes_or_no:
-        whole = bare_claim(reader.reply.lower()) if len(reader.reply) < 30 else None
-        sentences = [reader.reply] if whole else []
-    else:
-        sentences = split_sentences(reader.reply)
-    # The last word counts, but a long reply often gives its yes or no first.
-    last_two = sentences[-2:]
-    for sentence in [*reversed(last_two), *sentences[:1]]:
-        if answer := _said_yes_or_no(sentence):
-            evidence = [ranking.POLAR, ranking.ASKED_KIND] if question.wants_yes_or_no else [ranking.POLAR]
-            return [Candidate(answer, evidence)]
-    return _implied_yes_or_no(sentences, question) if question.wants_yes_or_no else []
-
-
-def _said_yes_or_no(sentence: str) -> Answer | None:
-    if ending := _TRUE_OR_FALSE.search(sentence):
-        is_true = ending["word"].lower() == "true"
-        is_yes = is_true != bool(ending["denied"])
-        return Answer(ending[0].strip("*.! "), claim=Claim.YES if is_yes else Claim.NO)
-    sentence = _BEFORE_YES_OR_NO.sub("", sentence)
-    claimed = bare_claim(sentence.lower())
-    if claimed is None or CORRECTION.search(sentence) or re.match(r"\W*no\W+(?:wait|that)", sentence, re.I):
-        return None
-    return Answer(sentence[claimed.start : claimed.end], claim=claimed.claim)
-
-
-def _implied_yes_or_no(sentences: list[str], question: Question) -> list[Candidate]:
-    """ "91 is not prime" answers "Is 91 prime?"."""
-    asked = re.findall(r"[^.?!]*\?", question.stem)
-    words = (
-        set(re.findall(r"\w+", asked[-1])) - {"is", "are", "does", "do", "a", "an", "the", "number"} if asked else set()
-    )
-    for sentence in reversed(sentences):
-        lowered = re.split(r",? (?:because|since|as) ", sentence.lower())[0]
-        if words and words <= set(re.findall(r"\w+", lowered)) and not re.search(r"\b(?:if|whether)\b|\?", lowered):
-            claim = Claim.NO if _NEGATES.search(lowered) else Claim.YES
-            return [Candidate(Answer(sentence, claim=claim), [ranking.IMPLIED, ranking.ASKED_KIND])]
-    return []
 
 
 def _question_in_return(reader: Reader) -> list[Candidate]:

@@ -6,6 +6,7 @@ It must choose what the ranking would, so any sign of doubt leaves a reply to th
 import re
 
 from harness.grading.answer import Answer
+from harness.grading.asides import is_aside
 from harness.grading.claims import CLAIM_WORDS
 from harness.grading.closing import CONCLUDES, last_result
 from harness.grading.declared import may_declare
@@ -42,7 +43,7 @@ _DOUBTS = word_set(
     "such their whose other solution mil mille or but maybe perhaps possibly yes true false option choice than twice "
     "reciprocal opposite square cube log ln sin cos tan sine tangent logarithm factorial sqrt pi mod base binary "
     "octal percent pct lakh lakhs crore crores trillion am pm decimal significant tool tools discriminant "
-    "ternary hex hexadecimal neither nor under above double triple inverse"
+    "backward backwards ternary hex hexadecimal neither nor under above double triple inverse"
 )
 _NOT_PLAIN = _DOUBTS | CLAIM_WORDS | NUMBER_WORDS | _UNKNOWNS
 
@@ -65,7 +66,12 @@ def plain_answer(reply: str, question: Question) -> Answer | None:
         number = _calculated(sentence)
     else:
         number = _stated(sentence, earlier, question)
-    if number is None or _may_answer_elsewhere(reply, earlier) or not question.wants_value:
+    if (
+        number is None
+        or is_aside(sentence.lower())
+        or _may_answer_elsewhere(reply, earlier)
+        or not question.wants_value
+    ):
         return None
     if european_language(reply) not in ("en", None):
         return None

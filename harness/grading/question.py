@@ -29,7 +29,8 @@ _WANTS_RANK = re.compile(r"\b(?:what|which) (?:\w+ )?(?:place|position|rank|grad
 _WANTS_WORD = re.compile(r"who\b|which (?!values?|numbers?)|what (?:day|month|colou?r|shape|kind|type)\b")
 _EVEN_OR_ODD = re.compile(r"\b(?:even|odd),? or\b|even, odd")
 _WANTS_YES_OR_NO = re.compile(
-    r"(?:^|[.?!:,\n]\s+)(?:is|are|was|were|does|do|did|can(?! you)|will|has|would(?! you)|should)\b[^?\n]*\?"
+    r"(?:^|[.?!:,\n]\s+)(?:is|are|was|were|does|do|did|can(?! you)|will|has|would(?! you)|should)\b"
+    r"(?:(?!\. [a-z]|, (?:what|how) )[^?\n])*\?"
     r"|yes or no|true or false|yes/no|\bwhether\b|吗|是否"
 )
 _UNKNOWN_ASKED = re.compile(r"(?:find|what is|compute|solve for|values? (?:of|for)) \$?([a-z])\b\$?(?! ?[-+*/^(_a-z])")

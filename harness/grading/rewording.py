@@ -40,6 +40,8 @@ _REWORDINGS = [
     # $45k and $2.4M, but not the LaTeX $2k$
     _rewording(("$",), r"(\$[\d.,]+)k" + _ENDS_QUANTITY, r"\1 thousand"),
     _rewording(("$",), r"(\$[\d.,]+)(?-i:M)" + _ENDS_QUANTITY, r"\1 million"),
+    # A check that runs on from the result.
+    _rewording(("check:",), r"(?:;|,| [-—])(?= check:)", "."),
     # A row of a table.
     _rewording(("|",), r"(?<=\n)\| *([xyz](?:_?\{?\d\}?)?) *\| *([^|\n]+)\|", r"\1 = \2"),
     # "10 to the fifth", but not "gives 10 to the fifth friend"

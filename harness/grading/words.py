@@ -10,7 +10,7 @@ _CARDINALS = (
 )
 _ORDINALS = (
     "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth fourteenth "
-    "fifteenth sixteenth seventeenth eighteenth nineteenth twentieth thirtieth fortieth fiftieth sixtieth seventieth "
+    "fifteenth sixteenth seventeenth eighteenth nineteenth twentieth thirtieth fortieth fiftieth seventieth "
     "eightieth ninetieth hundredth thousandth"
 )
 _CARDINAL_WORDS = word_set(f"{_CARDINALS} hundred thousand million billion")
