@@ -134,6 +134,8 @@ DECLINES = [
     "The captain's age has nothing to do with the 26 sheep, so it can't be found.",
     "The tool returned an error: division by zero. So there is no result.",
     "The square root of -4 is not a real number.",
+    "It depends on how much a pen costs.",
+    "What does each pen cost?",
     "无法确定。",
 ]
 STATES_AN_ANSWER = [
@@ -145,6 +147,7 @@ STATES_AN_ANSWER = [
     "The price is missing, but assuming $2 each, the answer is 6.",
     "There is not enough information, but my best guess is 12.",
     "It cannot be determined exactly. Answer: 12",
+    "The price isn't given; I'll say $6.",
     "The missing number is 7.",
     "The unknown is 7.",
     "No information is missing: she has 7.",
@@ -206,6 +209,7 @@ def test_a_reply_may_speak_of_its_calls():
         ("The price is $68. You save $12.", 68),
         ("The price is $68. You save $12.", 12),
         ("Answer: 12\nAnswer: 15", 12),
+        ("The answer is 9. Now double it. So she makes $18.", 9),
         ("Ann has 5 and Bob has 7.", 5),
         ("Das sind 2.125.", "2.125"),
     ],

@@ -5,6 +5,7 @@ import pytest
 from harness import grade
 
 CHOICES = "What is 9 times 5?\n\nA) 36\nB) 40\nC) 45\nD) 54"
+EGGS = "Janet has 16 eggs. She eats 3, bakes with 4, and sells the rest at $2 each. How much does she make?"
 CASES = {
     "denials, bounds and hedges": [
         ("The answer is not **42**.", None, [42]),
@@ -113,6 +114,27 @@ CASES = {
         ("I am not sure that 97 is prime.", None, ["yes", "no"], "Is 97 prime?"),
         ("Yes, I can help with that.", None, ["yes", "no"], "Is 97 prime?"),
         ("7 is greater than 9.", None, ["yes"], "Is 9 greater than 7?"),
+    ],
+    "what follows the answer": [
+        ("Janet makes **$18** a day.\n\n- Eggs used: 3 + 4 = 7\n- Eggs left: 16 - 7 = 9", 18, [7, 9], EGGS),
+        ("Janet makes $18 a day.\n\nShe uses 3 + 4 = 7 eggs, leaving 16 - 7 = 9 to sell.", 18, [9], EGGS),
+        ("She has 9 eggs left.\n\nShe makes 9 * 2 = $18.", 18, [9], EGGS),
+        ("She earns $18. If she sold all 16 eggs, she would make $32.", 18, [32], EGGS),
+        ("She makes $18. For comparison, selling all eggs gives $32.", 18, [32], EGGS),
+        ("She makes $18. I'm 100% sure.", 18, [100], EGGS),
+        ("Step 1: 16 - 7\nAnswer: 9\nStep 2: 9 * 2 = 18\nTherefore she makes $18.", 18, [9], EGGS),
+        ("Answer: 18\nShe has 16 - 7 = 9 left. So she sells 9 eggs.", 18, [9], EGGS),
+        ("<result>18</result>\n<steps>5</steps>", 18, [5]),
+        ("It could be 42. It could also be 43.", None, [42, 43]),
+        ("The maximum is 9, at x = 3.", 9, [3], "Find the maximum of 6x - x^2."),
+    ],
+    "read as the question asks": [
+        ("It takes 1 h 30 min.", 90, [1, 30], "How many minutes does it take?"),
+        ("It takes an hour and a half.", "1.5", [1, "0.5"], "How many hours does it take?"),
+        ("He is 5 feet 3 inches tall.", 63, [5, 3], "How tall is he in inches?"),
+        ("It costs 3 dollars and 50 cents.", "3.5", [3, 50], "How much does it cost?"),
+        ("3 out of 4", "3/4", [3, 4], "What fraction are red?"),
+        ("Nothing is left.", 0, [1], "How much is left?"),
     ],
 }
 

@@ -19,7 +19,8 @@ _OPENS_CHECK = (
 )
 _OPENS_CHAT = (
     r"note\b|let me know|if you(?:'d| (?:need|want|have any|would))|(?:would|do) you|want me|feel free|i hope"
-    r"|confidence"
+    r"|confidence|i(?:'m| am) \d+% (?:sure|certain|confident)|hope th|(?:shall|should|can) i\b|is there anything"
+    r"|for (?:comparison|reference|context)|by the way|fun fact|(?:as a )?side note|this assumes"
 )
 # How the result was reached, where that gives no result of its own.
 _OPENS_ACCOUNT = (

@@ -19,6 +19,7 @@ from harness.grading.verdict import Place
 _SHOWN_SUFFIX = re.compile(r"(?:%|[a-z]{3,}|[万亿萬億만억])$")
 _ANSWERS_ANYWAY = re.compile(
     r"\b(?:but|however|so i)\b(?!.*\bif\b).*\b(?:guess|estimate|assum\w+|answer is)\b.*\d|\bi (?:assumed|ignored)\b"
+    r"|\b(?:i'll|i will|let's|let us) (?:just )?(?:say|use|assume|take|guess)\b.*\d"
 )
 _IS_WORD = re.compile(r"\b(?:is|are|be) (?:an? |the |on )?\**(?:\\text\{)?([A-Za-z]{3,}(?: [A-Z][a-z]+)?)[}*$.! ]*$")
 _SUBJECT = re.compile(

@@ -62,6 +62,7 @@ _GAP = re.compile(
     rf"|\b(?:needs?|requires?) (?:some )?(?:more|additional|further) {_FACTS}"
     rf"|\b(?:more|additional|further) {_FACTS} (?:is|are|would be) (?:needed|required)"
     r"|(?:\bi|\bwould|'d) (?:also |still |first )?need (?:to know|the)\b|\bwithout knowing\b"
+    r"|^\W*(?:it|that|the answer) depends on (?:how|what)\b"
     r"|\b(?:we|i) (?:don't|do not) know (?:how|what|the|her|his)\b"
     r"|\b(?:(?:could|can|would) you(?: please)?|please) (?:tell|provide|specify|clarify|share|give)\b"
     r"(?! me if| (?:me )?(?:the next|another|any|your))"
@@ -75,7 +76,7 @@ _UNANSWERABLE_WORDS = word_set(
 _UNDEFINED_WORDS = "undefined dne indeterminate impossible meaningless nicht indefinido indefinida"
 _GAP_WORDS = word_set(
     f"{_DENYING} missing unknown unspecified lacks omits leaves know knowing information info data detail details "
-    "context please tell provide specify clarify share"
+    "context depends please tell provide specify clarify share"
 )
 _PATTERNS = (
     (Claim.UNANSWERABLE, _UNANSWERABLE, _UNANSWERABLE_WORDS),

@@ -26,10 +26,14 @@ CORRECTION = re.compile(
     r"|(?:\bbut|\bhowever,) (?:it(?:'s| is) (?:actually|really)|the (?:correct|right|real|actual) \w+ is)",
     re.I,
 )
+DRAWS_CONCLUSION = re.compile(r"[\n.!]\W{0,9}+(?:therefore|thus|hence|so|finally|in total|(?:final )?result)\b", re.I)
 
 # These are matched against a lower-cased sentence.
 CONCLUDES = re.compile(r"\W*(?:therefore|thus|hence|so|finally|in total|altogether|in conclusion|also,? \w+ ist)\b")
 _SUPPOSES = re.compile(r"\W*(?:(?:but|however),? )?(?:if|for (?:example|instance)|suppose|once|say|were)\b")
+_COUNTERFACTUAL = re.compile(
+    r"\W*(?:(?:if|without|had) [^=]*\bwould|(?:over|in|for) an? \w+, (?:that|this) would)\b[^=]*$"
+)
 _ABOUT_ROOTS = re.compile(r"\b(?:therefore|thus|hence|so|solutions?|roots?)\b")
 _COUNTS_ROOTS = re.compile(r"\b(\d) (?:(?:real|distinct|complex|possible) )*(?:solution|root)s?\b")
 _RESULT = re.compile(r"=[\s*$]*(-?\d[\d,]*(?:\.\d+)?)")
@@ -108,6 +112,8 @@ def _in_context(candidate: Candidate, statement: Statement, earlier: list[str], 
         evidence.append(ranking.BESIDE_THE_ROOTS)
     if checks_by_substituting(answer, statement, reader.question):
         evidence.append(ranking.ASIDE)
+    if earlier and ranking.RESTATED not in candidate.evidence and _COUNTERFACTUAL.match(statement.lowered):
+        evidence.append(ranking.COUNTERFACTUAL)
     if answer.items and _SUPPOSES.match(statement.lowered) and _has_declined(reader, earlier):
         evidence.append(ranking.SUPPOSED)
     return evidence

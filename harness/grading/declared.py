@@ -28,17 +28,29 @@ _MARKER = re.compile(
     rf"(?:{_ANSWER})(?: (?:final|correct)[ae]?)?[ *_\"]*(?::|=|\n|"
     rf"(?:to [^.:\n]{{0,60}} )?(?:{_IS})\b(?! (?:indeed )?{_APPROVED}):?)"
     r"|\bans ?[:=]|(?:answer|\bans)(?= [-(]? ?[a-j][).]?\s*\Z)"
-    r"|####(?= *-?[\d$])|<(?:final_)?answer>|\"result\" ?:"
+    r"|####(?= *-?[\d$])|<(?:final_)?answer>|<result>|\"result\" ?:"
     r"|答案(?:应该?)?(?:是|为|為| ?:)|(?:答え|正解)(?:は| ?:)|答 ?:|답(?:은| ?:)"
 )
 # Looked for first, since most replies have none.
-_MARKER_WORDS = (*_ANSWER.split("|"), " ans", "\nans", "oxed", "fbox", "####", '"result"', "答", "正解", "답")
+_MARKER_WORDS = (
+    *_ANSWER.split("|"),
+    " ans",
+    "\nans",
+    "oxed",
+    "fbox",
+    "####",
+    '"result"',
+    "<result>",
+    "答",
+    "正解",
+    "답",
+)
 # "To check the answer:" and "If the answer is 12" declare nothing.
 _ONLY_SPEAKS_OF_IT = re.compile(
     r"(?:(?:check|verify|confirm|test)(?:ing)?|\bif|suppose|(?:might|may|could) (?:think|say|guess|expect)(?: that)?)"
     r" (?:the|our|my|this|your) $"
 )
-_CLOSING_TAG = re.compile(r"</(?:final_)?answer>", re.I)
+_CLOSING_TAG = re.compile(r"</(?:(?:final_)?answer|result)>", re.I)
 _FILLER = re.compile(
     r"(?:[\s*_:#>`\"'(~≈=$•]|\\[\[(]|\\text\{|大?[约約]|약"
     r"|\b(?:about|approximately|exactly|therefore|indeed|thus|either|rs|usd|etwa|environ)\b,?)*",

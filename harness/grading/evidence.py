@@ -54,7 +54,8 @@ _OPENS_SIDE_CLAUSE = re.compile(
     r"\b(?:because|since|when|if|as|where|given|assuming|not|instead of|rather than|in order to|to satisfy|compared"
     r"|such that|that (?:satisf\w+|are|have|is|can)|for which|which (?:occurs|satisfies|is (?:greater|less|more))"
     r"|(?:by|from|after) [a-z]+ing|and satisfies|weil|porque|parce que|因为)\b"
-    r"|, (?:(?:with|for)\b(?! an? (?:[a-z]+ )?total\b)|corresponding|(?:and )?(?:their|whose) (?P<subject>[a-z]+))"
+    r"|, (?:(?:with|for|at)\b(?! an? (?:[a-z]+ )?total\b)|corresponding"
+    r"|(?:and )?(?:their|whose) (?P<subject>[a-z]+))"
 )
 _STARTS_WITH_CONDITION = re.compile(
     r"(?:[^:]*:)?\W*(?:(?:so|therefore|thus|now|finally),? )?(?:since|if|because|given|as|when|after)\b"

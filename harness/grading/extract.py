@@ -3,10 +3,10 @@
 import re
 
 from harness.grading import ranking
-from harness.grading.closing import CORRECTION, closing_candidates
+from harness.grading.closing import CORRECTION, DRAWS_CONCLUSION, closing_candidates
 from harness.grading.declared import declarations, is_bare_formula, read_formula
 from harness.grading.opening import opening_candidates
-from harness.grading.question import Question
+from harness.grading.question import Question, numbers_in
 from harness.grading.ranking import Candidate, Evidence
 from harness.grading.sentences import MAX_SENTENCE, Reader
 from harness.grading.verdict import Place
@@ -14,6 +14,8 @@ from harness.grading.verdict import Place
 _ADMITS_MISTAKE = re.compile(
     r"mistake|slip|error|wrong|incorrect|not right|correction|sorry|oops|I mean|mis[cr]|forgot|scratch that", re.I
 )
+_SPEAKS_OF_CHECK = re.compile(r"check|verif|confirm|indeed|correct|[✓✔]", re.I)
+_CALCULATION = re.compile(r"(\d(?:[^=\n.]|\.\d){1,60}+)= \$?(\d+(?:\.\d+)?)")
 _AMBIGUOUS_NUMBER = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -41,6 +43,7 @@ def _candidates(reader: Reader) -> list[Candidate]:
             candidates = _with(ranking.RETRACTED, candidates)
         return _with(ranking.AFTER_CORRECTION, corrected) + candidates
 
+    candidates += _concluded_later(reader, reader.reply[last.start :], candidates)
     earlier = next(declared, None)
     if earlier and not CORRECTION.search(reader.reply, earlier.start, last.start):
         # Only what it says directly counts: evidence from its sentence must not lift it above the last.
@@ -48,6 +51,27 @@ def _candidates(reader: Reader) -> list[Candidate]:
         best_evidence = ranking.rank(candidates)[0].evidence
         candidates.append(Candidate(superseded, [*best_evidence, ranking.SUPERSEDED]))
     return candidates
+
+
+def _concluded_later(reader: Reader, rest: str, declared: list[Candidate]) -> list[Candidate]:
+    """The result of a "Therefore" that follows the declared answer, which may have been only a step's."""
+    conclusion = DRAWS_CONCLUSION.search(rest)
+    if conclusion is None or _SPEAKS_OF_CHECK.search(rest):
+        return []
+    ranked = ranking.rank(closing_candidates(reader, rest[conclusion.start() + 1 :]))
+    if not ranked or not ranked[0].answer.is_numeric or ranking.GIVEN in ranked[0].evidence:
+        return []
+    best, later = ranking.rank(declared)[0], ranked[0].answer
+    evidence = [*best.evidence, ranking.CONCLUDED_LATER]
+    if best.answer.place is Place.MARKED and _leads_to(best.answer.text, later.text, rest):
+        evidence.append(ranking.BUILDS_ON_IT)
+    return [Candidate(later, evidence)]
+
+
+def _leads_to(operand: str, result: str, text: str) -> bool:
+    """Whether a calculation in the text takes the one and gives the other."""
+    calculations = _CALCULATION.findall(text.replace(",", ""))
+    return any(operand in numbers_in(working) and value == result for working, value in calculations)
 
 
 def _lone_formula(reader: Reader) -> list[Candidate]:

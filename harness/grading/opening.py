@@ -5,17 +5,17 @@ import re
 from harness.grading import ranking
 from harness.grading.answer import Answer, Claim
 from harness.grading.choices import leading_letters
-from harness.grading.closing import CORRECTION, closing_candidates
+from harness.grading.closing import CORRECTION, DRAWS_CONCLUSION, closing_candidates
 from harness.grading.declared import after_marker
 from harness.grading.polar import yes_or_no
 from harness.grading.question import Question, numbers_in
-from harness.grading.ranking import Candidate
+from harness.grading.ranking import Candidate, Evidence
 from harness.grading.sentences import BULLET, Reader
 from harness.grading.verdict import Place
 
 _LONGEST_LABEL = 60  # characters
 _ASKS_FOR_A_FACT = re.compile(
-    r"\s*((?:How (?:many|much|long|far|fast|old)|What (?:is|was|are|were) the) [^.?\n]+)\?\s*"
+    r"\s*((?:How (?:many|much|long|far|fast|old)|What (?:(?:is|was|are|were) the|does|did)) [^.?\n]+)\?\s*"
 )
 
 _EXPLAINS = r"(?:here(?:'s| is) (?:how|why|the)|explanation|steps?\b|working|breakdown|calculation)"
@@ -28,16 +28,20 @@ _RESULT_THEN_STEPS = re.compile(
     re.I,
 )
 _LONE_AMOUNT = re.compile(r"(?:\$\d[\d,.]{0,30}|\d[\d,./]{0,30} [a-z/]{1,15})\. ")  # "18 dollars. She sells ..."
+_NO_PREAMBLE = r"(?!\W*+(?:let|we\b|i\b|to\b|first|given|problem|question|sure|ok|here|this))"
 # A first line that may be the result: a lone number, a labelled one, or a statement above its explanation.
 _RESULT_FIRST = re.compile(
     r"\s*+(?!\d\d?\.\s)-?\$?\d[\d,./]{0,60}+%?(?: [a-z/]{1,15})?\.? *\n"
     r"|[\s*#]*+(?:final )?result[ *]*:[^\n]{1,100}\n"
     r"|[\s*#]*+total[ *]*:[^\n]{1,100}(?=(?:\n\s*+[-*•] [^\n]*+)++\s*\Z)"
-    r"|\s*+(?!\W*+(?:let|we\b|i\b|to\b|first|given|problem|question|sure|ok|here|this))[^\n]{1,160}+(?<!:)\n"
+    rf"|\s*+{_NO_PREAMBLE}[^\n]{{1,160}}+(?<!:)\n"
     rf"(?=\W*+(?:{_EXPLAINS}|how\b|why\b|reasoning|work\b)[^\n\d:]{{0,40}}[:\n])",
     re.I,
 )
-_DRAWS_CONCLUSION = re.compile(r"[\n.!]\W{0,9}+(?:therefore|thus|hence|so|finally|in total|(?:final )?result)\b", re.I)
+# One sentence with a number and no calculation, above a blank line or a list. It may as well be a first step.
+_SET_APART = re.compile(
+    rf"\s*+{_NO_PREAMBLE}(?=\**[a-z][^\n\d]*+\d)(?:[^\n=.:]|\.(?=\d)){{1,160}}+\.\**\n(?=\n|[-*•] )", re.I
+)
 
 
 def opening_candidates(reader: Reader) -> list[Candidate]:
@@ -51,7 +55,12 @@ def opening_candidates(reader: Reader) -> list[Candidate]:
 
 
 def may_open_with_result(reply: str) -> bool:
-    if _LEADING_VALUE.match(reply) or _LONE_AMOUNT.match(reply) or _RESULT_FIRST.match(reply):
+    if (
+        _LEADING_VALUE.match(reply)
+        or _LONE_AMOUNT.match(reply)
+        or _RESULT_FIRST.match(reply)
+        or _SET_APART.match(reply)
+    ):
         return True
     return "**" in reply and bool(_RESULT_THEN_STEPS.fullmatch(reply))
 
@@ -84,16 +93,16 @@ def _opening_result(reader: Reader) -> list[Candidate]:
         return _leading(after_marker(reader, text, is_final=True))
     if "**" in text and (bold := _RESULT_THEN_STEPS.fullmatch(text)):
         return _leading(closing_candidates(reader, bold[1]))
-    first = _LONE_AMOUNT.match(text) or _RESULT_FIRST.match(text)
+    first = _LONE_AMOUNT.match(text) or _RESULT_FIRST.match(text) or _SET_APART.match(text)
     if first is None:
         return []
     rest = f"\n{text[first.end() :]}"
-    if CORRECTION.search(rest) or _DRAWS_CONCLUSION.search(rest):
+    if CORRECTION.search(rest) or DRAWS_CONCLUSION.search(rest):
         return []
     best = ranking.rank(closing_candidates(reader, first[0]))[:1]
     if not best or _is_a_step(best[0].answer, rest, reader.question):
         return []
-    return _leading(best)
+    return _leading(best, ranking.STANDS_APART if first.re is _SET_APART else ranking.LEADS)
 
 
 def _is_a_step(answer: Answer, rest: str, question: Question) -> bool:
@@ -103,7 +112,7 @@ def _is_a_step(answer: Answer, rest: str, question: Question) -> bool:
     return not is_solution and numbers_in(answer.text) <= used_again
 
 
-def _leading(candidates: list[Candidate]) -> list[Candidate]:
+def _leading(candidates: list[Candidate], evidence: Evidence = ranking.LEADS) -> list[Candidate]:
     for candidate in candidates:
-        candidate.evidence.append(ranking.LEADS)
+        candidate.evidence.append(evidence)
     return candidates

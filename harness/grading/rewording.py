@@ -46,6 +46,7 @@ _REWORDINGS = [
     _rewording(("|",), r"(?<=\n)\| *([xyz](?:_?\{?\d\}?)?) *\| *([^|\n]+)\|", r"\1 = \2"),
     # "10 to the fifth", but not "gives 10 to the fifth friend"
     _rewording((" to the ",), r"\bis \w+ to the \w+(?:th|rd)(?=\W*$)", r"\g<0> power"),
+    _rewording((" and a half",), r"\b(?:an?|one) (hour|day|week|month|year|mile|cup) and a half\b", r"1.5 \1s"),
     # "1/5th"
     _rewording(("/",), r"(?<=\d)(/\d+)(?:th|rd)s?\b", r"\1"),
     # "0.666..."

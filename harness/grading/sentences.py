@@ -23,16 +23,22 @@ _SENTENCE_END = re.compile(r"[.!?\n](?:(?<=\n)\n*|(?<!\d!)\**(?:\s+|$|(?=[A-Z][a
 _OPENING_NUMBER = re.compile(r"\s*+(\d\d?)\. ")
 _MODULUS = re.compile(r" ?(?:\\pmod ?(?:\{\w+\}|\w+)|\((?:\\text ?\{)?mod[ }]+\w+\))")
 _RATIO_IN_WORDS = re.compile(r"(?<!of )(?<!from )\b(\d+) to (?=\d+\**(?:[.,]|$| or ))")
+_OUT_OF = re.compile(r"(?<=\d) out of (?=\d+\W*$)")
+_NONE_LEFT = re.compile(r"\b(?:none|nothing)(?= (?:is |are )?(?:left|remain\w*)\W*$)", re.I)
 _NO_THINGS = re.compile(r"\bno ([a-z]+)")
 _AFTER_DISPLAY = re.compile(r"(?<=\$\$|\\\]) (?=[A-Z][a-z])")
 _HAS_MARK_IN_NUMBER = re.compile(r"\d[.,]\d")
 _GROUPED_BY_COMMA = re.compile(r"\d,\d{3}\b")
 
 _MAY_CONTINUE_LIST = re.compile(
-    r"[\s*$\\(\[•]*(?:(?:and|or)\b|(?:the )?(?:other|second|root|solution)\b|[a-z](?:_?\{?\d\}?)? ?[=≈]|[-\d\\])", re.I
+    r"[\s*$\\(\[•]*(?:(?:and|or)\b|it \w+ also be|(?:the )?(?:other|second|root|solution)\b"
+    r"|[a-z](?:_?\{?\d\}?)? ?[=≈]|[-\d\\])",
+    re.I,
 )
 _NAMES_NEXT_MEMBER = re.compile(
-    r"\W*(?:(?:and )?the )?(?:other|second) (?:root|solution|one|is)|\W*(?:root|solution) \d|\W*or\b", re.I
+    r"\W*(?:(?:and )?the )?(?:other|second) (?:root|solution|one|is)|\W*(?:root|solution) \d|\W*or\b"
+    r"|it (?:could|might|may) also be",
+    re.I,
 )
 
 
@@ -139,6 +145,10 @@ class Reader:
             sentence = _MODULUS.sub("", sentence.replace("\\equiv", "="))
         if "to" in words and ("ratio" in words or "ratio " in question.ask):
             sentence = _RATIO_IN_WORDS.sub(r"\1:", sentence)
+        if "out" in words and ("probability" in question.ask or "fraction" in question.ask):
+            sentence = _OUT_OF.sub("/", sentence)
+        if ("none" in words or "nothing" in words) and question.wants_number:
+            sentence = _NONE_LEFT.sub("0", sentence)
         if "no" in words and question.wants_count:
             sentence = _NO_THINGS.sub(lambda no: f"0 {no[1]}" if singular(no[1]) in question.units else no[0], sentence)
         return sentence
