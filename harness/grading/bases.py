@@ -15,7 +15,7 @@ _NAMED = {
     "0o": "8",
     "0x": "16",
 }
-_SIGNS = ("base ", "Base ", "base-", "binary", "ternary", "octal", "hex", "0b", "0o", "0x", ")_", "}_")
+_SIGNS = ("base ", "Base ", "base-", "binary", "ternary", "octal", "hex", " 0b", " 0o", " 0x", ")_", "}_")
 
 _NUMERAL = r"(?P<digits>\d[\dA-F]*)"
 _NUMBERED = r"[Bb]ase[ -](?:\d\d?|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|sixteen)\b"

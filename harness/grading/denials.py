@@ -2,7 +2,7 @@
 
 import re
 
-from harness.grading.languages import word_set
+from harness.grading.languages import word_set, words_in
 
 _NEAR = 50  # characters
 
@@ -15,10 +15,10 @@ _BEFORE = re.compile(
     rf"|\b(?:{_FUNCTION}) of|\btwice|(?:^|\bis )(?:double|triple)|\be to the"
     r"|\bnicht|\bno es|\bn'est pas|\bnon è|\bnão é|\bniet|\bне|不是|不等于|大于|小于)$"
 )
-# The pattern is tried only after one of these, or after a word that is not ASCII.
-_LAST_WORDS = word_set(
-    "not cannot t never be equal to neither nor but s is than over under above below < > \\ne of twice double triple "
-    "the nicht es pas niet"
+# The pattern is slow, so it is tried only if one of these is near, or a word that is not ASCII.
+_SIGNS = word_set(
+    "not cannot t never neither nor anything than over under above below ne e twice double triple half reciprocal "
+    "inverse opposite negative square cube root log logarithm sine cosine tangent factorial nicht no pas niet"
 )
 _AFTER = re.compile(
     r" *(?:factorial|is (?:wrong|incorrect)|is(?: not|n't) (?:the (?:right |correct )?answer|correct|right\b(?! ))"
@@ -32,8 +32,8 @@ def is_denied(text: str, start: int, end: int) -> bool:
     if _AFTER.match(text, end):
         return True
     before = text[max(0, start - _NEAR) : start].rstrip(" $").lower()
-    last_word = before[max(before.rfind(" "), before.rfind("'")) + 1 :]
-    return (last_word in _LAST_WORDS or not last_word.isascii()) and bool(_BEFORE.search(before))
+    may_deny = not _SIGNS.isdisjoint(words_in(before)) or before.endswith(("<", ">")) or not before.isascii()
+    return may_deny and bool(_BEFORE.search(before))
 
 
 def opens_with_denial(latex: str) -> bool:

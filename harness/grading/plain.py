@@ -6,7 +6,7 @@ It must choose what the ranking would, so any sign of doubt leaves a reply to th
 import re
 
 from harness.grading.answer import Answer
-from harness.grading.asides import is_aside
+from harness.grading.asides import OPENS_ASIDE
 from harness.grading.claims import CLAIM_WORDS
 from harness.grading.closing import CONCLUDES, last_result
 from harness.grading.declared import may_declare
@@ -34,6 +34,8 @@ _SOLUTIONS = re.compile(
 )
 _ONLY_PROSE = re.compile(r"[A-Z](?:[a-zA-Z ,'$*]++|\.(?:\*\*)?$)*+")
 _PLAIN_WORKING = re.compile(r"[\w ,.:'$%*+/()=×÷-]*+")
+_TIMES = re.compile(r" x (?=[\d$(])")
+_OPENING_REASON = re.compile(r"^(?:Since|If|Because) (?=[^=]*, )")
 
 _UNKNOWNS = word_set("b c d e f g h i j k l m n o p q r t u v w x y z")
 # After any of these, a sentence may be a check, an aside or a hedge, or its number may not be the value.
@@ -43,9 +45,11 @@ _DOUBTS = word_set(
     "such their whose other solution mil mille or but maybe perhaps possibly yes true false option choice than twice "
     "reciprocal opposite square cube log ln sin cos tan sine tangent logarithm factorial sqrt pi mod base binary "
     "octal percent pct lakh lakhs crore crores trillion am pm decimal significant tool tools discriminant "
-    "backward backwards ternary hex hexadecimal neither nor under above double triple inverse"
+    "should without backward backwards ternary hex hexadecimal neither nor under above double triple inverse"
 )
 _NOT_PLAIN = _DOUBTS | CLAIM_WORDS | NUMBER_WORDS | _UNKNOWNS
+# Before the last "=", a number in words or a comparison cannot change the result.
+_NOT_PLAIN_IN_WORKING = (_NOT_PLAIN - NUMBER_WORDS - word_set("than twice square both")) | word_set("which")
 
 
 def plain_answer(reply: str, question: Question) -> Answer | None:
@@ -68,7 +72,7 @@ def plain_answer(reply: str, question: Question) -> Answer | None:
         number = _stated(sentence, earlier, question)
     if (
         number is None
-        or is_aside(sentence.lower())
+        or OPENS_ASIDE.match(sentence.lower())
         or _may_answer_elsewhere(reply, earlier)
         or not question.wants_value
     ):
@@ -97,7 +101,8 @@ def _calculated(sentence: str) -> str | None:
     result = _ENDS_IN_RESULT.fullmatch(rest)
     if result is None or not _PLAIN_WORKING.fullmatch(working) or working.count("(") != working.count(")"):
         return None
-    return result[1] if _has_plain_words(sentence.replace(" x ", " * ")) else None
+    working_words = words_in(_TIMES.sub(" * ", _OPENING_REASON.sub("", working)).lower())
+    return result[1] if _NOT_PLAIN_IN_WORKING.isdisjoint(working_words) and _has_plain_words(rest) else None
 
 
 def _stated(sentence: str, earlier: str, question: Question) -> str | None:

@@ -44,11 +44,9 @@ _REWORDINGS = [
     _rewording(("check:",), r"(?:;|,| [-—])(?= check:)", "."),
     # A row of a table.
     _rewording(("|",), r"(?<=\n)\| *([xyz](?:_?\{?\d\}?)?) *\| *([^|\n]+)\|", r"\1 = \2"),
-    # "10 to the fifth", but not "gives 10 to the fifth friend"
-    _rewording((" to the ",), r"\bis \w+ to the \w+(?:th|rd)(?=\W*$)", r"\g<0> power"),
     _rewording((" and a half",), r"\b(?:an?|one) (hour|day|week|month|year|mile|cup) and a half\b", r"1.5 \1s"),
     # "1/5th"
-    _rewording(("/",), r"(?<=\d)(/\d+)(?:th|rd)s?\b", r"\1"),
+    _rewording(("/",), r"(/(?<=\d/)\d+)(?:th|rd)s?\b", r"\1"),
     # "0.666..."
     _rewording(("...", "dots", "…"), r"(\.\d{0,3}?)(\d{1,6}?)\2{2,}(?:\.\.\.|…| ?\\[lc]?dots)", r"\1\\overline{\2}"),
     # "The square root of 2" in other languages.
@@ -70,7 +68,7 @@ _REWORDINGS = [
     _rewording(("e.g.",), r"\be\.g\.,?", "for example"),
     # "It is 3 pm"
     _rewording(
-        (" am", " pm", "a.m.", "p.m."),
+        (" am ", " am.", " am*", " am}", " pm", "a.m.", "p.m."),
         r"((?:^|: | is | be |\{)\**\d\d?)(?:\\text ?\{)? ([ap]m)\b(?:\}(?=\}))?",
         r"\1:00 \2",
     ),
@@ -82,7 +80,7 @@ def prepare(text: str, question: str) -> str:
     text = with_bases_lowered(in_one_unit(normalise(text), question))
     if not text.isascii() and cjk.HAS_CJK.search(text):
         text = cjk.prepare(text, question)
-    lowered = f" {text.lower()}".replace("\n", " ")
+    lowered = f" {text.lower()} ".replace("\n", " ")
     for rewording in _REWORDINGS:
         for sign in rewording.signs:
             if sign in lowered:

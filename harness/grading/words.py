@@ -43,6 +43,8 @@ _FRACTION = re.compile(
 )
 _PART_OF_MILLION = re.compile(r"\b(?:(?P<half>half)|(?:a|one) quarter) (?:of )?a million\b", re.I)
 _RANK = re.compile(rf"(?<![\w-])(?<!\d )(?<!per )(?<!\ba )(?:{_CARDINAL}-)?{_ORDINAL}\b(?![-,])", re.I)
+# "It is 10 to the 5th", but not "She gives 10 to the 5th".
+_POWER_LEFT_UNSAID = re.compile(r"((?:^|\bis )\w+) to the (\d+)(?:th|rd)(?=\W*$)")
 _WHOLE_NUMBER_ENDS = re.compile(rf"(?:\d|\b{_CARDINAL})$", re.I)
 _TENS = re.compile("(?:twen|thir|for|fif|six|seven|eigh|nine)ty", re.I)
 
@@ -112,6 +114,7 @@ def english_in_digits(sentence: str, words: set[str]) -> str:
         sentence = _FRACTION.sub(_fraction, sentence)
     if not _ORDINAL_WORDS.isdisjoint(words):
         sentence = _RANK.sub(lambda match: whole_numbers_in_digits(match[0]), sentence)
+        sentence = _POWER_LEFT_UNSAID.sub(r"\1^{\2}", sentence)
     if not _CARDINAL_WORDS.isdisjoint(words):
         sentence = _SEVERAL_SCALES.sub(_sum_of_scales, spell_in_digits(sentence))
     for word, pattern, replacement in _OPERATIONS:
