@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from harness.traffic.matching import Matcher, explain
+from harness.traffic.matching import Matcher, explain, identical
 
 NAN = float("nan")
 
@@ -66,6 +66,18 @@ def test_only_what_the_suite_names_is_ignored(fields, patterns, where):
     assert (matcher.without_ignored(old) == matcher.without_ignored(new)) == (where is None)
 
 
+def test_either_kind_of_rule_counts_as_ignoring_something():
+    matchers = [Matcher(), Matcher(ignore_fields=["user"]), Matcher(ignore_patterns=["x"])]
+    assert [matcher.ignores_something for matcher in matchers] == [False, True, True]
+
+
+def test_the_quick_test_passes_a_copy_and_no_look_alike():
+    body = {"input": [{"content": "What is 2 + 2?"}], "n": 1}
+    assert identical(body, body)
+    assert identical(body, json.loads(json.dumps(body)))
+    assert not identical(body, body | {"n": True})
+
+
 def random_data(rng, depth=0):
     if depth == 3 or (depth and rng.random() < 0.3):
         return rng.choice([0, 1, True, False, None, "", "x", 1.5])
@@ -92,10 +104,15 @@ def tool(name, description="Adds."):
         ({"instructions": "A"}, {"instructions": "A\n"}, 'the prompt changed, `""` -> `"\\n"`', ""),
         ({"instructions": "Go."}, {"instructions": "Go. Now."}, "the prompt changed, nothing -> `. Now`", ""),
         ({"tools": [tool("a")]}, {"tools": [tool("a"), tool("b")]}, "the tools changed, nothing -> `b`", ""),
+        ({"tools": [tool("a"), tool("b")]}, {"tools": [tool("a")]}, "the tools changed, `b` -> nothing", ""),
         ({"tools": [tool("a")]}, {"tools": [tool("a", "Sums.")]}, "the schema of a changed, `Adds` -> `Sums`", ""),
         ({"tools": []}, {}, "the schema of a tool changed, `[]` -> `(absent)`", ""),
         ({"a": "x"}, {"a": True}, '`a` changed, `"x"` -> `true`', ""),
         ({"a": "x"}, {"a": "y" * 99}, f"`a` changed, `x` -> `{'y' * 60}…`", ""),
+        ({"a": "x"}, {"a": "y" * 60}, f"`a` changed, `x` -> `{'y' * 60}`", ""),
+        ({"a": "x"}, {"a": "y\nz"}, "`a` changed, `x` -> `y z`", ""),
+        ({"top_p": 1}, {"top_p": 0.5}, "`top_p` changed, `1` -> `0.5`", ""),
+        ({"a": {"instructions": 1}}, {"a": {"instructions": 2}}, "`a.instructions` changed, `1` -> `2`", ""),
         ({}, {"seed": 1}, "`seed` changed, `(absent)` -> `1`", ""),
         ({"input": "One?"}, {"input": "Two?"}, "the question changed", ": `One` -> `Two`"),
         *(
@@ -109,9 +126,12 @@ def tool(name, description="Adds."):
                 ("input", {"type": "reasoning"}, "the conversation changed", ": `a` -> `b`"),
             ]
         ),
+        ({"input": "One?"}, {"input": []}, "the conversation changed", ': `"One?"` -> `[]`'),
+        ({"input": []}, {"input": [{"role": "user"}]}, "the question changed", ': `(absent)` -> `{"role": "user"}`'),
         ({"input": [1, 2]}, {"input": [1]}, "the conversation changed", ": `2` -> `(absent)`"),
     ],
 )
 def test_a_change_is_explained(old, new, fault, detail):
+    old, new = json.loads(json.dumps([old, new]))
     field = "tools" if "the tools" in fault else place(old, new)
     assert explain(Matcher().difference(old, new), old, new) == (fault, f"field `{field}`{detail}")
