@@ -1,5 +1,6 @@
 import csv
 import json
+from xml.etree import ElementTree
 
 import numpy
 import pytest
@@ -239,6 +240,9 @@ def test_a_baseline_with_holes_is_no_pass(project):
     assert "the baseline has 9 unscored episodes" in project.run(
         "compare", "base", project.imported("new", {V: marks(1, 9)}), code=3
     )
+    project.run("report", "new", "--baseline", "base", code=3)
+    junit = ElementTree.fromstring(project.read("new/junit.xml"))
+    assert (junit.get("errors"), len(junit.findall("*/testcase/error"))) == ("1", 1)
 
 
 def test_a_renamed_variant_is_not_called_unchanged(project):

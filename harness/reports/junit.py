@@ -10,13 +10,23 @@ from harness.results import Result
 from harness.stats.groups import episodes_of
 from harness.stats.run import Run, Summary
 
+_INCOMPLETE_BASELINE = (
+    '<testsuite name="baseline" tests="1" errors="1" failures="0">\n'
+    '<testcase classname="baseline" name="complete"><error message="the baseline has unscored episodes"/></testcase>\n'
+    "</testsuite>\n"
+)
+
 
 def render(run: Run) -> Iterator[str]:
     summary = run.summary
     gates = _gate_failures(summary)
     failed = sum(bool(failures) for failures in gates.values())
     yield '<?xml version="1.0" encoding="utf-8"?>\n'
-    yield _opening("testsuites", "harness", summary.episodes + len(gates), summary.unscored_episodes, failed)
+    baseline_errors = 1 if summary.comparison and summary.comparison.baseline_unscored else 0
+    all_tests = summary.episodes + len(gates) + baseline_errors
+    yield _opening("testsuites", "harness", all_tests, summary.unscored_episodes + baseline_errors, failed)
+    if baseline_errors:
+        yield _INCOMPLETE_BASELINE
     for each in summary.variants:
         name, failures = _text(each.variant.name), gates.get(each.variant)
         tests = each.episodes if failures is None else each.episodes + 1
