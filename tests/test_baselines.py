@@ -182,6 +182,13 @@ def test_shards_are_held_to_no_limit_and_their_merger_to_all(project, server):
     assert "only 5 of the baseline's 12 problems" in output and "above max_mean_turns" in output
 
 
+def test_merging_runs_with_other_gates_says_which_one_judges(project, server):
+    server.model = solver
+    project.write(sums(2), 'efforts = ["low"]').run("record", "--out", "low")
+    project.write(sums(2), 'efforts = ["high"]', tables="[gate]\nmin_accuracy = 0.5").run("record", "--out", "high")
+    assert "high has another [gate] than low" in project.run("report", "low", "high", "--out", "both")
+
+
 def files_in(folder):
     return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 

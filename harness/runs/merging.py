@@ -21,6 +21,7 @@ def merge(paths: Sequence[Path]) -> Run:
     prompts = _merged_prompts(stored)
     _check_no_episode_twice(stored)
     warnings = list(dict.fromkeys(warning for run in runs for warning in run.context.warnings))
+    warnings += _settings_that_differ(stored)
     context = replace(
         runs[0].context,
         prompts=prompts,
@@ -39,6 +40,17 @@ def merge(paths: Sequence[Path]) -> Run:
     earlier = {result.key: result for baseline in baselines for result in baseline.results}
     pairing = next(run.pairing for run in runs if run.baseline)
     return Run(results, context, Run(earlier.values(), baselines[0].context), pairing)
+
+
+def _settings_that_differ(stored: _Stored) -> list[str]:
+    (first_path, first), *others = stored
+    warnings = []
+    for path, run in others:
+        if run.context.gate != first.context.gate:
+            warnings.append(f"{path} has another [gate] than {first_path}, whose gate judges the merged run.")
+        if run.context.grader != first.context.grader:
+            warnings.append(f"{path} has another grader than {first_path}, so their grades may not be alike.")
+    return warnings
 
 
 def _merged_scope(scopes: Sequence[Scope]) -> Scope:
