@@ -1,6 +1,7 @@
 """A user's project in a scratch folder, driven through the command line."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -34,6 +35,8 @@ class Project:
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8", newline="")
+        # Python would keep the old bytecode of a file that is rewritten within a second, at the same length.
+        shutil.rmtree(path.parent / "__pycache__", ignore_errors=True)
         return path
 
     def run(self, *arguments, code=0):
