@@ -199,7 +199,10 @@ def test_the_effort_is_sent_to_any_model_and_another_reported_is_warned_of(proje
 
 @pytest.mark.parametrize(
     ("counts", "known"),
-    [(None, []), ({"input_tokens": 9, "output_tokens": 3}, ["input_tokens", "output_tokens", "cost_usd"])],
+    [
+        (None, []),
+        ({"input_tokens": 9, "output_tokens": 3}, ["input_tokens", "output_tokens", "last_turn_tokens", "cost_usd"]),
+    ],
 )
 def test_absent_usage_is_unknown(project, server, counts, known):
     server.model = script(Turn([say("4")], {"usage": counts}))
