@@ -163,6 +163,7 @@ def failures(comparison):
     ("gate", "failure"),
     [
         ({"min_accuracy": 0.75, "max_mean_turns": 2, "max_mean_cost_usd": 0.02}, None),
+        ({"min_accuracy": 0.5, "max_mean_turns": 3, "max_certain_breaks": 1, "min_means": {"mine": 1}}, None),
         ({"min_accuracy": 0.76}, "its accuracy, 75.0%, is below min_accuracy = 0.76"),
         ({"max_mean_turns": 1.9}, "its mean turns, 2, is above max_mean_turns = 1.9"),
         ({"max_mean_cost_usd": 0.019}, "its mean cost_usd, 0.02, is above max_mean_cost_usd = 0.019"),
