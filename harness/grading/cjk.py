@@ -10,12 +10,14 @@ _TO_CHINESE = str.maketrans("영일이삼사오육칠팔구십백천만억萬億
 # The 千 of 千克 and 千米 is "kilo".
 _UNIT = r"(?:[十百万亿萬億십백천만억]|千(?![克米瓦卡]))"
 _MIXED = re.compile(
-    rf"(?<![\d.])(?:\d[\d,]*+(?:\.\d+)? ?{_UNIT}++(?: (?=\d+[십백천만원개명]))?)++(?:\d[\d,]*+(?![.\d]))?"
+    rf"(?<![\d.])(?:\d[\d,]*+(?:\.\d+)? ?{_UNIT}++(?: (?=\d++(?:[십백천만원개명입]|\.?$)))?)++(?:\d(?:,?\d)*+)?"
 )
 _SIMPLY_SCALED = re.compile(r"[\d,.]+ ?([万亿萬億만억])")
 
 _DIGIT = "[零〇一二两兩三四五六七八九]"
 _NUMERAL = rf"(?:{_DIGIT}|十|(?<![\d.] )[百千](?={_DIGIT}|[円个個で]))(?:{_DIGIT}|{_UNIT}|[点點](?={_DIGIT}))*+"
+_KANA_OR_HANGUL = re.compile(r"[\u3040-\u30ff\uac00-\ud7af]")
+_BEFORE_ONES = re.compile(r"(?<=[百千万亿])(?=[一二三四五六七八九1-9]$)")
 # 一共, 一起 and the like are ordinary words.
 _SPELLED = re.compile(rf"(?<![每同唯统这那])(?!一[共起样定些下般直致切旦番緒方半]|十分[^钟之]){_NUMERAL}")
 _SPELLED_KOREAN = re.compile(
@@ -91,6 +93,9 @@ def _numeral(match: re.Match[str]) -> str:
     numeral = match[0].translate(_TO_CHINESE)
     if numeral[0] in "百千万":
         numeral = f"一{numeral}"  # Japanese and Korean leave a leading "one" out
+    if _KANA_OR_HANGUL.search(match.string):
+        # 三百五 is 350 in Chinese, which writes 305 as 三百零五. The other two have no such zero.
+        numeral = _BEFORE_ONES.sub("零", numeral)
     try:
         value = cn2an.cn2an(numeral, "smart")
     except (ValueError, KeyError, IndexError, OverflowError):
