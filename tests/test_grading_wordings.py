@@ -27,6 +27,8 @@ CASES = {
         ("Two thirds are girls.", "2/3", [2, 3]),
         ("One third remains.", "1/3", [1, 3]),
         ("There are two fifth graders.", 2, ["2/5"]),
+        ("The answer is infinity.", r"\infty", [r"-\infty", 0]),
+        ("The answer is negative infinity.", r"-\infty", [r"\infty"]),
         ("Answer: 1/5th", "1/5", [1, 5]),
         ("Answer: 0.666...", "2/3", ["0.666"]),
         ("The answer is point five.", "0.5", [5]),

@@ -21,6 +21,9 @@ _INEQUALITY = re.compile(r"[<>]|\\[lg]eq?\b")
 _TEXT = re.compile(r"\\text ?\{([^{}]*)\}")
 _LAYOUT = re.compile(r"\$|\\[()\[\]]|\*\*")
 _SPACE_BETWEEN_SYMBOLS = re.compile(r"(?<![\d,])\s+|\s+(?!\d)")
+_INFINITY = re.compile(
+    r"(?:(?P<minus>-|minus|negative)|\+|plus|positive)? ?(?:\\infty|infinity|infinite)", re.IGNORECASE
+)
 _WORDS = re.compile(r"\(?[a-zA-Z]\)?|[a-zA-Z ]{3,}")
 
 
@@ -100,11 +103,7 @@ class Key:
         if given.claim is Claim.NO_SOLUTION:
             none_counted = expected.formula == "0" and self.question.wants_count
             return Finding(Reason.NONE_COUNTED if none_counted else Reason.DENIES_SOLUTION)
-        if given.claim is Claim.INFINITELY_MANY and expected.formula.strip().lower() in (
-            "\\infty",
-            "infinity",
-            "infinite",
-        ):
+        if given.claim is Claim.INFINITELY_MANY and _squeezed(expected.formula) == "\\infty":
             return _MATCHES
         return _DIFFERS
 
@@ -161,6 +160,8 @@ def _same_text(expected: str, given: str) -> bool:
 
 def _squeezed(formula: str) -> str:
     text = _LAYOUT.sub("", _TEXT.sub(r"\1", formula)).strip(" .:\n")
+    if infinity := _INFINITY.fullmatch(text):
+        return "-\\infty" if infinity["minus"] else "\\infty"
     if _WORDS.fullmatch(text):
         return text.strip("()").lower()
     return _SPACE_BETWEEN_SYMBOLS.sub("", text)
