@@ -131,6 +131,53 @@ def test_the_breaks_of_several_variants_share_their_error_rate(project):
     assert compared(project, variants(4, 4), variants(4, 0))[0]["certainly_broke"] == []
 
 
+@pytest.mark.parametrize(("count", "could"), [(3, True), (4, False)])
+def test_several_variants_need_more_repeats_to_show_a_break(project, count, could):
+    variants = {(f"p{n}", "m", None): [marks(4)] for n in range(count)}
+    assert compared(project, variants, variants)[0]["could_show_a_break"] is could
+
+
+def test_equal_marks_of_another_variant_are_not_the_same_recordings(project):
+    run = project.imported("run", {(name, "m", None): marks(3) for name in "ab"})
+    for old, new in ("ab", "ba"):
+        assert project.run("compare", run, "--from", f"prompt={old}", "--to", f"prompt={new}").startswith(
+            "Inconclusive"
+        )
+
+
+def test_within_a_run_no_variant_is_compared_with_itself(project):
+    run = project.imported("run", {(name, "m", None): marks(3) for name in "abc"})
+    assert "say what to compare" in project.run("compare", run, code=2)
+    found = json.loads(project.raw("compare", run, "--from", "prompt=b", "--json").stdout)["comparisons"]
+    assert [pair["new"]["prompt"] for pair in found] == ["a", "c"]
+
+
+@pytest.mark.parametrize(
+    ("base", "new", "verdict", "others"),
+    [
+        (marks(20), [*marks(14, 4), *[{"correct": False, "unsure": True}] * 2], "regressed", ["inconclusive"]),
+        (marks(20), [*marks(0, 18), *[{"correct": False, "unsure": True}] * 2], "regressed", []),
+        (marks(20), [*marks(0, 5), *[{"correct": True, "unsure": True}] * 15], "inconclusive", ["regressed"]),
+        (marks(0, 20), [{"correct": True, "unsure": True}] * 20, "improved", ["inconclusive"]),
+        (*[[{"correct": True, "unsure": True, "reply": "4"}] * 20] * 2, "unchanged", []),
+    ],
+)
+def test_unsure_grades_are_tried_both_ways(project, base, new, verdict, others):
+    (pair,) = compared(project, base, new, code=int(verdict == "regressed"))
+    assert (pair["verdict"], pair["unsure_could_make"]) == (verdict, others)
+
+
+def test_spared_problems_are_counted_on_each_side(project):
+    spared = [{"correct": None, "outcome": "spared"}]
+    (pair,) = judged(project, marks(5) + spared * 7, marks(3) + spared * 9, 0, min_paired=0)["comparisons"]
+    assert sorted(pair["spared_problems"].values()) == [7, 9]
+
+
+def test_a_fall_that_only_the_exact_test_doubts_needs_half_as_many_problems_again(project):
+    (pair,) = compared(project, marks(20), marks(15, 5))
+    assert (pair["verdict"], pair["more_problems"]) == ("inconclusive", 10)
+
+
 def test_a_variant_that_stopped_early_is_held_to_the_stricter_bounds(project):
     spared = [{"correct": None, "outcome": "spared"}]
     (pair,) = compared(project, marks(21), marks(11, 9) + spared)

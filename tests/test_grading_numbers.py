@@ -78,6 +78,11 @@ def test_only_the_noise_of_a_float_is_forgiven():
             ("√2", "1.41421366237", False),
             ("√2", "1.41421356737", False),
             ("√2", "665857/470832", False),
+            ("√2", "1.414213563", True),
+            ("√2", "1.41421357", False),
+            ("100000", "100000.00000001", True),
+            ("100000", "100000.0000001", False),
+            ("1000000", "1000000.0000001", False),
             ("2", r"\sqrt{2} \sqrt{2}", True),
             ("2", r"\sqrt{4.000001}", False),
         ]
@@ -105,6 +110,9 @@ def test_a_percentage_answers_its_number_and_its_share():
             ("1/3", "33.3%", True),
             ("1/3", "33.4%", False),
             ("1/3", "33%", False),
+            ("1/3", "33.33%", True),
+            ("1/3", "33.30%", False),
+            ("1/3", "33.330%", False),
         ]
     )
 
@@ -118,7 +126,10 @@ def test_every_value_of_a_list_is_given_and_no_other():
             ([1, 2], "1, 2, 3", False),
             ([1, 2], "(1, 2)", False),
             ("1", "1,2", False),
+            ("1,2", "2, 1", True),
+            ("1,200", "200,1", False),
             (["10/3", "1/3"], "3.33, 0.33", True),
+            (["10/3", "1/30"], "3.33, 0.033", True),
             (["10/3", "1/3"], "3.33, 0.3", False),
             (["10/3", "1/3"], "3.3, 0.3", False),
             ("3/8", "3/8, 0.38", True),
@@ -146,6 +157,16 @@ def test_unknowns_and_points_keep_their_order():
             ("(3, 2)", "(3, 2, 1)", False),
             ("(3, 2, 1)", "(3, 2)", False),
             ("(3, 2)", "[3, 2]", False),
+            ("(3, 2)", "3", False),
+            ("3", "(3, 2)", False),
+            (point, "(3, 2), (5, 6)", False),
+            (point, "(y = 2, x = 3)", True),
+            (point, "(y = 3, x = 2)", False),
+            (point, "a = 3, b = 2", False),
+            ({"x": 3, "y": 2, "z": 1}, "3, 2, 1", True),
+            ({"x": 3, "y": 2, "z": 1}, "(3, 2)", False),
+            ({"x_1": 3, "x_2": 2}, "x_2 = 2, x_1 = 3", True),
+            ({"x_1": 3, "x_2": 2}, "x_1 = 2, 3", True),
             ({"x_1": 3, "x_2": 2}, "x = 2, x = 3", True),
             ({"x_1": 3, "x_2": 2}, "x_1 = 2, x_2 = 3", False),
             ("x = 3", "y = 3", True),
@@ -157,3 +178,21 @@ def test_arithmetic_must_be_done():
     assert not misgraded(
         [("12", "3 * 4", False), ("3 * 4", "3 * 4", True), ("3 * 4", "12", True), ("0.75", "3/4", True)]
     )
+
+
+def test_a_number_too_large_for_a_float_is_not_near_any():
+    assert not misgraded([("√2", "9" * 400, False), ("9" * 400, "√2", False)])
+
+
+def test_a_ratio_is_held_to_its_form():
+    assert not misgraded([("2:3", "4:6", True), ("2:3", "3:2", False), ("2:3", "2/3", True), ("2/3", "2:3", True)])
+
+
+def test_the_reason_tells_a_missing_value_from_an_extra_one_and_from_undone_arithmetic():
+    reasons = [grade(f"\\boxed{{{given}}}", [1, 2]).reason for given in ("1", "1, 2, 3", "1, 3", "1, 1 + 1")]
+    assert [reason.partition("; ")[2] for reason in reasons] == [
+        "it lacks 2",
+        "it also gives 3",
+        "it differs from the right answer",
+        "it leaves the arithmetic undone",
+    ]
