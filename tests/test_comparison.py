@@ -145,6 +145,15 @@ def test_equal_marks_of_another_variant_are_not_the_same_recordings(project):
         )
 
 
+def test_leaving_out_from_does_not_widen_the_interval(project):
+    run = project.imported("run", {("a", "m", None): marks(10, 10), ("b", "m", None): marks(16, 4)})
+    named, implied = (
+        json.loads(project.raw("compare", run, *base, "--to", "prompt=b", "--json").stdout)["comparisons"]
+        for base in (["--from", "prompt=a"], [])
+    )
+    assert implied == named
+
+
 def test_within_a_run_no_variant_is_compared_with_itself(project):
     run = project.imported("run", {(name, "m", None): marks(3) for name in "abc"})
     assert "say what to compare" in project.run("compare", run, code=2)

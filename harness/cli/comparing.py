@@ -55,6 +55,7 @@ def compare(
     baseline, pairing = open_run(base), Pairing(base_parts, new_parts)
     if new is None or (new.resolve() == base.resolve() and not pairing.is_by_name):
         stored = baseline
+        pairing = replace(pairing, is_within_one_run=True)
     else:
         stored = open_run(new)
     context = replace(stored.context, gate=dict(stored.context.gate), regraded=0)
@@ -84,10 +85,7 @@ def _asked_about(run: "Run", baseline: "Run", pairing: "Pairing") -> list["Resul
     """With --from and --to, only the variants that they name are judged."""
     if run is not baseline and pairing.is_by_name:
         return run.results
-    pairs = pairing.pairs(baseline.groups, run.groups)
-    judged = {pair.new for pair in pairs if run is not baseline or pair.base != pair.new}
-    if not judged:
-        raise HarnessError("within one run, say what to compare, as in --from prompt=OLD --to prompt=NEW")
+    judged = {pair.new for pair in pairing.pairs(baseline.groups, run.groups)}
     return [result for result in run.results if result.variant in judged]
 
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from harness.errors import HarnessError
 from harness.names import ProblemKey, VariantKey
 from harness.results import Result
 from harness.stats.breaks import certain_breaks, could_show_a_break
@@ -90,10 +89,6 @@ class _Terms:
 
 def compare(base: Groups, new: Groups, pairing: Pairing, margin: float, clusters: Clusters) -> Comparisons:
     pairs = pairing.pairs(base, new)
-    if base is new:
-        pairs = [pair for pair in pairs if pair.base != pair.new]
-    if not pairs:
-        raise HarnessError("within one run, say what to compare, as in --from prompt=OLD --to prompt=NEW")
     terms = _Terms(margin, clusters, max(len(pairs), pairing.comparisons))
     found = Comparisons(margin, [], [], 0, [], [])
     for pair in pairs:

@@ -19,12 +19,14 @@ class Pairing:
     """As in base={"prompt": "a"}, new={"prompt": "b"}.
 
     Variants pair by the parts of their names that neither side mentions. `comparisons` is the
-    number to correct for, where these pairs are only some of those judged together.
+    number to correct for, where these pairs are only some of those judged together. Within one
+    run, a variant is never set against itself.
     """
 
     base: Mapping[str, str] = field(default_factory=dict)
     new: Mapping[str, str] = field(default_factory=dict)
     comparisons: int = 1
+    is_within_one_run: bool = False
 
     @property
     def is_by_name(self) -> bool:
@@ -43,6 +45,10 @@ class Pairing:
                 f"  baseline: {_some(base)}\n  new: {_some(new)}\n"
                 "Set one against another with --from and --to, as in --from model=OLD --to model=NEW."
             )
+        if self.is_within_one_run:
+            pairs = [pair for pair in pairs if pair.base != pair.new]
+            if not pairs:
+                raise HarnessError("within one run, say what to compare, as in --from prompt=OLD --to prompt=NEW")
         return pairs
 
     def _unmentioned(self, variant: VariantKey) -> tuple[str | None, ...]:
