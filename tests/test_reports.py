@@ -88,6 +88,14 @@ def test_show_picks_a_wrong_episode_and_marks_the_fault(project, server):
     assert "Did you mean `p1`?" in project.run("show", "p11", code=2)
 
 
+def test_show_says_that_a_reply_was_empty(project, server):
+    server.model = lambda chat: [say("")] if chat.results else [call("sum_numbers", a=1, b=2)]
+    project.write(sums(1)).run("record")
+    output = project.run("show")
+    assert "Turn 2 (an empty reply) Wrong" in output
+    assert output.count("an empty reply") == 1
+
+
 def test_a_run_from_a_later_release_is_refused(project):
     project.imported("run", {("p", "m", None): [True]})
     project.file("run/summary.json", '{"format_version": 99}')

@@ -46,11 +46,13 @@ def _turns(result: Result, first: int, last: int, reply: str | None) -> Iterator
     for turn in range(first, last + 1):
         yield f"\nTurn {turn}"
         text = (result.turn_texts or {}).get(str(turn))
+        calls = [(number, call) for number, call in enumerate(result.tool_calls or [], 1) if call.turn == turn]
         if text and text != reply:
             yield f"  says: {text}"
-        for number, call in enumerate(result.tool_calls or [], 1):
-            if call.turn == turn:
-                yield from _call(result, number, call)
+        for number, call in calls:
+            yield from _call(result, number, call)
+        if turn == last and reply == "" and not (text or calls):
+            yield "  (an empty reply)"
     if reply:
         yield f"  reply: {reply}"
 
