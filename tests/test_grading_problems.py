@@ -198,6 +198,22 @@ def test_unfinished_reasoning_or_a_call_is_no_answer(reply):
     assert (found.correct, found.extracted, found.unsure) == (False, None, False)
 
 
+@pytest.mark.parametrize(
+    "reply",
+    [
+        'I subtract.\n\n{\n  "name": "f",\n  "arguments": {\n    "a": 22,\n    "b": 7\n  }\n}\n\nThe result is 15 km.',
+        'They make 3 * 5 = 15 bolts.\n\n</tool_call>\n{"name": "f", "arguments": {"a": 3, "b": 5}}\n</tool_call>',
+        '<tool_call>{"name": "f", "arguments": {"a": 7, "b": 8}}</tool_call> So it is \\boxed{15}.',
+        'The answer is 15. [TOOL_CALLS]sum_numbers[ARGS]{"a": 7, "b": 8}',
+    ],
+)
+def test_the_right_answer_beside_a_call_is_unsure(reply):
+    found = grade(reply, 15)
+    assert (found.correct, found.extracted, found.unsure) == (False, None, True)
+    assert "read as 15" in found.reason
+    assert not any(grade(reply, other).unsure for other in (5, 7, 8, 16))
+
+
 def test_a_reply_may_speak_of_its_calls():
     assert grade("I called sum_numbers(a=7, b=8), which gave 15.", 15)
     assert grade('{"name": "Ann", "answer": 15}', 15)

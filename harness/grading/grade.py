@@ -7,7 +7,7 @@ from harness.grading.answer import Answer, Claim
 from harness.grading.expected import expected_answer
 from harness.grading.extract import extract
 from harness.grading.kinds import Key
-from harness.grading.leftovers import holds_tool_call, without_reasoning
+from harness.grading.leftovers import holds_tool_call, without_reasoning, words_beside_calls
 from harness.grading.plain import plain_answer
 from harness.grading.question import read_question
 from harness.grading.ranking import Candidate, other_readings
@@ -36,7 +36,11 @@ def judge(
     if spoken is None:
         return Verdict(False, None, Reason.REASONING_UNFINISHED)
     if holds_tool_call(spoken):
-        return Verdict(False, None, Reason.TOOL_CALL_LEFT)
+        # The model may have meant to go on, so its words do not count. If they are right, a person should look.
+        words = words_beside_calls(spoken)
+        beside = judge(words, answer, question, tolerance=tolerance, choices=choices, declines=declines)
+        other_reading = beside.extracted if beside.correct else None
+        return Verdict(False, None, Reason.TOOL_CALL_LEFT, unsure=beside.correct, other_reading=other_reading)
 
     asked = read_question(question or "", tuple(choices) if choices else None)
     text = spoken[-MAX_REPLY:]

@@ -11,6 +11,10 @@ _CALL_NAME = re.compile(
     r"""[{,]\s*["'](?:name|tool|tool_name|function|recipient_name|action)["']\s*:\s*["'][\w.-]+["']"""
 )
 _CALL_ARGUMENTS = re.compile(r"""[{,]\s*["'](?:arguments|parameters|args|input|(?:tool|action)_input)["']\s*:""")
+# Calls are often cut off or malformed, so they are not parsed: what follows a sign of one on its line goes with it.
+_CALL_TEXT = re.compile(
+    rf"""<tool_call>[^<]*</tool_call>|(?:{_CALL_MARKUP.pattern}|\{{ *["']|^[ \t]*[{{}}"']).*""", re.MULTILINE
+)
 
 # The whole reply is `sum_numbers(7, 8)` or `[power(base=2, exponent=5)]`, which no formula looks like.
 _PYTHON_CALL = re.compile(r"""\s*\[?(?:[a-z]{2,}(?:_[a-z]{2,})+\(|[a-z]{4,}\((?:["']|[a-z]+=))[^\n]*\)\]?""")
@@ -43,6 +47,12 @@ def holds_tool_call(reply: str) -> bool:
     if reply.endswith((")", ")]")) and _PYTHON_CALL.fullmatch(reply):
         return True
     return "{" in reply and bool(_CALL_NAME.search(reply) and _CALL_ARGUMENTS.search(reply))
+
+
+def words_beside_calls(reply: str) -> str:
+    """What a reply says apart from the tool calls that are left in it."""
+    words = _CALL_TEXT.sub("", reply).strip()
+    return "" if holds_tool_call(words) else words
 
 
 def without_reasoning(reply: str) -> str | None:
