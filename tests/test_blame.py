@@ -85,8 +85,9 @@ def test_a_failure_of_the_model_is_wrong_recorded_and_never_sampled_again(projec
 def test_overflow_on_half_the_problems_halves_the_accuracy(project, server):
     overflow = MODELS_FAILURES["OpenAI overflow"][0]
     server.model = lambda chat: overflow if (n := int(chat.question.split()[2])) <= 7 else [say(str(n + 100))]
-    project.write(sums(14)).run("record")
+    output = project.write(sums(14)).run("record")
     assert [(v["accuracy"], v["unscored"]) for v in project.summary()["variants"]] == [(0.5, 0)]
+    assert "Cut off at a limit on tokens or context, and graded wrong: 7 episodes of m / default." in output
 
 
 @both_apis

@@ -79,11 +79,22 @@ def notes(summary: Summary) -> list[Finding]:
         saved = "" if summary.saved_usd is None else f", which saved about {rough_dollars(summary.saved_usd)}"
         spared = f"Spared {summary.spared:,} of {count(summary.episodes, 'episode')}{saved}."
         found.append(Finding("plain", f"{spared} Recording without --until-decided fills them in."))
+    if cut_off := _cut_off(summary):
+        found.append(Finding("open", f"Cut off at a limit on tokens or context, and graded wrong: {listed(cut_off)}."))
     if unsure := sum(each.unsure for each in summary.variants):
         found.append(Finding("open", f"{count(unsure, 'unsure grade')}: see `harness show --unsure`."))
     if overruled := sum(each.overruled for each in summary.variants):
         found.append(Finding("plain", f"{count(overruled, 'grade')} overruled."))
     return found + _warning_findings(summary)
+
+
+def _cut_off(summary: Summary) -> list[str]:
+    """No cause names these, and a tight limit alone can make a higher effort look worse."""
+    return [
+        f"{count(each.outcomes[Outcome.TRUNCATED], 'episode')} of {each.variant.name}"
+        for each in summary.variants
+        if Outcome.TRUNCATED in each.outcomes
+    ]
 
 
 def _unscored(group: Unscored) -> Finding:
