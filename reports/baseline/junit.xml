@@ -1,131 +1,55 @@
 <?xml version="1.0" encoding="utf-8"?>
-<testsuites name="harness" tests="120" errors="0" failures="0">
-<testsuite name="smollm2-1.7b / default" tests="30" errors="0" failures="0">
-<testcase classname="smollm2-1.7b / default" name="quadratics/quad-1-1 #1"/>
-<testcase classname="smollm2-1.7b / default" name="quadratics/quad-1-2 #1"/>
-<testcase classname="smollm2-1.7b / default" name="quadratics/quad-1-3 #1"/>
-<testcase classname="smollm2-1.7b / default" name="quadratics/quad-1-4 #1"/>
-<testcase classname="smollm2-1.7b / default" name="quadratics/quad-1-5 #1"/>
-<testcase classname="smollm2-1.7b / default" name="quadratics/quad-1-6 #1"/>
-<testcase classname="smollm2-1.7b / default" name="short-chains/chain-2-1 #1"/>
-<testcase classname="smollm2-1.7b / default" name="short-chains/chain-2-2 #1"/>
-<testcase classname="smollm2-1.7b / default" name="short-chains/chain-2-3 #1"/>
-<testcase classname="smollm2-1.7b / default" name="short-chains/chain-2-4 #1"/>
-<testcase classname="smollm2-1.7b / default" name="short-chains/chain-2-5 #1"/>
-<testcase classname="smollm2-1.7b / default" name="short-chains/chain-2-6 #1"/>
-<testcase classname="smollm2-1.7b / default" name="short-chains/chain-2-7 #1"/>
-<testcase classname="smollm2-1.7b / default" name="short-chains/chain-2-8 #1"/>
-<testcase classname="smollm2-1.7b / default" name="short-chains/chain-2-9 #1"/>
-<testcase classname="smollm2-1.7b / default" name="short-chains/chain-2-10 #1"/>
-<testcase classname="smollm2-1.7b / default" name="short-chains/chain-2-11 #1"/>
-<testcase classname="smollm2-1.7b / default" name="short-chains/chain-2-12 #1"/>
-<testcase classname="smollm2-1.7b / default" name="short-chains/chain-2-13 #1"/>
-<testcase classname="smollm2-1.7b / default" name="short-chains/chain-2-14 #1"/>
-<testcase classname="smollm2-1.7b / default" name="short-chains/chain-2-15 #1"/>
-<testcase classname="smollm2-1.7b / default" name="short-chains/chain-2-16 #1"/>
-<testcase classname="smollm2-1.7b / default" name="short-chains/chain-2-17 #1"/>
-<testcase classname="smollm2-1.7b / default" name="short-chains/chain-2-18 #1"/>
-<testcase classname="smollm2-1.7b / default" name="short-chains/chain-2-19 #1"/>
-<testcase classname="smollm2-1.7b / default" name="short-chains/chain-2-20 #1"/>
-<testcase classname="smollm2-1.7b / default" name="short-chains/chain-2-21 #1"/>
-<testcase classname="smollm2-1.7b / default" name="short-chains/chain-2-22 #1"/>
-<testcase classname="smollm2-1.7b / default" name="short-chains/chain-2-23 #1"/>
-<testcase classname="smollm2-1.7b / default" name="short-chains/chain-2-24 #1"/>
+<testsuites name="harness" tests="48" errors="0" failures="0">
+<testsuite name="smollm3-3b / tools / none" tests="24" errors="0" failures="0">
+<testcase classname="smollm3-3b / tools / none" name="arithmetic/chain-20-1 #1"/>
+<testcase classname="smollm3-3b / tools / none" name="arithmetic/chain-20-2 #1"/>
+<testcase classname="smollm3-3b / tools / none" name="arithmetic/chain-20-3 #1"/>
+<testcase classname="smollm3-3b / tools / none" name="arithmetic/chain-20-4 #1"/>
+<testcase classname="smollm3-3b / tools / none" name="arithmetic/chain-20-5 #1"/>
+<testcase classname="smollm3-3b / tools / none" name="arithmetic/chain-20-6 #1"/>
+<testcase classname="smollm3-3b / tools / none" name="arithmetic/chain-20-7 #1"/>
+<testcase classname="smollm3-3b / tools / none" name="arithmetic/chain-20-8 #1"/>
+<testcase classname="smollm3-3b / tools / none" name="arithmetic/chain-20-9 #1"/>
+<testcase classname="smollm3-3b / tools / none" name="arithmetic/chain-20-10 #1"/>
+<testcase classname="smollm3-3b / tools / none" name="arithmetic/chain-20-11 #1"/>
+<testcase classname="smollm3-3b / tools / none" name="arithmetic/chain-20-12 #1"/>
+<testcase classname="smollm3-3b / tools / none" name="arithmetic/word-20-1 #1"/>
+<testcase classname="smollm3-3b / tools / none" name="arithmetic/word-20-2 #1"/>
+<testcase classname="smollm3-3b / tools / none" name="arithmetic/word-20-3 #1"/>
+<testcase classname="smollm3-3b / tools / none" name="arithmetic/word-20-4 #1"/>
+<testcase classname="smollm3-3b / tools / none" name="arithmetic/word-20-5 #1"/>
+<testcase classname="smollm3-3b / tools / none" name="arithmetic/word-20-6 #1"/>
+<testcase classname="smollm3-3b / tools / none" name="arithmetic/word-20-7 #1"/>
+<testcase classname="smollm3-3b / tools / none" name="arithmetic/word-20-8 #1"/>
+<testcase classname="smollm3-3b / tools / none" name="arithmetic/word-20-9 #1"/>
+<testcase classname="smollm3-3b / tools / none" name="arithmetic/word-20-10 #1"/>
+<testcase classname="smollm3-3b / tools / none" name="arithmetic/word-20-11 #1"/>
+<testcase classname="smollm3-3b / tools / none" name="arithmetic/word-20-12 #1"/>
 </testsuite>
-<testsuite name="smollm2-1.7b / stepwise" tests="30" errors="0" failures="0">
-<testcase classname="smollm2-1.7b / stepwise" name="quadratics/quad-1-1 #1"/>
-<testcase classname="smollm2-1.7b / stepwise" name="quadratics/quad-1-2 #1"/>
-<testcase classname="smollm2-1.7b / stepwise" name="quadratics/quad-1-3 #1"/>
-<testcase classname="smollm2-1.7b / stepwise" name="quadratics/quad-1-4 #1"/>
-<testcase classname="smollm2-1.7b / stepwise" name="quadratics/quad-1-5 #1"/>
-<testcase classname="smollm2-1.7b / stepwise" name="quadratics/quad-1-6 #1"/>
-<testcase classname="smollm2-1.7b / stepwise" name="short-chains/chain-2-1 #1"/>
-<testcase classname="smollm2-1.7b / stepwise" name="short-chains/chain-2-2 #1"/>
-<testcase classname="smollm2-1.7b / stepwise" name="short-chains/chain-2-3 #1"/>
-<testcase classname="smollm2-1.7b / stepwise" name="short-chains/chain-2-4 #1"/>
-<testcase classname="smollm2-1.7b / stepwise" name="short-chains/chain-2-5 #1"/>
-<testcase classname="smollm2-1.7b / stepwise" name="short-chains/chain-2-6 #1"/>
-<testcase classname="smollm2-1.7b / stepwise" name="short-chains/chain-2-7 #1"/>
-<testcase classname="smollm2-1.7b / stepwise" name="short-chains/chain-2-8 #1"/>
-<testcase classname="smollm2-1.7b / stepwise" name="short-chains/chain-2-9 #1"/>
-<testcase classname="smollm2-1.7b / stepwise" name="short-chains/chain-2-10 #1"/>
-<testcase classname="smollm2-1.7b / stepwise" name="short-chains/chain-2-11 #1"/>
-<testcase classname="smollm2-1.7b / stepwise" name="short-chains/chain-2-12 #1"/>
-<testcase classname="smollm2-1.7b / stepwise" name="short-chains/chain-2-13 #1"/>
-<testcase classname="smollm2-1.7b / stepwise" name="short-chains/chain-2-14 #1"/>
-<testcase classname="smollm2-1.7b / stepwise" name="short-chains/chain-2-15 #1"/>
-<testcase classname="smollm2-1.7b / stepwise" name="short-chains/chain-2-16 #1"/>
-<testcase classname="smollm2-1.7b / stepwise" name="short-chains/chain-2-17 #1"/>
-<testcase classname="smollm2-1.7b / stepwise" name="short-chains/chain-2-18 #1"/>
-<testcase classname="smollm2-1.7b / stepwise" name="short-chains/chain-2-19 #1"/>
-<testcase classname="smollm2-1.7b / stepwise" name="short-chains/chain-2-20 #1"/>
-<testcase classname="smollm2-1.7b / stepwise" name="short-chains/chain-2-21 #1"/>
-<testcase classname="smollm2-1.7b / stepwise" name="short-chains/chain-2-22 #1"/>
-<testcase classname="smollm2-1.7b / stepwise" name="short-chains/chain-2-23 #1"/>
-<testcase classname="smollm2-1.7b / stepwise" name="short-chains/chain-2-24 #1"/>
-</testsuite>
-<testsuite name="smollm2-360m / default" tests="30" errors="0" failures="0">
-<testcase classname="smollm2-360m / default" name="quadratics/quad-1-1 #1"/>
-<testcase classname="smollm2-360m / default" name="quadratics/quad-1-2 #1"/>
-<testcase classname="smollm2-360m / default" name="quadratics/quad-1-3 #1"/>
-<testcase classname="smollm2-360m / default" name="quadratics/quad-1-4 #1"/>
-<testcase classname="smollm2-360m / default" name="quadratics/quad-1-5 #1"/>
-<testcase classname="smollm2-360m / default" name="quadratics/quad-1-6 #1"/>
-<testcase classname="smollm2-360m / default" name="short-chains/chain-2-1 #1"/>
-<testcase classname="smollm2-360m / default" name="short-chains/chain-2-2 #1"/>
-<testcase classname="smollm2-360m / default" name="short-chains/chain-2-3 #1"/>
-<testcase classname="smollm2-360m / default" name="short-chains/chain-2-4 #1"/>
-<testcase classname="smollm2-360m / default" name="short-chains/chain-2-5 #1"/>
-<testcase classname="smollm2-360m / default" name="short-chains/chain-2-6 #1"/>
-<testcase classname="smollm2-360m / default" name="short-chains/chain-2-7 #1"/>
-<testcase classname="smollm2-360m / default" name="short-chains/chain-2-8 #1"/>
-<testcase classname="smollm2-360m / default" name="short-chains/chain-2-9 #1"/>
-<testcase classname="smollm2-360m / default" name="short-chains/chain-2-10 #1"/>
-<testcase classname="smollm2-360m / default" name="short-chains/chain-2-11 #1"/>
-<testcase classname="smollm2-360m / default" name="short-chains/chain-2-12 #1"/>
-<testcase classname="smollm2-360m / default" name="short-chains/chain-2-13 #1"/>
-<testcase classname="smollm2-360m / default" name="short-chains/chain-2-14 #1"/>
-<testcase classname="smollm2-360m / default" name="short-chains/chain-2-15 #1"/>
-<testcase classname="smollm2-360m / default" name="short-chains/chain-2-16 #1"/>
-<testcase classname="smollm2-360m / default" name="short-chains/chain-2-17 #1"/>
-<testcase classname="smollm2-360m / default" name="short-chains/chain-2-18 #1"/>
-<testcase classname="smollm2-360m / default" name="short-chains/chain-2-19 #1"/>
-<testcase classname="smollm2-360m / default" name="short-chains/chain-2-20 #1"/>
-<testcase classname="smollm2-360m / default" name="short-chains/chain-2-21 #1"/>
-<testcase classname="smollm2-360m / default" name="short-chains/chain-2-22 #1"/>
-<testcase classname="smollm2-360m / default" name="short-chains/chain-2-23 #1"/>
-<testcase classname="smollm2-360m / default" name="short-chains/chain-2-24 #1"/>
-</testsuite>
-<testsuite name="smollm2-360m / stepwise" tests="30" errors="0" failures="0">
-<testcase classname="smollm2-360m / stepwise" name="quadratics/quad-1-1 #1"/>
-<testcase classname="smollm2-360m / stepwise" name="quadratics/quad-1-2 #1"/>
-<testcase classname="smollm2-360m / stepwise" name="quadratics/quad-1-3 #1"/>
-<testcase classname="smollm2-360m / stepwise" name="quadratics/quad-1-4 #1"/>
-<testcase classname="smollm2-360m / stepwise" name="quadratics/quad-1-5 #1"/>
-<testcase classname="smollm2-360m / stepwise" name="quadratics/quad-1-6 #1"/>
-<testcase classname="smollm2-360m / stepwise" name="short-chains/chain-2-1 #1"/>
-<testcase classname="smollm2-360m / stepwise" name="short-chains/chain-2-2 #1"/>
-<testcase classname="smollm2-360m / stepwise" name="short-chains/chain-2-3 #1"/>
-<testcase classname="smollm2-360m / stepwise" name="short-chains/chain-2-4 #1"/>
-<testcase classname="smollm2-360m / stepwise" name="short-chains/chain-2-5 #1"/>
-<testcase classname="smollm2-360m / stepwise" name="short-chains/chain-2-6 #1"/>
-<testcase classname="smollm2-360m / stepwise" name="short-chains/chain-2-7 #1"/>
-<testcase classname="smollm2-360m / stepwise" name="short-chains/chain-2-8 #1"/>
-<testcase classname="smollm2-360m / stepwise" name="short-chains/chain-2-9 #1"/>
-<testcase classname="smollm2-360m / stepwise" name="short-chains/chain-2-10 #1"/>
-<testcase classname="smollm2-360m / stepwise" name="short-chains/chain-2-11 #1"/>
-<testcase classname="smollm2-360m / stepwise" name="short-chains/chain-2-12 #1"/>
-<testcase classname="smollm2-360m / stepwise" name="short-chains/chain-2-13 #1"/>
-<testcase classname="smollm2-360m / stepwise" name="short-chains/chain-2-14 #1"/>
-<testcase classname="smollm2-360m / stepwise" name="short-chains/chain-2-15 #1"/>
-<testcase classname="smollm2-360m / stepwise" name="short-chains/chain-2-16 #1"/>
-<testcase classname="smollm2-360m / stepwise" name="short-chains/chain-2-17 #1"/>
-<testcase classname="smollm2-360m / stepwise" name="short-chains/chain-2-18 #1"/>
-<testcase classname="smollm2-360m / stepwise" name="short-chains/chain-2-19 #1"/>
-<testcase classname="smollm2-360m / stepwise" name="short-chains/chain-2-20 #1"/>
-<testcase classname="smollm2-360m / stepwise" name="short-chains/chain-2-21 #1"/>
-<testcase classname="smollm2-360m / stepwise" name="short-chains/chain-2-22 #1"/>
-<testcase classname="smollm2-360m / stepwise" name="short-chains/chain-2-23 #1"/>
-<testcase classname="smollm2-360m / stepwise" name="short-chains/chain-2-24 #1"/>
+<testsuite name="smollm3-3b / tools / low" tests="24" errors="0" failures="0">
+<testcase classname="smollm3-3b / tools / low" name="arithmetic/chain-20-1 #1"/>
+<testcase classname="smollm3-3b / tools / low" name="arithmetic/chain-20-2 #1"/>
+<testcase classname="smollm3-3b / tools / low" name="arithmetic/chain-20-3 #1"/>
+<testcase classname="smollm3-3b / tools / low" name="arithmetic/chain-20-4 #1"/>
+<testcase classname="smollm3-3b / tools / low" name="arithmetic/chain-20-5 #1"/>
+<testcase classname="smollm3-3b / tools / low" name="arithmetic/chain-20-6 #1"/>
+<testcase classname="smollm3-3b / tools / low" name="arithmetic/chain-20-7 #1"/>
+<testcase classname="smollm3-3b / tools / low" name="arithmetic/chain-20-8 #1"/>
+<testcase classname="smollm3-3b / tools / low" name="arithmetic/chain-20-9 #1"/>
+<testcase classname="smollm3-3b / tools / low" name="arithmetic/chain-20-10 #1"/>
+<testcase classname="smollm3-3b / tools / low" name="arithmetic/chain-20-11 #1"/>
+<testcase classname="smollm3-3b / tools / low" name="arithmetic/chain-20-12 #1"/>
+<testcase classname="smollm3-3b / tools / low" name="arithmetic/word-20-1 #1"/>
+<testcase classname="smollm3-3b / tools / low" name="arithmetic/word-20-2 #1"/>
+<testcase classname="smollm3-3b / tools / low" name="arithmetic/word-20-3 #1"/>
+<testcase classname="smollm3-3b / tools / low" name="arithmetic/word-20-4 #1"/>
+<testcase classname="smollm3-3b / tools / low" name="arithmetic/word-20-5 #1"/>
+<testcase classname="smollm3-3b / tools / low" name="arithmetic/word-20-6 #1"/>
+<testcase classname="smollm3-3b / tools / low" name="arithmetic/word-20-7 #1"/>
+<testcase classname="smollm3-3b / tools / low" name="arithmetic/word-20-8 #1"/>
+<testcase classname="smollm3-3b / tools / low" name="arithmetic/word-20-9 #1"/>
+<testcase classname="smollm3-3b / tools / low" name="arithmetic/word-20-10 #1"/>
+<testcase classname="smollm3-3b / tools / low" name="arithmetic/word-20-11 #1"/>
+<testcase classname="smollm3-3b / tools / low" name="arithmetic/word-20-12 #1"/>
 </testsuite>
 </testsuites>
