@@ -1,9 +1,16 @@
+import compileall
 import os
 
 import pytest
 
 from tests.project import KEY, Project
 from tests.server import Server
+from tests.shared import ROOT
+
+
+def pytest_sessionstart():
+    """Where PYTHONDONTWRITEBYTECODE is set, each process that a test starts would compile the package anew."""
+    compileall.compile_dir(ROOT / "harness", quiet=2)
 
 
 @pytest.fixture
