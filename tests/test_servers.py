@@ -1,5 +1,6 @@
 """The built-in agent on each API, and on loopback servers that are as strict as the providers' documents."""
 
+import itertools
 import json
 
 import openai
@@ -202,9 +203,10 @@ def test_a_bad_table_is_refused_with_its_line(project, table, words):
 
 def test_flex_waits_for_capacity_halves_the_bill_and_makes_nothing_stale(project, server, monkeypatch):
     monkeypatch.setattr("harness.traffic.live._LONGEST_WAIT_S", 0.001)
+    attempts = itertools.count(1)
 
     def flex(chat):
-        if chat.request.get("service_tier") == "flex" and len(server.requests) < 15:
+        if chat.request.get("service_tier") == "flex" and next(attempts) <= 13:
             return error(429, "Resource Unavailable", "resource_unavailable")
         used = "flex" if "2 + 100" in chat.question else "default"
         return Turn([say("4")], {"service_tier": used})
