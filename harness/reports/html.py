@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
 import jinja2
@@ -51,13 +52,14 @@ def render(run: Run) -> Iterator[str]:
     )
 
 
+@cache
 def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_PAGE / "templates"),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
-        optimized=False,  # each is rendered once
+        optimized=False,  # a command renders each once
         undefined=jinja2.StrictUndefined,
         finalize=lambda value: wording.printable(value) if type(value) is str else value,
     )
