@@ -27,6 +27,9 @@ def loopback_only(server, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    # Each client would load the system's certificates, which takes longer than most tests. A folder is read on demand.
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(ROOT / "tests"))
 
 
 @pytest.fixture
