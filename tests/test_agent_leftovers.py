@@ -5,6 +5,8 @@ import pytest
 from tests.project import sums
 from tests.test_own_agents import CLIENT
 
+pytestmark = pytest.mark.slow
+
 # `later` calls as soon as another episode begins in its process.
 AGENT = f"""{CLIENT}
 import asyncio, queue, threading

@@ -9,6 +9,8 @@ import pytest
 from tests.server import say
 from tests.test_own_agents import function
 
+pytestmark = pytest.mark.slow
+
 POOL = "from concurrent.futures import ThreadPoolExecutor, as_completed\npool = ThreadPoolExecutor(4)\n"
 FOUR_AT_ONCE = POOL + "calls = [pool.submit(ask, question) for _ in range(4)]\n"
 FIRST_OF_FOUR = FOUR_AT_ONCE + "return next(as_completed(calls)).result()"

@@ -117,6 +117,7 @@ def solve(question, model):
 """
 
 
+@pytest.mark.slow
 def test_a_streaming_agent_gets_stand_ins_and_its_echoes(project, server):
     server.model = heavy(counting_to(3))
     project.file("mine.py", STREAMING_AGENT)

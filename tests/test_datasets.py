@@ -326,6 +326,7 @@ def test_each_follow_up_is_right_and_needs_an_earlier_answer(project):
     assert project.write(problems).raw("problems", "data.jsonl").stderr == ""
 
 
+@pytest.mark.slow
 def test_generators_cover_their_kinds(project):
     tags = {tag for problem in generated(project, "quadratics") for tag in problem["tags"]}
     assert tags >= {

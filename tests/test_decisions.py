@@ -212,6 +212,7 @@ def test_a_bad_run_is_reported_by_line(project, line, words):
 
 
 @pytest.mark.parametrize("size", [(20, 1), (20, 5), (100, 5)])
+@pytest.mark.slow
 def test_false_alarms_are_rare_and_intervals_cover(size):
     rng, population = numpy.random.default_rng(3), statistics.POPULATIONS["80%"]
     assert statistics.false_alarms(rng, *size, population, 1, 200) <= 0.05
@@ -220,6 +221,7 @@ def test_false_alarms_are_rare_and_intervals_cover(size):
 
 
 @needs_data
+@pytest.mark.slow
 def test_published_figures_are_reproduced(project):
     published = json.loads((DATA / "stats/published.json").read_text())
     for name in ("zeroeval_gsm", "zeroeval_math_l5"):

@@ -257,6 +257,7 @@ def test_any_rational_is_read_in_any_usual_form():
         assert not grade(reply, str(value + Fraction(1, bottom))).correct, reply
 
 
+@pytest.mark.slow
 def test_no_reply_crashes_grading_in_any_thread():
     rng = random.Random(2)
     pieces = [

@@ -9,7 +9,7 @@ from harness.grading.rewording import prepare
 from tests.benchmarks.grading import disagreements, ours, own_answers_accepted, read_set, silent_errors
 from tests.shared import DATA, needs_data
 
-pytestmark = needs_data
+pytestmark = [needs_data, pytest.mark.slow]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,11 @@ import re
 import shlex
 from pathlib import Path
 
+import pytest
+
 from tests.server import call, say
+
+pytestmark = pytest.mark.slow
 
 PAGE = (Path(__file__).parent.parent / "docs/own-agent.md").read_text(encoding="utf-8")
 ROUTES = {

@@ -76,6 +76,7 @@ def is_running(pid):
 
 
 @pytest.mark.parametrize("agent", ['function = "mine:chained"', 'function = "mine:chat"', 'tools = "my_tools:TOOLS"'])
+@pytest.mark.slow
 def test_a_users_agent_is_recorded_replayed_and_explained(project, server, agent):
     server.model, server.latency = adder, 0.01
     project.file("mine.py", SDK_AGENT)
@@ -187,6 +188,7 @@ def test_stale_stays_stale_when_the_agent_swallows_the_error(project):
     assert project.column("outcome") == ["stale"]
 
 
+@pytest.mark.slow
 def test_a_crash_or_a_hang_costs_one_episode_and_leaves_no_process(project):
     body = """import subprocess
 reply = ask(question)
@@ -204,6 +206,7 @@ return reply"""
     assert not any(map(is_running, project.read("pids").split()))
 
 
+@pytest.mark.slow
 def test_killing_the_harness_kills_the_agent(project):
     function(project, "open('pid.tmp', 'w').write(str(os.getpid())); os.rename('pid.tmp', 'pid'); time.sleep(600)")
     with project.start("record") as process:
@@ -213,6 +216,7 @@ def test_killing_the_harness_kills_the_agent(project):
     assert not is_running(project.read("pid"))
 
 
+@pytest.mark.slow
 def test_waiting_for_the_api_is_not_the_agents_time(project, server):
     server.latency = 1.5
     function(project, "return ask(question)", more="timeout = 1").run("record")

@@ -26,6 +26,7 @@ def test_stale_episodes_fail_and_nothing_is_recorded(regressed, server):
     assert len(server.requests) == 24
 
 
+@pytest.mark.slow
 def test_it_records_when_asked_and_gates_under_xdist(regressed, server):
     output = run_pytest("--harness=harness.toml", "--harness-record", "--harness-baseline=base", "-n2")
     assert "1 failed, 25 passed" in output
@@ -56,6 +57,7 @@ def pytest_collect_file(file_path, parent):
 """
 
 
+@pytest.mark.slow
 def test_a_toml_file_is_taken_as_a_suite_only_if_it_is_one(project):
     project.file("other.toml", project.write().read("harness.toml"))
     project.file("ruff.toml", "line-length = 100")
@@ -81,6 +83,7 @@ class TestTwice:
 """
 
 
+@pytest.mark.slow
 def test_the_fixture_records_only_when_asked_and_fails_when_missing_or_stale(project, server):
     server.model = script(call("sum_numbers", a=2, b=2), "4")
     project.write().file("tests/test_mine.py", USERS_TESTS)

@@ -71,6 +71,7 @@ def test_a_fresh_recording_cut_short_goes_on_where_it_stopped(project, server):
 
 
 @pytest.mark.parametrize(("stop", "code"), [(signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)])
+@pytest.mark.slow
 def test_an_interrupted_rerecording_keeps_the_old_file_and_the_new_turns(project, server, stop, code):
     server.model = THREE_TURNS
     project.write().run("record")
@@ -98,6 +99,7 @@ def test_an_interrupted_rerecording_keeps_the_old_file_and_the_new_turns(project
     assert [path for path in project.folder.glob("cassettes/**/*") if path.suffix in (".lock", ".tmp")] == []
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_the_spending_and_leaves_whole_files(project, server):
     server.model = script(ADD, ADD, "Well. " * 2000 + "4")
     limit = (12_000, 12_000)  # room for any turn but the last
@@ -112,6 +114,7 @@ def test_a_full_disk_stops_the_spending_and_leaves_whole_files(project, server):
     assert len(server.requests) == 31
 
 
+@pytest.mark.slow
 def test_two_processes_on_one_folder_pay_once(project, server):
     server.model, server.latency = THREE_TURNS, 0.02
     project.write(sums(30))
@@ -121,6 +124,7 @@ def test_two_processes_on_one_folder_pay_once(project, server):
     assert project.read("a/results.jsonl") == project.read("b/results.jsonl")
 
 
+@pytest.mark.slow
 def test_faults_and_kills_change_no_score(tmp_path):
     outcome = chaos(tmp_path, episodes=40, concurrency=8, kills=2, seed=1)
     assert outcome["same_scores"]

@@ -213,10 +213,12 @@ def test_users_scorers_become_columns(project, server):
     assert "already a column" in project.write(top='scorers = ["own_scorers:clash"]').run("replay", code=2)
 
 
+@pytest.mark.slow
 def test_planted_faults_get_their_cause():
     assert len(list(misjudged_faults(1000, seed=11))) <= 50
 
 
+@pytest.mark.slow
 def test_valid_routes_get_no_fault():
     assert [problem.solution for problem, _ in misjudged_routes(1000, seed=11)] == []
 
