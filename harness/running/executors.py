@@ -1,5 +1,6 @@
 """Where episodes are played. Each executor takes a player and episodes, and yields results in any order."""
 
+import gc
 import os
 import queue
 import signal
@@ -103,6 +104,7 @@ def _start_process(job: Job) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
+    gc.set_threshold(200_000, 20, 1000)  # a batch's cassettes hold no cycles, and would be searched again and again
     threading.Thread(target=die_with_parent, daemon=True).start()
     _process_player.append(Player(job))
 
