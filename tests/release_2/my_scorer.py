@@ -1,0 +1,2 @@
+def brief(episode):
+    return len(episode["reply"]) < 200
