@@ -7,10 +7,10 @@ if TYPE_CHECKING:
     from harness.agents.loop import Agent, TurnLimitReached
     from harness.agents.tools import MATH_TOOLS
     from harness.api import grade
+    from harness.cassettes.vcr_matching import vcr_matcher
+    from harness.datasets.load import load_problems
     from harness.errors import HarnessError
-    from harness.problems.load import load_problems
-    from harness.running.evaluate import record, replay
-    from harness.traffic.vcr_matching import vcr_matcher
+    from harness.evaluation.evaluate import record, replay
 
 __all__ = [
     "MATH_TOOLS",
@@ -31,10 +31,10 @@ _HOMES = {
     "MATH_TOOLS": "agents.tools",
     "HarnessError": "errors",
     "grade": "api",
-    "load_problems": "problems.load",
-    "record": "running.evaluate",
-    "replay": "running.evaluate",
-    "vcr_matcher": "traffic.vcr_matching",
+    "load_problems": "datasets.load",
+    "record": "evaluation.evaluate",
+    "replay": "evaluation.evaluate",
+    "vcr_matcher": "cassettes.vcr_matching",
 }
 
 

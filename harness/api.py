@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from harness.grading.grade import judge
 from harness.reports.reasons import grade_reason
+from harness.scorers.answer.grade import judge
 
 
 @dataclass(frozen=True, slots=True)

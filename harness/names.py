@@ -1,7 +1,13 @@
 """What names a variant, a problem and an episode."""
 
+import hashlib
+import re
 import zlib
+from functools import lru_cache
 from typing import NamedTuple
+
+_PLAIN_NAME = re.compile(r"[a-z0-9](?:[a-z0-9._-]{0,30}[a-z0-9])?")
+_WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)")
 
 
 class VariantKey(NamedTuple):
@@ -34,3 +40,22 @@ class EpisodeKey(NamedTuple):
     problem: ProblemKey
     variant: VariantKey
     repeat: int
+
+
+def cassette_name(model: str, prompt: str, effort: str | None, dataset: str, problem: str, repeat: int) -> str:
+    """An episode's path within the folder. Users' stored cassettes are found by it, so it is fixed."""
+    effort_folder = "_" if effort is None else slug(effort)
+    return f"{slug(model)}/{slug(prompt)}/{effort_folder}/{slug(dataset)}/{slug(problem)}.{repeat}.json"
+
+
+@lru_cache(maxsize=1024)
+def slug(name: str) -> str:
+    """A file name that is valid and distinct on every system, those that ignore case too."""
+    if _PLAIN_NAME.fullmatch(name) and not _WINDOWS_DEVICE.match(name):
+        return name
+    readable = re.sub(r"[^a-z0-9]+", "-", name.lower())[:23].strip("-")
+    return f"{readable}_~{digest(name)[:12]}"
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()

@@ -1,6 +1,6 @@
 """Episodes that are written out as calls, and scored from their transcripts."""
 
-from harness.problems.problem import Problem
+from harness.datasets.problem import Problem
 from harness.transcript import Call
 from tests import routes
 from tests.routes import scored

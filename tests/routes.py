@@ -6,11 +6,12 @@ The solution is read here with `ast` and run with the real tools, apart from the
 import ast
 import random
 
+from harness.evaluation.assessor import Assessor
+
 from harness import MATH_TOOLS
+from harness.datasets.generators import generate
+from harness.datasets.problem import Problem
 from harness.names import VariantKey
-from harness.problems.generators import generate
-from harness.problems.problem import Problem
-from harness.running.assessor import Assessor
 from harness.transcript import Call, Transcript, Turn
 
 NAMES = {

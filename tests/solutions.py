@@ -7,7 +7,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from harness.problems.load import load_problems
+from harness.datasets.load import load_problems
 from harness.transcript import Call
 from tests import routes
 from tests.shared import DATA, read_lines

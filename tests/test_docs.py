@@ -9,7 +9,7 @@ from harness.cli import main
 from harness.errors import ExitCode
 from harness.outcomes import Outcome
 from harness.results import FIELDS
-from harness.scoring.findings import Cause
+from harness.scorers.trajectory.findings import Cause
 from harness.suite.agent import AgentTable
 from harness.suite.models import ModelTable
 from harness.suite.settings import GateTable, Settings

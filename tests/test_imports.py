@@ -12,4 +12,4 @@ def test_no_two_packages_depend_on_each_other():
         source = "".join(file.read_text(encoding="utf-8") for file in package.parent.rglob("*.py"))
         uses[package.parent.name] = set(re.findall(r"from harness\.(\w+)", source)) - {package.parent.name}
     order = list(TopologicalSorter(uses).static_order())  # raises CycleError, which names the packages
-    assert order.index("stats") < order.index("reports") < order.index("running") < order.index("cli")
+    assert order.index("stats") < order.index("reports") < order.index("evaluation") < order.index("cli")

@@ -5,7 +5,7 @@ import pytest
 
 from tests.project import sums
 from tests.server import call, script
-from tests.test_decisions import solver
+from tests.stats.test_decisions import solver
 
 
 def run_pytest(*arguments):

@@ -19,8 +19,8 @@ from harness.agents.awaiting import finished
 from harness.agents.loop import Agent
 from harness.agents.objects import AgentObject
 from harness.agents.task import AgentFailed, History, Message, Solve, Task, reply_as_text
+from harness.models.protocols import PROTOCOLS
 from harness.references import resolve
-from harness.traffic.protocols import PROTOCOLS
 
 
 def load_agent(table: Mapping[str, Any], must_set: Collection[str]) -> Solve:

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 
-from harness.traffic.exchange import Exchange
+from harness.models.exchange import Exchange
 
 Delay = Callable[[Exchange], float]
 _PATIENCE_S = 1  # for a request that was recorded earlier, and has not come yet

@@ -6,9 +6,9 @@ import time
 from harness.agents.calls import Caller, Calls, ModelCall
 from harness.agents.pacing import Pacer
 from harness.agents.terms import Terms
-from harness.traffic.exchange import Exchange
-from harness.traffic.protocols import Body, Protocol
-from harness.traffic.session import Session
+from harness.cassettes.session import Session
+from harness.models.exchange import Exchange
+from harness.models.protocols import Body, Protocol
 
 _LIVE_GAP_S = 0.05
 

@@ -34,11 +34,11 @@ def ask(
     from harness.agents.loop import DEFAULT_MODEL, Agent, TurnLimitReached
     from harness.agents.tools import MATH_TOOLS
     from harness.errors import EpisodeError
+    from harness.models.connection import Server
+    from harness.models.live import Api
+    from harness.models.protocols import PROTOCOLS
     from harness.reports.wording import for_terminal
     from harness.suite.settings import DEFAULT_PROMPT
-    from harness.traffic.connection import Server
-    from harness.traffic.live import Api
-    from harness.traffic.protocols import PROTOCOLS
 
     class Narrator(Agent):
         def call_tool(self, function_call: Any) -> dict[str, Any]:

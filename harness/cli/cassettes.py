@@ -10,7 +10,7 @@ from harness.cli.history import history
 from harness.errors import ExitCode
 
 if TYPE_CHECKING:
-    from harness.running.estimate import Estimate
+    from harness.evaluation.estimate import Estimate
 
 
 @click.command()
@@ -20,9 +20,9 @@ def migrate(suite: Path) -> None:
 
     It calls no API, and is safe to interrupt.
     """
+    from harness.cassettes import tending
     from harness.reports.cassette import size_text
     from harness.reports.wording import count, for_terminal
-    from harness.running import tending
     from harness.suite.load import load_suite
 
     loaded = load_suite(suite)
@@ -49,9 +49,9 @@ def prune(suites: tuple[Path, ...], delete: bool, empty_store: bool) -> None:
     """
     import os
 
+    from harness.cassettes.tending import Pruning
     from harness.reports.cassette import size_text
     from harness.reports.wording import count, for_terminal, listed
-    from harness.running.tending import Pruning
     from harness.suite.load import Suite, load_suite
 
     sharing: dict[Path, list[Suite]] = {}
@@ -86,9 +86,9 @@ def prune(suites: tuple[Path, ...], delete: bool, empty_store: bool) -> None:
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 def cassette(file: Path) -> None:
     """Print a cassette as a conversation, as for git diff."""
+    from harness.cassettes.cassette import CorruptCassette, read_cassette
     from harness.reports.cassette import cassette_text
     from harness.reports.wording import for_terminal
-    from harness.traffic.cassette import CorruptCassette, read_cassette
 
     try:
         text = cassette_text(read_cassette(file) or [])

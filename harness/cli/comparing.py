@@ -45,9 +45,9 @@ def compare(
 
     With one run, --from and --to say which of its variants to compare. REF:PATH reads a run from git.
     """
+    from harness.evaluation.baselines import stored_beside
     from harness.reports import findings, summary_file, terminal
     from harness.reports.headline import headline
-    from harness.running.baselines import stored_beside
     from harness.runs.git import open_run
     from harness.stats.pairing import Pairing
     from harness.stats.run import Run
@@ -106,9 +106,9 @@ def report(
     suite: Path | None,
 ) -> None:
     """Rebuild a run's reports, or merge runs or shards."""
+    from harness.evaluation.baselines import stored_beside
+    from harness.evaluation.saving import save
     from harness.reports.folder import reports_of
-    from harness.running.baselines import stored_beside
-    from harness.running.saving import save
     from harness.runs.folder import RESULTS
     from harness.runs.git import open_run
     from harness.runs.guarding import check_apart

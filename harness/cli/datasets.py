@@ -56,9 +56,9 @@ column_option = click.option(
 @column_option
 def problems(file: Path, columns: dict[str, str]) -> None:
     """Check a dataset, and print its problems as JSON Lines."""
-    from harness.problems.load import load_dataset
+    from harness.datasets.load import load_dataset
     from harness.reports.wording import count, for_terminal, listed
-    from harness.scoring.answers import route_of
+    from harness.scorers.trajectory.answers import route_of
 
     dataset = load_dataset(file, columns)
     _print_lines(problem.to_dict() for problem in dataset.problems)
@@ -89,7 +89,7 @@ def _levels(ctx: click.Context, param: click.Parameter, text: str) -> range:
 )
 def generate(family: str, count: int, seed: int, difficulty: range) -> None:
     """Print a new dataset, with answers and solutions."""
-    from harness.problems import generators
+    from harness.datasets import generators
 
     _print_lines(list(generators.generate(family, count, seed, difficulty)))
 

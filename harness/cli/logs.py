@@ -39,12 +39,12 @@ def score(
     **given: Any,
 ) -> None:
     """Score vcrpy cassettes, without running an agent."""
-    from harness.logs import report
-    from harness.logs.scoring import Options, score_logs
+    from harness.evaluation.assembling import with_rules_of
+    from harness.evaluation.baselines import stored_beside
+    from harness.evaluation.saving import save
+    from harness.importers import report
+    from harness.importers.scoring import Options, score_logs
     from harness.reports.terminal import print_wrapped
-    from harness.running.assembling import with_rules_of
-    from harness.running.baselines import stored_beside
-    from harness.running.saving import save
     from harness.runs.git import open_run
     from harness.runs.guarding import baseline_in, check_apart
     from harness.stats.context import Context

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 import click
 
+from harness.evaluation.player import Player
+from harness.evaluation.schedule import Look, Schedule
 from harness.reports.wording import count, dollars, for_terminal, points
 from harness.results import Result
-from harness.running.player import Player
-from harness.running.schedule import Look, Schedule
 from harness.suite.plan import Plan
 
 _MOST_VARIANTS = 8

@@ -37,7 +37,7 @@ def record(dry_run: bool, **given: Any) -> None:
 
 def _play(mode: Any, suite: Path, base_parts: dict[str, str], new_parts: dict[str, str], **given: Any) -> None:
     from harness.cli.progress import watch
-    from harness.running.evaluate import Options, evaluate, rehearse
+    from harness.evaluation.evaluate import Options, evaluate, rehearse
     from harness.stats.pairing import Pairing
     from harness.suite.load import load_suite
     from harness.suite.plan import Selection

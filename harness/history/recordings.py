@@ -5,16 +5,16 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from harness.agents.loop import Agent
-from harness.logs.history import Kind, history_of
-from harness.names import VariantKey
-from harness.running.shelf import Shelf
+from harness.cassettes.cassette import Cassette, CorruptCassette, parse_cassette
+from harness.cassettes.folder import is_the_fixtures, repeat_of
+from harness.cassettes.shelf import Shelf
+from harness.cassettes.store import Store, episode_id
+from harness.importers.history import Kind, history_of
+from harness.models.exchange import Exchange
+from harness.models.protocols import Body
+from harness.names import VariantKey, cassette_name
 from harness.suite.load import Suite
 from harness.suite.plan import USUAL_TURN_LIMIT, Episode
-from harness.traffic.cassette import Cassette, CorruptCassette, parse_cassette
-from harness.traffic.exchange import Exchange
-from harness.traffic.folder import cassette_name, is_the_fixtures, repeat_of
-from harness.traffic.protocols import Body
-from harness.traffic.store import Store, episode_id
 from harness.transcript import Reply
 
 

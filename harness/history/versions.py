@@ -4,19 +4,18 @@ from collections import defaultdict
 from contextlib import closing
 from dataclasses import dataclass, field
 
+from harness.cassettes.job import Job
+from harness.cassettes.packing import compact
+from harness.cassettes.store import sample_id
+from harness.datasets.problem import Problem
+from harness.evaluation.player import Player
 from harness.history.recordings import Recording, Recordings
-from harness.names import ProblemKey, VariantKey
-from harness.problems.problem import Problem
+from harness.models.prices import Pricer
+from harness.models.reading import read_transcript
+from harness.names import ProblemKey, VariantKey, cassette_name, digest
 from harness.results import Result
-from harness.running.job import Job
-from harness.running.player import Player
 from harness.suite.load import Suite
 from harness.suite.plan import plan
-from harness.traffic.folder import cassette_name, digest
-from harness.traffic.packing import compact
-from harness.traffic.prices import Pricer
-from harness.traffic.reading import read_transcript
-from harness.traffic.store import sample_id
 from harness.transcript import Reply, Transcript
 
 

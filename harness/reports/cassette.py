@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from harness.models.exchange import Exchange
+from harness.models.protocols import Body
 from harness.reports.wording import as_json
-from harness.traffic.exchange import Exchange
-from harness.traffic.protocols import Body
 
 
 def cassette_text(exchanges: list[Exchange]) -> str:

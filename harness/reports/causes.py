@@ -2,12 +2,12 @@
 
 import json
 
-from harness.problems.solution import Node
-from harness.scoring import findings
-from harness.scoring.findings import Cause, Finding
-from harness.scoring.notation import describe_call, describe_operation, describe_step, show
-from harness.scoring.route import unsigned
-from harness.scoring.steps import Step, TracedCall
+from harness.datasets.solution import Node
+from harness.scorers.trajectory import findings
+from harness.scorers.trajectory.findings import Cause, Finding
+from harness.scorers.trajectory.notation import describe_call, describe_operation, describe_step, show
+from harness.scorers.trajectory.route import unsigned
+from harness.scorers.trajectory.steps import Step, TracedCall
 
 EXPLANATIONS = {
     Cause.NO_TOOLS: "It replied without calling a tool.",

@@ -1,6 +1,6 @@
 """The sentence that says how a reply was graded."""
 
-from harness.grading.verdict import Place, Reason, Verdict
+from harness.scorers.answer.verdict import Place, Reason, Verdict
 
 _LONGEST_QUOTE = 80
 

@@ -6,8 +6,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from harness.datasets.problem import Problem
 from harness.errors import HarnessError
-from harness.problems.problem import Problem
 from harness.suite.tables import Name, Reference, Table
 
 

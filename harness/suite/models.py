@@ -6,8 +6,8 @@ from typing import Any, Literal, Self
 
 from pydantic import JsonValue, field_validator, model_validator
 
+from harness.models.prices import Pricer
 from harness.suite.tables import Amount, Name, Table
-from harness.traffic.prices import Pricer
 
 _OPENAI_URL = "https://api.openai.com/v1"
 _SET_BY_HARNESS = ("model", "input", "messages", "instructions", "tools", "stream", "background")

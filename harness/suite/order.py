@@ -9,8 +9,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
+from harness.datasets.problem import Problem
 from harness.names import ProblemKey
-from harness.problems.problem import Problem
 
 _Member = TypeVar("_Member")
 

@@ -6,16 +6,15 @@ from dataclasses import dataclass
 from itertools import combinations, zip_longest
 from typing import NamedTuple
 
+from harness.datasets.load import Dataset, load_dataset
+from harness.datasets.problem import Problem
+from harness.datasets.solution import parse_solution
 from harness.errors import HarnessError, suggest
-from harness.names import EpisodeKey, ProblemKey
-from harness.problems.load import Dataset, load_dataset
-from harness.problems.problem import Problem
-from harness.problems.solution import parse_solution
+from harness.names import EpisodeKey, ProblemKey, cassette_name
 from harness.suite.load import Suite, Variant
 from harness.suite.models import ModelTable
 from harness.suite.order import sample
 from harness.suite.settings import DatasetTable
-from harness.traffic.folder import cassette_name
 
 USUAL_TURN_LIMIT = 15
 

@@ -4,8 +4,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from harness.datasets.columns import USUAL_NAMES
 from harness.errors import suggest
-from harness.problems.columns import USUAL_NAMES
 from harness.suite.agent import AgentTable
 from harness.suite.models import ModelTable
 from harness.suite.tables import Amount, Count, Name, Reference, Table, short_for

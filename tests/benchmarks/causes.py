@@ -12,8 +12,8 @@ from itertools import chain
 from statistics import fmean, quantiles
 from typing import NamedTuple
 
-from harness.problems.problem import Problem
-from harness.problems.solution import parse_solution
+from harness.datasets.problem import Problem
+from harness.datasets.solution import parse_solution
 from tests import routes, solutions
 from tests.routes import scored
 from tests.shared import DATA

@@ -8,8 +8,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from harness.problems.generators import generate
-from harness.problems.problem import Problem
+from harness.datasets.generators import generate
+from harness.datasets.problem import Problem
 from tests.heavy import heavy
 from tests.project import Project
 from tests.server import Raw, Server, Simulated, Turn, error, say

@@ -4,10 +4,11 @@ import csv
 from collections import defaultdict
 from types import SimpleNamespace
 
+from harness.evaluation.deciding import until_decided
+
+from harness.datasets.problem import Problem
 from harness.names import ProblemKey, VariantKey
-from harness.problems.problem import Problem
 from harness.results import Result
-from harness.running.deciding import until_decided
 from harness.stats.context import Context
 from harness.stats.pairing import Pairing
 from harness.stats.run import Run

@@ -1,6 +1,6 @@
 """The pytest test of docs/own-agent.md, with that page's agent, on several xdist workers."""
 
-from tests.test_own_agent_page import blocks, model
+from tests.agents.test_own_agent_page import blocks, model
 from tests.test_pytest_plugin import run_pytest
 
 

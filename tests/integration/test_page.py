@@ -7,8 +7,8 @@ from playwright.sync_api import expect
 
 from tests.integration.pages import reported, result, row_names
 from tests.project import PRICE, sums
+from tests.reports.test_reports import HOSTILE, hostile  # noqa: F401
 from tests.server import call, say
-from tests.test_reports import HOSTILE, hostile  # noqa: F401
 
 BIG = 10**20 + 1
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.test_own_agents import adder, solved
+from tests.agents.test_own_agents import adder, solved
 
 AGENTS = Path(__file__).parent / "agents"
 

@@ -1,0 +1,71 @@
+"""Playing an episode with a user's agent."""
+
+from harness.agents.environment import worker_environment
+from harness.agents.hosted import Conversation, converse
+from harness.agents.hosts import Hosts, Setup
+from harness.agents.pacing import Pacer
+from harness.agents.races import play_as_recorded
+from harness.agents.task import Task
+from harness.agents.terms import Terms
+from harness.agents.visit import Visit
+from harness.cassettes.job import Take
+from harness.cassettes.session import Session
+from harness.suite.load import Suite
+from harness.suite.plan import Episode, turn_limit
+
+
+class UsersActor:
+    def __init__(self, suite: Suite) -> None:
+        self._suite = suite
+        agent = suite.settings.agent
+        keys = [variable for table in suite.settings.models for variable in table.secret_variables]
+        self._hosts = Hosts(
+            Setup(agent.name, agent.model_dump(), _set_by_variants(suite), suite.folder, worker_environment(keys))
+        )
+
+    def act(self, take: Take, session: Session) -> None:
+        variant = take.episode.variant
+        self._suite.settings.agent.check_can_answer([take.episode.problem])
+        terms = self._terms(take.episode)
+        tasks = _tasks(take.episode, terms)
+
+        def play(pacer: Pacer | None) -> Conversation:
+            return converse(self._hosts, tasks, Visit(session, terms, pacer))
+
+        conversation = play_as_recorded(play, session, take.warnings)
+        take.replies, take.hit_turn_limit = conversation.replies, conversation.hit_turn_limit
+        for request in conversation.refused:
+            take.warnings.append(f"the agent asked for {request}, and was refused")
+        if self._suite.settings.prompts and not session.has_sent(variant.prompt_text.strip()):
+            take.warnings.append("the agent did not send the suite's prompt, so the prompt's name may mean nothing")
+
+    def close(self) -> None:
+        self._hosts.close()
+
+    def _terms(self, episode: Episode) -> Terms:
+        table, effort = episode.variant.table, episode.variant.effort
+        return Terms(
+            model=table.name,
+            effort=table.sent_effort(effort),
+            api=table.api,
+            params=table.params_for(effort),
+            max_turns=turn_limit(self._suite, episode.problem),
+            # Other agents' stored cassettes hold their nulls, and must go on matching.
+            drops_null_effort=bool(self._suite.settings.agent.object) or effort in table.effort_params,
+        )
+
+
+def _tasks(episode: Episode, terms: Terms) -> list[Task]:
+    first, *follow_ups = episode.problem.parts
+    task = Task(first.question, terms.model, terms.effort, episode.variant.prompt_text, terms.max_turns, terms.api)
+    return [task, *(task._replace(question=part.question, is_follow_up=True) for part in follow_ups)]
+
+
+def _set_by_variants(suite: Suite) -> list[str]:
+    """An object is checked for all of them when it is loaded, so that no variant is paid for before another fails."""
+    names = ["model"]
+    if any(variant.table.sent_effort(variant.effort) for variant in suite.variants):
+        names.append("reasoning_effort")
+    if suite.settings.prompts:
+        names.append("system_prompt")
+    return names

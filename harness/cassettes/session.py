@@ -1,0 +1,138 @@
+"""The seam of one episode: a request in, a response out, from its cassette or from the API."""
+
+from collections.abc import Callable
+
+from harness.cassettes.matching import Matcher, explain, identical
+from harness.cassettes.packing import compact
+from harness.errors import EpisodeError
+from harness.models.exchange import Exchange
+from harness.models.protocols import Body, Protocol
+from harness.models.reading import Price, read_transcript
+from harness.secrets import BLANK, Secrets, split_secret_fields
+from harness.transcript import Transcript
+
+_NO_TOOLS = {"tools": None}
+
+Live = Callable[[Protocol, Body, str], Exchange]  # the last argument is the request as text
+Source = Callable[[Protocol, Body, list[Exchange]], Exchange | None]  # the last is what was played so far
+
+
+class Session:
+    """Plays each recorded exchange once, to the request that matches it.
+
+    A request that matches nothing goes to `source`. If that has no answer either, the episode is stale.
+    The first error is kept, so that an agent cannot swallow it.
+    """
+
+    def __init__(
+        self,
+        cassette: str,
+        recorded: list[Exchange],
+        matcher: Matcher,
+        secrets: Secrets,
+        source: Source | None = None,
+        can_record: bool = False,
+    ) -> None:
+        self.recorded, self.can_record = recorded, can_record
+        self.race: str | None = None  # kept with the cassette: what came of calls that the agent made at once
+        self._cassette, self._matcher, self._secrets, self._source = cassette, matcher, secrets, source
+        self._equal_tools: tuple[object, object] = (None, None)
+        self.rewind(offline=False)
+
+    def rewind(self, offline: bool) -> None:
+        """Forget what was played, so that the agent can run again. `offline` allows only the cassette."""
+        self.played: list[Exchange] = []
+        self.unplayed = list(self.recorded)
+        self.error: EpisodeError | None = None
+        self._offline = offline
+        self._requests: list[Body] = []
+        self._unanswered: tuple[Protocol, Body] | None = None
+
+    def exchange(self, protocol: Protocol, request: Body) -> Exchange:
+        if self.error:
+            raise self.error
+        try:
+            exchange = self._take_recorded(protocol, request) or self._ask_source(protocol, request)
+        except EpisodeError as error:
+            self.error = error
+            self.note_unanswered(protocol, request)
+            raise
+        self.played.append(exchange)
+        return exchange
+
+    def note_unanswered(self, protocol: Protocol, request: Body) -> None:
+        """A request that got no response still carries the results of the turn before."""
+        self._unanswered = self._unanswered or (protocol, self._secrets.blank_data(request))
+
+    def has_sent(self, text: str) -> bool:
+        """Whether some request held this text."""
+        forms = [compact(form)[1:-1] for form in (text, self._secrets.blank(text))]
+        return any(form in compact(request) for request in self._requests for form in forms)
+
+    def check_all_played(self) -> None:
+        if self.unplayed and not self._was_cut_short():
+            turn = len(self.played) + 1
+            detail = f"turn {turn} of {self._cassette} was never asked for"
+            raise EpisodeError("stale", "the agent stopped before the recording did", detail)
+
+    def _was_cut_short(self) -> bool:
+        """The first release went on after a cut-off call, so its cassettes may hold turns that are no longer needed."""
+        return bool(self.played and self.played[-1].protocol.ending(self._requests[-1], self.played[-1].response))
+
+    def follow_order(self, recorded: list[Exchange]) -> None:
+        """Put the turns in the cassette's order: an agent's concurrent calls arrive in any order."""
+        place = {id(exchange): index for index, exchange in enumerate(recorded)}
+        pairs = sorted(zip(self.played, self._requests, strict=True), key=lambda pair: place[id(pair[0])])
+        self.played, self._requests = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+
+    def transcript(self, price: Price) -> Transcript:
+        return read_transcript(self._requests, self.played, price, self._unanswered)
+
+    def _take_recorded(self, protocol: Protocol, request: Body) -> Exchange | None:
+        for index, exchange in enumerate(self.unplayed):
+            if exchange.protocol is not protocol:
+                continue
+            if self._is_identical(exchange.request, request):
+                self._requests.append(request)
+                return self.unplayed.pop(index)
+            if self._matcher.difference(exchange.request, request) is None:
+                holds_secret = BLANK in exchange.request_text
+                self._requests.append(exchange.request if holds_secret else request)
+                return self.unplayed.pop(index)
+        return None
+
+    def _is_identical(self, recorded: Body, request: Body) -> bool:
+        """The tools are most of a request. Turns share one list of them, which needs comparing only once."""
+        recorded_tools, sent_tools = self._equal_tools
+        if recorded_tools and recorded.get("tools") is recorded_tools and request.get("tools") is sent_tools:
+            return identical(recorded | _NO_TOOLS, request | _NO_TOOLS)
+        if not identical(recorded, request):
+            return False
+        self._equal_tools = (recorded.get("tools"), request.get("tools"))
+        return True
+
+    def _ask_source(self, protocol: Protocol, request: Body) -> Exchange:
+        exchange = self._source(protocol, request, self.played) if self._source and not self._offline else None
+        if exchange is None:
+            raise self._mismatch(protocol, request)
+        self._requests.append(exchange.request)
+        return exchange
+
+    def _mismatch(self, protocol: Protocol, request: Body) -> EpisodeError:
+        place = f"turn {len(self.played) + 1} of {self._cassette}"
+        if not self.unplayed:
+            return EpisodeError("stale", "the agent went on after the recording ended", f"{place} is not there")
+        expected = self.unplayed[0]
+        if expected.protocol is not protocol:
+            return EpisodeError("stale", f"the API changed, `{expected.protocol.path}` -> `{protocol.path}`", place)
+        fault, field = what_changed(expected.request, request, self._matcher, self._secrets)
+        return EpisodeError("stale", fault, f"{place}, {field}")
+
+
+def what_changed(recorded: Body, request: Body, matcher: Matcher, secrets: Secrets) -> tuple[str, str]:
+    """Both are blanked first: an explanation quotes pieces of them, too small to be known as secrets later."""
+    recorded, request = (secrets.blank_data(split_secret_fields(body)[0]) for body in (recorded, request))
+    difference = matcher.difference(recorded, request)
+    if difference is None:
+        return "a key in the request changed", "in format 1, which holds the key: run `harness migrate`"
+    return explain(difference, recorded, request)

@@ -1,0 +1,102 @@
+"""The small fields of a problem, each read from what a cell may hold."""
+
+import hashlib
+import json
+import re
+from decimal import Decimal
+from typing import Any
+
+from harness.datasets.answers import is_no_value, read_value
+from harness.datasets.cells import BadValue, decoded, text_of
+
+_LONGEST_GROUP = 80
+_YES = ("true", "yes", "y", "1", "1.0", "x", "wahr", "vrai", "verdadero")
+_NO = ("", "false", "no", "n", "0", "0.0", "falsch", "faux", "falso")
+
+
+def made_id(question: str) -> str:
+    """From the question alone, so that it survives new rows, a new order and a corrected answer."""
+    return "q-" + hashlib.sha256(" ".join(question.split()).encode(errors="replace")).hexdigest()[:12]
+
+
+def read_id(value: Any) -> str:
+    return read_value(value) if isinstance(value, Decimal) else str(value)
+
+
+def read_group(value: Any) -> str | None:
+    """A long text, such as the question that GSM-Plus varied, is named by its id."""
+    if value is None or is_no_value(value):
+        return None
+    if isinstance(value, list | dict):
+        raise BadValue("the group is not one name or number")
+    name = read_id(value)
+    return made_id(name) if len(name) > _LONGEST_GROUP else name
+
+
+def read_declines(value: Any) -> bool:
+    word = text_of(value).lower()
+    if word not in _YES + _NO:
+        raise BadValue("`declines` is neither true nor false")
+    return word in _YES
+
+
+def read_tags(value: Any) -> list[str]:
+    if value is None:
+        return []
+    listed = decoded(value)
+    if isinstance(listed, list):
+        tags = [str(tag) for tag in listed]
+    else:
+        tags = [part.strip() for part in re.split("[,;|]", str(value)) if part.strip()]
+    return list(dict.fromkeys(tags))
+
+
+def read_expected_tools(value: Any) -> list[str | dict[str, Any]] | None:
+    """None where nothing is expected, and an empty list where no tool may be called."""
+    if value is None:
+        return None
+    tools = decoded(value)
+    if isinstance(tools, str):
+        tools = [] if tools == "none" else re.split(r"\s*[,;|]\s*|\s+", tools)
+    if not isinstance(tools, list) or not all(map(_is_expectation, tools)):
+        raise BadValue('expected_tools must list names, or objects such as {"name": "power", "arguments": {"base": 2}}')
+    plain: list[str | dict[str, Any]] = json.loads(json.dumps(tools, default=_json_number))
+    return plain
+
+
+def _is_expectation(tool: Any) -> bool:
+    if isinstance(tool, dict):
+        known = tool.keys() <= {"name", "arguments"}
+        return known and isinstance(tool.get("name"), str) and isinstance(tool.get("arguments", {}), dict)
+    return isinstance(tool, str) and bool(re.fullmatch(r"[\w.-]+", tool))
+
+
+def _json_number(number: Any) -> int | float:
+    if not isinstance(number, Decimal):
+        raise BadValue("an argument in expected_tools is not a JSON value")
+    try:
+        text = read_value(number)
+    except BadValue as error:
+        raise BadValue(f"an argument in expected_tools {error}") from None
+    return float(text) if "." in text else int(text)
+
+
+def read_difficulty(value: Any) -> int | float | str | None:
+    if not value and not isinstance(value, Decimal):
+        return None
+    try:
+        text = read_value(value if isinstance(value, Decimal) else re.sub("(?i)^level ", "", str(value)))
+    except BadValue:  # such as n/a
+        return None
+    if not re.fullmatch(r"\d{1,9}(?:[.,]\d+)?", text):
+        return str(value)
+    level = float(text.replace(",", "."))
+    return int(level) if level.is_integer() else level
+
+
+def read_tolerance(value: Any) -> float | None:
+    if value is None:
+        return None
+    if not re.fullmatch(r"\d*[.,]?\d+(?:[eE]-\d+)?", str(value)):
+        raise BadValue(f"the tolerance `{value}` must be a number that is not negative")
+    return float(str(value).replace(",", "."))

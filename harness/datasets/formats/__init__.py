@@ -1,0 +1,38 @@
+"""Dataset files as numbered records, through the library reader of each format."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from harness.datasets.formats.arrow import read_arrow
+from harness.datasets.formats.header import records_of
+from harness.datasets.formats.json_text import read_json
+from harness.datasets.formats.records import Record, check_count, check_size
+from harness.datasets.formats.tables import read_delimited, read_sheets
+from harness.datasets.formats.xml_text import read_xml
+from harness.errors import HarnessError
+
+
+def read_records(path: Path, mapped: Mapping[str, str]) -> list[Record]:
+    """`mapped` names the columns of some fields, which helps to find where the problems are."""
+    if path.is_file():
+        check_size(path, path.stat().st_size)
+    records = _read(path, mapped)
+    if not records:
+        raise HarnessError(f"{path}: it holds no problems")
+    check_count(path, len(records))
+    return records
+
+
+def _read(path: Path, mapped: Mapping[str, str]) -> list[Record]:
+    suffix = path.suffix.lower()
+    if path.is_dir() or suffix in (".parquet", ".arrow", ".feather"):
+        return read_arrow(path)
+    if suffix in (".jsonl", ".ndjson", ".json"):
+        return read_json(path, mapped)
+    if suffix in (".csv", ".tsv", ".txt"):
+        return records_of(path, read_delimited(path), mapped)
+    if suffix == ".xlsx":
+        return records_of(path, read_sheets(path), mapped)
+    if suffix == ".xml":
+        return read_xml(path, mapped)
+    raise HarnessError(f"{path}: a dataset is a .jsonl, .json, .csv, .tsv, .xlsx, .parquet, .arrow or .xml file")

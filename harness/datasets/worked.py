@@ -1,0 +1,133 @@
+"""Answers and solutions that a dataset gives as worked prose or as equations, as GSM8K, MATH and ASDiv do."""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator
+
+from harness.datasets.equations import steps_of_working
+from harness.datasets.solution import MAX_LENGTH, UnreadableSolution, parse_solution
+
+_NUMBER = re.compile(r"\d*\.?\d+")
+_WORD = re.compile(r"[^\W\d_]{2,}\s+")
+_WORDS_IN_PROSE = 6
+_BOX = re.compile(r"\\(?:boxed|fbox|framebox)(?![a-zA-Z])\s*")
+_BRACE = re.compile(r"\\.|[{}]", re.S)
+_UNBRACED = re.compile(r"[^$\s]*[^$\s.,]")
+_BETWEEN_BOXES = re.compile(r"(?:[\s$,]|\\[()]|\\q?quad|\\text\s?\{|\}|\band\b|\b[a-z] ?=)*")
+_UNKNOWN = re.compile(r"[^\W\d]\w*|\?")
+
+
+def is_prose(solution: object) -> bool:
+    if isinstance(solution, list):
+        return any(map(is_prose, solution))
+    return isinstance(solution, str) and (has_box(solution) or len(_WORD.findall(solution)) >= _WORDS_IN_PROSE)
+
+
+def has_box(text: str) -> bool:
+    return bool(_BOX.search(text))
+
+
+def marked_answer(working: str) -> str | list[str] | None:
+    """What follows `####`, or is in the last box. Boxes that are listed together are several values."""
+    before, mark, after = working.strip("#").rpartition("####")
+    if mark and not has_box(after):
+        first_line, *_ = after.strip().partition("\n")
+        is_heading = has_box(before) and not re.search(r"^\W*\d", first_line)
+        if not is_heading:
+            return first_line or None
+    values: list[str] = []
+    last_end = 0
+    for start, end, content in _boxes(working):
+        if not _BETWEEN_BOXES.fullmatch(working, last_end, start):
+            values = []
+        if content and content not in values:
+            values.append(content)
+        last_end = end
+    if len(values) == 1:
+        return values[0]
+    return values or None
+
+
+def _boxes(text: str) -> Iterator[tuple[int, int, str]]:
+    """The start, the end and the content of each outermost box."""
+    position = 0
+    while box := _BOX.search(text, position):
+        position = box.end()
+        if text.startswith("{", position):
+            if (closing := _closing_brace(text, position)) is None:
+                return
+            position = closing + 1
+            yield box.start(), position, text[box.end() + 1 : closing].strip()
+        elif unbraced := _UNBRACED.match(text, position):
+            position = unbraced.end()
+            yield box.start(), position, unbraced[0]
+
+
+def _closing_brace(text: str, opening: int) -> int | None:
+    depth = 0
+    for token in _BRACE.finditer(text, opening):
+        if token[0] == "{":
+            depth += 1
+        elif token[0] == "}":
+            depth -= 1
+        if depth == 0:
+            return token.start()
+    return None
+
+
+def solution_from_notes(working: str, question: str) -> str | list[str] | None:
+    """GSM8K's `<<16-3=13>> ... <<13*2=26>>` as `(16-3)*2`."""
+    return _chained(steps_of_working(working), question)
+
+
+def solution_from_equations(equations: list[str], question: str) -> str | list[str] | None:
+    """`X=(3+4)*2` as `(3+4)*2`, and `3+4=7; 7*2=14` likewise. None if one of them must first be solved."""
+    statements = [part for text in equations for part in re.split(r"[;\n]|,\s", text) if part.strip()]
+    steps = [_arithmetic_side(statement) for statement in statements]
+    if None in steps:
+        return None
+    return _chained(filter(None, steps), question)
+
+
+def _arithmetic_side(equation: str) -> str | None:
+    sides = [side.strip() for side in equation.split("=")]
+    known = [side for side in sides if side and not _UNKNOWN.fullmatch(side)]
+    try:
+        worked_out = [side for side in known if parse_solution(side).steps]
+    except UnreadableSolution:
+        return None
+    return worked_out[0] if worked_out else None
+
+
+def _chained(steps: Iterable[str], question: str) -> str | list[str] | None:
+    """Each step with the earlier ones put in for their results. Steps that no later one uses are listed."""
+    given = {float(number) for number in _NUMBER.findall(question.replace(",", ""))}
+    expressions: dict[float, str] = {}
+    unused: list[tuple[float, str]] = []
+
+    def expand(match: re.Match[str]) -> str:
+        number = float(match[0])
+        for value, expression in reversed(unused):
+            if value == number:
+                unused.remove((value, expression))
+                return f"({expression})"
+        if number in expressions and number not in given:
+            return f"({expressions[number]})"
+        return match[0]
+
+    for step in steps:
+        try:
+            solution = parse_solution(step)
+        except UnreadableSolution:
+            continue
+        value = solution.values[0]
+        if solution.steps and not isinstance(value, complex) and abs(value) < sys.float_info.max:
+            expression = _NUMBER.sub(expand, step.strip())
+            if len(expression) > MAX_LENGTH:
+                return None
+            expressions[float(value)] = expression
+            unused.append((float(value), expression))
+    listed = list(dict.fromkeys(expression for _, expression in unused))
+    if len(listed) == 1:
+        return listed[0]
+    return listed or None

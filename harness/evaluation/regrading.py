@@ -1,0 +1,139 @@
+"""Grading a baseline's replies again, so that a change of rules or answers never passes for the model's."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from harness.datasets.problem import Problem
+from harness.evaluation.assessor import Assessor, describe_problem
+from harness.evaluation.judging import Judge, Said
+from harness.names import EpisodeKey, ProblemKey
+from harness.outcomes import Outcome
+from harness.results import Result
+from harness.scorers.answer.verdict import Verdict
+from harness.scorers.trajectory.findings import Cause
+from harness.suite.plan import Plan
+from harness.transcript import Reply, Transcript, Turn
+
+_UNFINISHED = (Outcome.TURN_LIMIT, Outcome.REFUSED, Outcome.TRUNCATED)
+
+
+class Regrader:
+    """`problems` are today's. With an `assessor` the causes and scores are renewed too, which needs their solutions."""
+
+    def __init__(self, problems: Mapping[ProblemKey, Problem], judge: Judge, assessor: Assessor | None = None) -> None:
+        self._problems, self._judge, self._assessor = problems, judge, assessor
+        self._done: dict[EpisodeKey, Result] = {}
+
+    @classmethod
+    def of(cls, planned: Plan, assessor: Assessor) -> Self:
+        return cls(planned.problems, assessor.judge, assessor)
+
+    def regraded(self, stored: Result, twin: Result | None) -> Result:
+        """`twin` is today's result for the same episode, if there is one."""
+        if twin and twin.correct is not None and _has_replies(stored) and _marks(stored) == _marks(twin):
+            return twin
+        if stored.key not in self._done:
+            self._done[stored.key] = self._graded_again(stored)
+        return self._done[stored.key]
+
+    def _graded_again(self, stored: Result) -> Result:
+        problem = self._problems.get(stored.problem_key)
+        if problem is None or stored.question not in (None, problem.question):
+            return stored
+        if stored.correct is None and stored.outcome != Outcome.GRADER_ERROR:
+            result = stored.whole()
+            describe_problem(result, problem)
+            return result.seal()
+        if not _has_replies(stored) or bool(stored.conversation) != bool(problem.turns):
+            return stored
+
+        result, replies = stored.whole(), _said(stored)
+        describe_problem(result, problem)
+        verdict = self._judge.grade(result, problem, replies)
+        if result.correct is not False:
+            result.cause = result.cause_call = result.cause_step = result.cause_detail = None
+        if verdict and self._assessor and result.tool_calls is not None:
+            _score_again(self._assessor, result, problem, replies, verdict)
+        return self._assessor.sealed(result) if self._assessor else result.seal()
+
+
+def problems_in(results: list[Result]) -> dict[ProblemKey, Problem]:
+    """As far as a run tells them. The first release's lines lack the tolerance, and so tell too little."""
+    graded = {result.problem_key: result for result in results if result.graded_by and result.question is not None}
+    return {key: _problem_of(result) for key, result in graded.items()}
+
+
+def _problem_of(result: Result) -> Problem:
+    turns = [
+        Problem(
+            result.problem,
+            turn.question,
+            _answer(turn.expected),
+            tolerance=turn.tolerance,
+            choices=turn.choices,
+            declines=turn.declines,
+        )
+        for turn in result.conversation or []
+    ]
+    return Problem(
+        result.problem,
+        result.question or "",
+        _answer(result.expected),
+        tags=result.tags or [],
+        difficulty=result.difficulty,
+        tolerance=result.tolerance,
+        choices=result.choices,
+        group=result.group,
+        declines=bool(result.declines),
+        turns=turns or None,
+    )
+
+
+def _answer(expected: Any) -> str | list[str] | None:
+    if isinstance(expected, list):
+        return [str(value) for value in expected]
+    return None if expected is None else str(expected)
+
+
+def _marks(result: Result) -> tuple[Any, ...]:
+    """Two results with the same marks are of one recording."""
+    counts = (result.turns, result.calls, result.input_tokens, result.output_tokens, result.latency_s)
+    return (result.question, result.replies, result.sequence, counts)
+
+
+def _has_replies(stored: Result) -> bool:
+    """Another tool may leave the reply out, or write an empty one in its place."""
+    is_placeholder = stored.reply == "" and stored.turns is None
+    return stored.reply is not None and not is_placeholder
+
+
+def _said(stored: Result) -> list[Said]:
+    if not stored.conversation:
+        return [Said(stored.reply or "", int(stored.turns or 0), _ending(stored.outcome, stored))]
+    return [
+        Said(turn.reply, turn.last_turn or 0, _ending(turn.outcome, stored))
+        for turn in stored.conversation
+        if turn.reply is not None
+    ]
+
+
+def _ending(outcome: str | None, stored: Result) -> str | None:
+    """Today's rules may find an answer where the old ones found none, but not in a reply that was never finished."""
+    call_was_never_made = stored.cause == Cause.BAD_CALL and stored.cause_call is None
+    ended_in_broken_call = outcome == Outcome.NO_ANSWER and call_was_never_made
+    return outcome if outcome in _UNFINISHED or ended_in_broken_call else None
+
+
+def _score_again(assessor: Assessor, result: Result, problem: Problem, replies: list[Said], verdict: Verdict) -> None:
+    transcript = Transcript(
+        turns=[Turn() for _ in range(int(result.turns or 0))],
+        calls=result.tool_calls or [],
+        reply=replies[-1].text,
+        hit_turn_limit=replies[-1].ending == Outcome.TURN_LIMIT,
+        earlier=[Reply(said.text, said.last_turn) for said in replies[:-1]],
+    )
+    if transcript.turns:
+        transcript.turns[-1].broken_call = replies[-1].ending == Outcome.NO_ANSWER
+    earlier_scores, result.own_scores, result.scorer_errors = result.own_scores, {}, None
+    assessor.add_scores(result, problem, transcript, verdict)
+    result.own_scores = earlier_scores | result.own_scores

@@ -1,0 +1,1 @@
+"""Talking to a model's server: protocols, the client, errors, retries and prices."""

@@ -1,0 +1,188 @@
+"""Who caused an error. This is the only place that decides it.
+
+- What the model caused is a `Failure`: it is recorded, replayed and scored as wrong, and never sampled again.
+- What the server or the network caused is a transient `Fault`: it is retried, and never recorded or scored.
+- What the suite or the account caused is any other `Fault`: it is not retried, and it stops its scope.
+  Where the words do not tell, it costs one episode, and `probation` finds out whether every episode gets it.
+"""
+
+import re
+from dataclasses import dataclass
+from enum import Enum
+from typing import Literal
+
+from harness.models.server_errors import ServerError
+from harness.outcomes import Outcome
+
+Scope = Literal["call", "variant", "model", "server"]
+
+
+class Failure(Enum):
+    """How a model's turn failed to be a whole reply or a whole call."""
+
+    TRUNCATED = "truncated"
+    REFUSED = "refused"
+    BROKEN_CALL = "broken_call"
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A failed attempt. `scope` is what it stops: at once, or if `transient` when retries run out."""
+
+    words: str
+    scope: Scope = "call"
+    advice: str = ""
+    outcome: Outcome = Outcome.API_ERROR
+    transient: bool = False
+    throttled: bool = False
+    no_capacity: bool = False
+    may_be_billed: bool = False
+    retry_after: float = 0
+
+
+@dataclass(frozen=True)
+class Asked:
+    """What blame needs to know of the request."""
+
+    effort: str | None
+    is_first_turn: bool
+    follows_broken_turn: bool
+    output_limit: int | None
+
+
+def _any_of(*patterns: str) -> str:
+    return "(?i)" + "|".join(patterns)
+
+
+# The patterns are compiled on first use, since most replays meet no error.
+_OVERFLOW = _any_of(
+    r"context[_ ](length|window)[_ ]exceeded",  # OpenAI, Azure, Groq, OpenRouter
+    r"exceed_context_size",  # llama.cpp
+    r"maximum (context|prompt) length",  # vLLM, DeepSeek, Mistral, xAI
+    r"(exceed\w*|longer than|greater than) [\w' ]{0,30}(context (window|length|size|limit)|maximum model length)",
+    r"(prompt|input)( \(\d+ tokens\))? (is )?too long",  # Anthropic, Bedrock, Ollama
+    r"input token count.{0,40} exceeds",  # Gemini
+    r"reduce the length of the (messages|prompt)",
+    r"exceeded model token limit",  # Moonshot
+)
+_FILTERED = _any_of(
+    r"content[_ ](filter|policy|management policy)",  # Azure, OpenAI, OpenRouter
+    r"ResponsibleAIPolicyViolation|moderation_blocked|policy_violation|(bio|cyber)_policy|prohibited_content",
+    r"(input|prompt|content|request) (was|has been) flagged",
+    r"content exists risk|data_?inspection_?failed",  # DeepSeek, Alibaba
+)
+_UNREADABLE_CALL = _any_of(
+    r"(pars(e|ing)|invalid|malformed)[_ ](the )?(tool|function)[_ ]call",  # Ollama, llama.cpp, Gemini
+    r"tool_use_failed|output_parse_failed",  # Groq
+    r"failed to parse input at pos|model produced output that does not match",  # llama.cpp
+)
+_ABOUT_ARGUMENTS = _any_of(r"arguments", r"tool[_ ]?call", r"json", r"expecting", r"unterminated string")
+_ABOUT_EFFORT = _any_of(
+    r"(reasoning|think(ing)?)[._ ](effort|value|level|budget)",
+    r"not support (thinking|reasoning)",
+    r"parameter: '?reasoning\b",
+)
+_NO_MODEL = _any_of(r"model\b.*(not found|does not exist|deprecated|retired|shut down)")
+_NO_CAPACITY = _any_of(r"resource[_ ]unavailable", r"capacity")
+_LASTING_CODE = _any_of(r"invalid|unsupported|unknown_parameter|not_found|mismatch|unfinished")
+
+_EFFORT_PARAMS = {"reasoning", "reasoning.effort", "reasoning_effort"}
+_EMPTY_ACCOUNT = {"insufficient_quota", "billing_hard_limit_reached", "billing_not_active"}
+_THROTTLED = {"rate_limit_exceeded", "rate_limit_error", "slow_down", "resource_unavailable"}
+_BAD_PARAMETER = {"unsupported_parameter", "unsupported_value", "unknown_parameter", "invalid_function_parameters"}
+_TRY_LATER = (408, 409, 429, 498)  # 498 is Groq's lack of flex capacity
+
+
+def blame(error: ServerError, asked: Asked, wait: float = 0, may_retry: bool = True) -> Failure | Fault:
+    """`wait` and `may_retry` are what the response's headers say."""
+    if fault := _of_the_account(error, wait):
+        return fault
+    failure = model_failure(error)
+    if failure is Failure.TRUNCATED and _limit_leaves_no_room(error, asked):
+        return Fault(str(error), advice="Lower the limit on output tokens in the model's `params`.")
+    if failure:
+        return failure
+    # Some servers answer 500 to a history that they cannot read. Without such words it may be an outage.
+    if asked.follows_broken_turn and error.status == 500 and re.search(_ABOUT_ARGUMENTS, error.message):
+        return Failure.BROKEN_CALL
+    if _may_pass(error):
+        return Fault(
+            str(error),
+            transient=may_retry,
+            throttled=_is_throttled(error),
+            no_capacity=error.status < 500 and bool(re.search(_NO_CAPACITY, error.words)),
+            retry_after=wait,
+        )
+    if fault := _of_the_suite(error, asked):
+        return fault
+    # The request before was accepted, and all that is new in this one comes of the model's turn.
+    if asked.follows_broken_turn and error.status in (400, 422):
+        return Failure.BROKEN_CALL
+    return Fault(str(error), advice="Check that the key may use this model." if error.status == 403 else "")
+
+
+def model_failure(error: ServerError) -> Failure | None:
+    """The model's failure that the error's own words tell of, if any."""
+    if error.status in (401, 402, 404, *_TRY_LATER) or error.codes & (_THROTTLED | _BAD_PARAMETER):
+        return None
+    if re.search(_OVERFLOW, error.words):
+        return Failure.TRUNCATED
+    if re.search(_UNREADABLE_CALL, error.words):
+        return Failure.BROKEN_CALL
+    # With a 5xx, or Azure's `content_filter_error`, it is the filter that is out of order.
+    if error.status < 500 and "content_filter_error" not in error.codes and re.search(_FILTERED, error.words):
+        return Failure.REFUSED
+    return None
+
+
+def _of_the_account(error: ServerError, wait: float) -> Fault | None:
+    if error.status == 402 and wait > 0:  # OpenRouter: the calls in flight hold all the credit
+        return Fault(str(error), transient=True, throttled=True, retry_after=wait)
+    if error.status == 402 or error.codes & _EMPTY_ACCOUNT:
+        return Fault(str(error), "server", "Add credit to the account, then run `harness record` again.")
+    if error.status == 401:
+        return Fault(str(error), "server", "Check the API key, then run `harness record` again.")
+    return None
+
+
+def _of_the_suite(error: ServerError, asked: Asked) -> Fault | None:
+    words = str(error)
+    # The words are read only where the server names no other parameter, as Ollama does not.
+    if "model_not_found" in error.codes or (error.param in (None, "model") and re.search(_NO_MODEL, error.message)):
+        return Fault(words, "model", "Correct the model's name, or move to its replacement.")
+    if _refuses_effort(error, asked):
+        return Fault(words, "variant", outcome=Outcome.UNSUPPORTED)
+    if error.codes & _BAD_PARAMETER:
+        return Fault(words, "variant", "Correct the model's `params` or the tool's schema.")
+    if "previous_response_not_found" in error.codes:
+        return Fault(words, advice="The server has forgotten the recorded turns: use `harness record --fresh`.")
+    if 200 < error.status < 400 or (error.status in (404, 405) and not error.param):
+        advice = 'Check `base_url`: it usually ends in /v1. A server with only Chat Completions needs `api = "chat"`.'
+        return Fault(words, "model", advice)
+    return None
+
+
+def _refuses_effort(error: ServerError, asked: Asked) -> bool:
+    if not asked.effort:
+        return False
+    if error.param:
+        return error.param in _EFFORT_PARAMS
+    is_quoted = re.search(f"['\"`]{re.escape(asked.effort)}['\"`]", error.message)
+    return bool(re.search(_ABOUT_EFFORT, error.message) or (is_quoted and asked.is_first_turn))
+
+
+def _limit_leaves_no_room(error: ServerError, asked: Asked) -> bool:
+    """vLLM counts the request's limit on output against the context, before the model has written a word."""
+    if not (asked.is_first_turn and asked.output_limit):
+        return False
+    return str(asked.output_limit) in re.findall(r"\d+", error.message)
+
+
+def _may_pass(error: ServerError) -> bool:
+    if error.status == 200:
+        return not any(re.search(_LASTING_CODE, code) for code in error.codes)
+    return error.status in _TRY_LATER or error.status >= 500
+
+
+def _is_throttled(error: ServerError) -> bool:
+    return error.status == 429 or bool(error.codes & _THROTTLED)

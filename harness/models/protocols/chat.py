@@ -1,0 +1,193 @@
+"""The Chat Completions API."""
+
+import json
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any
+
+from harness.models.blame import Failure
+from harness.models.protocols.base import (
+    Body,
+    Protocol,
+    RawCall,
+    events_of,
+    is_broken_function,
+    is_list_of_objects,
+    shows_thinking,
+    text_of,
+)
+from harness.models.protocols.usage import read_usage
+from harness.models.server_errors import ServerError, error_from
+from harness.transcript import Turn
+
+# Words within a `finish_reason`. Gemini writes such as "content_filter: PROHIBITED_CONTENT".
+_ENDINGS = {
+    Failure.BROKEN_CALL: ("malformed", "unexpected_tool_call"),
+    Failure.REFUSED: ("content_filter", "refusal", "safety", "prohibited", "recitation", "blocklist", "sensitive"),
+    Failure.TRUNCATED: ("length", "max_tokens", "context_window"),
+}
+_SERVER_FAULTS = ("error", "insufficient_system_resource", "abort", "cancel", "timeout", "overload")
+_REASONING_FIELDS = ("reasoning_content", "reasoning")
+
+
+class Chat(Protocol):
+    path = "/chat/completions"
+    conversation_field = "messages"
+    limit_fields = ("max_completion_tokens", "max_tokens")
+
+    def request(
+        self,
+        model: str,
+        prompt: str,
+        history: list[Body],
+        tools: list[Body],
+        effort: str | None,
+        params: Mapping[str, Any],
+    ) -> Body:
+        # Cassettes match on these fields. There is no `store`: it is off by default, and some servers refuse it.
+        request: Body = {"model": model, "messages": [{"role": "system", "content": prompt}, *history]}
+        if tools:
+            request["tools"] = [_nested(schema) for schema in tools]
+        if effort is not None:
+            request["reasoning_effort"] = effort
+        return {**request, **params}
+
+    def model_items(self, body: Body) -> list[Body]:
+        return [_message(body)]
+
+    def function_calls(self, body: Body) -> list[Body]:
+        return [
+            {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
+            for call in map(_raw_call, _message(body).get("tool_calls") or [])
+        ]
+
+    def tool_item(self, output: Body) -> Body:
+        return {"role": "tool", "tool_call_id": output["call_id"], "content": output["output"]}
+
+    def sdk_method(self, client: Any) -> Callable[..., Any] | None:
+        return client.chat.completions.create if hasattr(client, "chat") else None
+
+    def reply(self, body: Body) -> str:
+        if body.get("error"):
+            return ""
+        message = _message(body)
+        return text_of(message.get("content") or message.get("refusal"))
+
+    def _last_model_turn(self, history: list[Body]) -> list[Body]:
+        return [message for message in history if message.get("role") == "assistant"][-1:]
+
+    def _is_broken(self, turn: list[Body]) -> bool:
+        if not turn:
+            return False
+        calls = turn[0].get("tool_calls")
+        if not calls or not is_list_of_objects(calls):
+            return not (turn[0].get("content") or turn[0].get("function_call"))
+        return any(is_broken_function(call.get("function")) for call in calls if "custom" not in call)
+
+    def _has_output(self, body: Body) -> bool:
+        return is_list_of_objects(body.get("choices")) and bool(body["choices"])
+
+    def _error_in_output(self, body: Body) -> ServerError | None:
+        choice = body["choices"][0]
+        if self._stated_ending(body):
+            return None
+        if error := choice.get("error"):
+            return error_from(200, error)
+        reason = str(choice.get("finish_reason"))
+        if _is_server_fault(reason):
+            return ServerError(200, f"the server broke off the reply, with the finish_reason `{reason}`")
+        if not isinstance(choice.get("message"), dict):
+            return ServerError(200, "the server's reply holds no message")
+        return None
+
+    def _stated_ending(self, body: Body) -> Failure | None:
+        choice = body["choices"][0]
+        # OpenRouter says `error` where the provider's own word blames the model.
+        return _ending(f"{choice.get('finish_reason')} {choice.get('native_finish_reason')}")
+
+    def _tool_output(self, item: Body) -> tuple[Any, str] | None:
+        if item.get("role") not in ("tool", "function"):
+            return None
+        return item.get("tool_call_id"), text_of(item.get("content"))
+
+    def _read_output(self, body: Body) -> tuple[Turn, list[RawCall]]:
+        turn = read_usage(
+            body.get("usage"),
+            "prompt_tokens",
+            "prompt_tokens_details",
+            "completion_tokens",
+            "completion_tokens_details",
+        )
+        message = _message(body)
+        turn.text = self.reply(body)
+        turn.refused = bool(message.get("refusal"))
+        if turn.reasoning_tokens == 0 and (any(map(message.get, _REASONING_FIELDS)) or shows_thinking(turn.text)):
+            turn.reasoning_tokens = None  # the server does not count them
+        calls = message.get("tool_calls") or []
+        if not calls and message.get("function_call"):  # the form from before `tools`
+            calls = [{"function": message["function_call"]}]
+        return turn, [_raw_call(call) for call in calls]
+
+    def _join_stream(self, text: str) -> Body:
+        body: Body = {}
+        last: Body = {}
+        message = dict.fromkeys(["content", "refusal", *_REASONING_FIELDS], "")
+        calls: dict[Any, Body] = {}
+        for event in events_of(text):
+            if event.get("error"):
+                return event
+            body |= {key: value for key, value in event.items() if value}
+            for choice in event.get("choices") or []:
+                if choice.get("index"):
+                    continue
+                last |= {key: value for key, value in choice.items() if value}
+                delta = choice.get("delta") or {}
+                for key in message:
+                    message[key] += text_of(delta.get(key))
+                for part in delta.get("tool_calls") or []:
+                    _add_to_call(calls, part)
+        if not (last.get("finish_reason") or last.get("error")):
+            raise ValueError("it has no final event")
+        return {**body, "choices": [{**last, "message": {**message, "tool_calls": list(calls.values())}}]}
+
+
+def _nested(schema: Body) -> Body:
+    if schema.get("type") != "function" or "function" in schema:
+        return schema
+    function = dict(schema)
+    del function["type"]
+    return {"type": "function", "function": function}
+
+
+def _message(body: Body) -> Body:
+    """Gemini sends none with a reply that it has blocked."""
+    return body["choices"][0].get("message") or {"role": "assistant", "content": ""}
+
+
+def _raw_call(call: Body) -> RawCall:
+    if custom := call.get("custom"):
+        return RawCall(call.get("id"), custom.get("name"), {"input": custom.get("input")})
+    function = call.get("function") or {}
+    return RawCall(call.get("id"), function.get("name"), function.get("arguments"))
+
+
+def _add_to_call(calls: dict[Any, Body], part: Body) -> None:
+    """A stream sends each field of a call in pieces."""
+    call = calls.setdefault(part.get("index", part.get("id")), {"id": part.get("id")})
+    for kind in ("function", "custom"):
+        for key, piece in (part.get(kind) or {}).items():
+            fields = call.setdefault(kind, {})
+            fields[key] = fields.get(key, "") + (json.dumps(piece) if isinstance(piece, dict) else piece or "")
+
+
+@lru_cache(maxsize=64)
+def _ending(reason: str) -> Failure | None:
+    for failure, words in _ENDINGS.items():
+        if any(word in reason.lower() for word in words):
+            return failure
+    return None
+
+
+@lru_cache(maxsize=64)
+def _is_server_fault(reason: str) -> bool:
+    return any(word in reason.lower() for word in _SERVER_FAULTS)

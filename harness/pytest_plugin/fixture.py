@@ -1,0 +1,93 @@
+"""The fixture `harness_episode`: one question in a plain test, with a cassette of its own."""
+
+import json
+import os
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from harness.cassettes.job import Job, Mode
+from harness.datasets.answers import read_answer
+from harness.datasets.cells import BadValue
+from harness.datasets.problem import Problem
+from harness.errors import HarnessError
+from harness.evaluation.player import Player
+from harness.names import cassette_name
+from harness.outcomes import Outcome
+from harness.reports.episode import episode_text
+from harness.reports.wording import for_terminal
+from harness.results import Result
+from harness.suite.load import load_suite
+from harness.suite.plan import Episode
+
+_PLAYERS = pytest.StashKey[dict[Path, Player]]()
+
+
+def _player_for(config: pytest.Config, suite_path: Path) -> Player:
+    """One for each suite and process, since a user's agent takes long to load."""
+    players = config.stash.setdefault(_PLAYERS, {})
+    if suite_path not in players:
+        mode: Mode = "record" if config.getoption("harness_record") else "replay"
+        players[suite_path] = Player(Job(load_suite(os.path.relpath(suite_path)), mode))
+        config.add_cleanup(players[suite_path].close)
+    return players[suite_path]
+
+
+class EpisodesOfTest:
+    def __init__(self, test: pytest.Item) -> None:
+        self._test = test
+        self._played = 0
+
+    def __call__(self, question: str, answer: Any = None) -> dict[str, Any]:
+        """The episode's line of results.jsonl. The test fails if it cannot be scored, not if it is wrong."""
+        __tracebackhide__ = True
+        try:
+            result = self._play(question, answer)
+        except HarnessError as error:
+            failure = str(error)
+        else:
+            if not result.error:
+                return result.as_dict()
+            failure = episode_text(result)
+            if result.outcome in (Outcome.MISSING, Outcome.STALE):
+                failure += "\nTo record it, run pytest with --harness-record."
+        pytest.fail(for_terminal(failure), pytrace=False)
+
+    def _play(self, question: str, answer: Any) -> Result:
+        problem = _problem(self._test.name, question, answer)
+        player = _player_for(self._test.config, self._suite_path())
+        suite = player.job.suite
+        self._played += 1
+        episode = Episode("pytest", problem, suite.variants[0], 1)
+        return player.play(episode, cassette=self._cassette(suite.folder))
+
+    def _suite_path(self) -> Path:
+        config = self._test.config
+        if named := config.getoption("harness"):
+            return Path(config.invocation_params.dir, named[0])
+        for folder in (*self._test.path.parents, config.invocation_params.dir):
+            if (folder / "harness.toml").is_file():
+                return folder / "harness.toml"
+        raise HarnessError(
+            f"harness_episode found no harness.toml in {self._test.path.parent} or above. Name a suite with --harness."
+        )
+
+    def _cassette(self, suite_folder: Path) -> str:
+        """It is not named by the node id, which changes with pytest's root folder and with xdist's groups."""
+        file = Path(os.path.relpath(self._test.path.resolve(), suite_folder)).with_suffix("").as_posix()
+        classes = ".".join(node.name for node in self._test.listchain() if isinstance(node, pytest.Class))
+        return cassette_name("pytest", file, classes or None, self._test.name, "episode", self._played)
+
+
+def _problem(name: str, question: str, answer: Any) -> Problem:
+    if not isinstance(question, str) or not question.strip():
+        raise HarnessError(f"harness_episode needs a question as text, not {question!r}")
+    if answer is None:
+        return Problem(name, question, None)
+    as_in_a_dataset = json.loads(json.dumps(answer, default=str), parse_float=Decimal, parse_int=Decimal)
+    try:
+        return Problem(name, question, read_answer(as_in_a_dataset, "point"))
+    except BadValue as error:
+        raise HarnessError(f"harness_episode: {error}") from None

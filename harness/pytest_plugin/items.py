@@ -1,0 +1,102 @@
+"""A suite as pytest tests: one for each episode, and one for each variant's gate."""
+
+import os
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from harness.cassettes.job import Job
+from harness.errors import HarnessError
+from harness.evaluation.assembling import check_score_names, context_of, run_of
+from harness.evaluation.player import Player
+from harness.evaluation.regrading import Regrader
+from harness.reports import wording
+from harness.reports.episode import episode_text
+from harness.reports.findings import findings
+from harness.reports.headline import headline
+from harness.results import Result
+from harness.runs.git import open_run
+from harness.stats.pairing import Pairing
+from harness.stats.run import Run
+from harness.suite.load import Variant, load_suite
+from harness.suite.plan import Episode, Selection, plan
+
+
+class SuiteFile(pytest.File):
+    def collect(self) -> Iterator[pytest.Item]:
+        try:
+            self._suite = load_suite(os.path.relpath(self.path))
+            self._plan = plan(self._suite)
+            self._suite.settings.agent.check_can_answer(episode.problem for episode in self._plan.episodes)
+            baseline = self.config.getoption("harness_baseline")
+            self._baseline = open_run(Path(baseline), self.config.invocation_params.dir) if baseline else None
+        except HarnessError as error:
+            raise self.CollectError(wording.for_terminal(str(error))) from None
+        self._played: dict[str, Result] = {}
+        for episode in self._plan.episodes:
+            name = f"episode[{_label(episode.variant)}-{episode.dataset}-{episode.problem.id}-{episode.repeat}]"
+            yield Check.from_parent(self, name=wording.for_terminal(name), check=partial(self._check_episode, episode))
+        for variant in self._plan.variants:
+            name = wording.for_terminal(f"gate[{_label(variant)}]")
+            yield Check.from_parent(self, name=name, check=partial(self._check_gate, variant))
+
+    @cached_property
+    def _player(self) -> Player:
+        player = Player(Job(self._suite, "record" if self.config.getoption("harness_record") else "replay"))
+        self.config.add_cleanup(player.close)
+        return player
+
+    def _play(self, episode: Episode) -> Result:
+        if episode.cassette not in self._played:
+            self._played[episode.cassette] = self._player.play(episode)
+        return self._played[episode.cassette]
+
+    def _check_episode(self, episode: Episode) -> str | None:
+        result = self._play(episode)
+        return episode_text(result) if result.correct is None else None
+
+    def _check_gate(self, variant: Variant) -> str | None:
+        """It plays the variant's episodes itself, so that it holds under -k and on any xdist worker."""
+        results = [self._play(episode) for episode in self._plan.episodes if episode.variant is variant]
+        baseline, pairs = None, 1
+        if self._baseline:
+            # The correction for the number of comparisons must be the whole suite's, as on the command line.
+            pairs = len(Pairing().pairs(list(self._baseline.groups), [v.key for v in self._plan.variants]))
+            earlier = [result for result in self._baseline.results if result.variant == variant.key]
+            baseline = Run(earlier, self._baseline.context) if earlier else None
+        context = context_of(self._suite, self._plan, Selection())
+        regrader = Regrader.of(self._plan, self._player.assessor)
+        run = run_of(results, context, baseline, Pairing(comparisons=pairs), regrader)
+        check_score_names(self._suite, run)
+        if run.summary.exit_code == 0 and self._baseline and not run.summary.gate:
+            pytest.skip(f"{variant.key.name} is not in the baseline")
+        if run.summary.exit_code == 0:
+            return None
+        found = [headline(run.summary), *findings(run.summary)]
+        return "\n".join(line for finding in found for line in (finding.sentence, *(d.text for d in finding.details)))
+
+
+class Check(pytest.Item):
+    """`check` returns what is wrong, if anything is."""
+
+    def __init__(self, *, check: Callable[[], str | None], **node: Any) -> None:
+        super().__init__(**node)
+        self._check = check
+
+    def runtest(self) -> None:
+        try:
+            failure = self._check()
+        except HarnessError as error:
+            failure = str(error)
+        if failure:
+            pytest.fail(wording.for_terminal(failure), pytrace=False)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name
+
+
+def _label(variant: Variant) -> str:
+    return "-".join(filter(None, (variant.model, variant.prompt, variant.effort)))

@@ -1,0 +1,1 @@
+"""Scoring an episode: its answer, and the tool calls that led to it."""

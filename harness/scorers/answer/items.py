@@ -1,0 +1,167 @@
+"""An answer as a list of items: `x = 1 ± √2, y = 3` has three."""
+
+import re
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from harness.scorers.answer.forms import Form, as_number, read_form
+from harness.scorers.answer.notation import split_outside_brackets
+from harness.scorers.answer.numbers import Number, TooLarge, evaluate
+
+_SIMPLE = re.compile(r"-?\d+(?:[./]\d+)?")
+_CALCULATION = re.compile(r"(?P<working>[-+*/\d. ]*+)= ?(?P<result>\d+(?:\.\d+)?)")  # the commonest formula in prose
+_SET = re.compile(r"(?:[a-z] ?(?:=|\\in) ?)?\\?\{([^{}]*(?:\{[^{}]*\}[^{}]*)*?)\\?\}")
+_EQUALS = re.compile(r"(?<![<>!=])=(?![=>])|≈")
+# A comma that groups thousands, or that may be a decimal comma, separates nothing.
+_LIST = re.compile(r";|,(?!\d)|(?<!\d),|,(?=\d+[/\\^.(a-z])(?!\d{3}\D)")
+_MEMBERS = re.compile("[,;]")
+_COMMA_NUMBER = re.compile(r"[-+]?\d+(?:[. ]\d{3})*,\d+")
+_DOTTED_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:\.\d{3})+")
+_NAME = re.compile(r"([a-zA-Z])(?:_?\{?[\d,+-]+\}?|_\{?\w+\}?)?")
+_TUPLE_OF_NAMES = re.compile(r"\( ?[a-z](?: ?, ?[a-z])+ ?\)")
+_LABEL = re.compile(r"[|\w\s\\:']*(?:\([\w\s,]*\))?[|\w\s{}:]*")
+_UNKNOWN = re.compile(r"(?<![\\a-zA-Z])(?!sqrt|pi\b|i\b|(?<=\d )x \d)[A-Z]*[a-z]")
+_UNIT = re.compile(r"(?<=\d)(?: ?(?:[cmkd]?m|[mk]?g|m?[lL]|ft|in|mph|min)| ?[hs])(?:/[hs])?(?:\^\{?[23]\}?)?$")
+_ORDINAL = re.compile(r"(\d+)(?:st|nd|rd|th)")
+_PERCENT = re.compile(r" ?(?:%|percent(?:age)?|pct)$")
+_PLUS_MINUS = re.compile(r"\\pm(?![a-z]) ?")
+_MINUS_PLUS = re.compile(r"\\mp(?![a-z]) ?")
+
+
+@dataclass(slots=True)
+class Item:
+    """One value. `readings` are the numbers that its text may fairly mean: none if it is symbolic.
+
+    `parts` are a tuple's members, or what `1,2` holds if it is a list and no decimal. `name` is an
+    unknown such as x, and `label` the words that say what the value is.
+    """
+
+    text: str
+    name: str | None = None
+    readings: list[Number] = field(default_factory=list)
+    parts: list["Item"] = field(default_factory=list)
+    percent: bool = False
+    too_large: bool = False
+    label: str = ""
+    form: Form | None = None
+
+    @property
+    def is_numeric(self) -> bool:
+        return bool(self.readings or self.parts or self.form)
+
+    @property
+    def is_unfinished(self) -> bool:
+        return any(reading.unfinished for reading in self.readings)
+
+    @property
+    def is_ordinal(self) -> bool:
+        return self.text.endswith(("st", "nd", "rd", "th")) and bool(self.readings)
+
+    @property
+    def is_complex(self) -> bool:
+        return any(not isinstance(r.value, Fraction) and abs(r.value.imag) > 1e-12 for r in self.readings)
+
+    def scale(self, factor: int, keep_unscaled: bool) -> None:
+        scaled = [Number(reading.value * factor) for reading in self.readings]
+        self.readings = scaled + self.readings if keep_unscaled else scaled
+
+
+def read_items(math: str, decimal_comma: bool = False) -> list[Item]:
+    if math.isdecimal():
+        return [read_item(math, None, decimal_comma)]
+    math = math.rstrip(" .,;:&\n").lstrip(" ,;:&\n")
+    if calculation := _CALCULATION.fullmatch(math):
+        item = read_item(calculation["result"], None, decimal_comma)
+        item.label = calculation["working"].strip()
+        return [item]
+    if _SIMPLE.fullmatch(math):
+        return [read_item(math, None, decimal_comma)]
+    if members := _SET.fullmatch(math):
+        math = re.sub(r",(?!\d{3}\b)", ", ", members[1].rstrip("\\"))
+    statements = split_outside_brackets(math, _LIST)[::2] if "," in math or ";" in math else [math]
+    return [item for text in statements if text.strip() for item in _statement(text.strip(), decimal_comma)]
+
+
+def _statement(text: str, decimal_comma: bool) -> list[Item]:
+    """`x = 2/6 = 1/3 ≈ 0.33` is its last value, named x. An approximation may follow the exact value."""
+    pieces = [piece.strip(" &\n") for piece in split_outside_brackets(text, _EQUALS)]
+    sides, signs = pieces[::2], pieces[1::2]
+    while signs and not sides[-1]:
+        del sides[-1], signs[-1]
+    if signs and signs[-1] == "=" and sides[-1] in ("x", "y", "z") and _SIMPLE.fullmatch(sides[-2]):
+        sides, signs = [sides[-1], sides[-2]], ["="]  # 17 = x
+    left = sides[0] if signs else ""
+    name = re.sub("[_{}]", "", left) if _NAME.fullmatch(left) else None
+    items = [read_item(value, name, decimal_comma) for value in _both_signs(sides[-1])]
+    if signs and signs[-1] == "≈":
+        for item, exact in zip(items, _both_signs(sides[-2]), strict=False):
+            readings = read_item(exact, None, decimal_comma).readings
+            item.readings += [number for number in readings if not number.unfinished]
+    if len(items) == 1 and not name:
+        items[0].label = left
+        if _TUPLE_OF_NAMES.fullmatch(left):
+            for part, part_name in zip(items[0].parts, re.findall("[a-z]", left), strict=False):
+                part.name = part_name
+    return items
+
+
+def is_equation(text: str) -> bool:
+    """`2x + z = 1` is a statement about unknowns, where `k = 1` and `f(2) = 1` only label a value."""
+    if "=" not in text or not _UNKNOWN.search(text):
+        return False
+    sides = split_outside_brackets(text, _EQUALS)[::2]
+    left = sides[0].strip()
+    return len(sides) == 2 and bool(_UNKNOWN.search(left)) and not _LABEL.fullmatch(left)
+
+
+def _both_signs(text: str) -> list[str]:
+    if "\\pm" not in text and "\\mp" not in text:
+        return [text]
+    upper = _MINUS_PLUS.sub("-", _PLUS_MINUS.sub("+", text))
+    lower = _MINUS_PLUS.sub("+", _PLUS_MINUS.sub("-", text))
+    return [upper, lower]
+
+
+def read_item(text: str, name: str | None = None, decimal_comma: bool = False) -> Item:
+    if text.isdecimal() and len(text) < 100:
+        return Item(text, name, [Number(Fraction(int(text)))])
+    item = Item(text, name)
+    if ":" in text or "_" in text:
+        item.form = read_form(text)
+    if item.form:
+        text = as_number(item.form) or ""
+    elif ordinal := _ORDINAL.fullmatch(text):
+        text = ordinal[1]
+    elif not text[-1:].isdecimal() or "^" in text:
+        item.percent = bool(_PERCENT.search(text))
+        text = _UNIT.sub("", _PERCENT.sub("", text))
+    try:
+        number = evaluate(_with_decimal_point(text, decimal_comma))
+        item.readings = [number] if number else []
+        if "," in text or ";" in text:
+            item.parts = _parts(text, bool(number))
+    except TooLarge:
+        item.too_large = True
+    return item
+
+
+def _with_decimal_point(text: str, decimal_comma: bool) -> str:
+    """`2,5` and `1.000.000` can only be European. `2,500` and `2.500` are so if the language is."""
+    if "," in text and _COMMA_NUMBER.fullmatch(text):
+        is_european = decimal_comma or evaluate(text) is None
+    elif "." in text and _DOTTED_THOUSANDS.fullmatch(text):
+        is_european = decimal_comma or text.count(".") > 1
+    else:
+        return text
+    return text.replace(".", "").replace(",", ".") if is_european else text
+
+
+def _parts(text: str, is_number: bool) -> list[Item]:
+    bracketed = text[:1] + text[-1:] in ("()", "[]")
+    if is_number and not bracketed and not _COMMA_NUMBER.fullmatch(text):
+        return []
+    members = split_outside_brackets(text[1:-1] if bracketed else text, _MEMBERS)[::2]
+    if len(members) < 2:
+        return []
+    parts = [read_item(member.strip()) for member in members]
+    return parts if all(part.readings for part in parts) else []

@@ -1,0 +1,90 @@
+"""What grading decides about a reply. The sentences for these codes are in `reports/reasons.py`."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from harness.scorers.answer.items import Item
+
+
+class Reason(Enum):
+    """Why a reply is right or wrong."""
+
+    # Right.
+    MATCHES = auto()
+    SYMBOLS_EQUAL = auto()
+    NO_REAL_SOLUTION = auto()
+    NONE_COUNTED = auto()
+    DECLINED = auto()
+
+    # Wrong.
+    DIFFERS = auto()
+    SYMBOLS_DIFFER = auto()
+    LABELLED_VALUE_DIFFERS = auto()
+    VALUE_MISSING = auto()
+    VALUE_EXTRA = auto()
+    NOT_A_NUMBER = auto()
+    NOT_A_CHOICE = auto()
+    TOO_LARGE = auto()
+    ARITHMETIC_UNDONE = auto()
+    REPEATS_QUESTION = auto()
+    HAS_NO_SOLUTION = auto()
+    DENIES_SOLUTION = auto()
+    NOT_DECLINED = auto()
+    UNDECIDED = auto()  # math-verify ran out of time
+
+    # There is no answer to compare.
+    NO_ANSWER = auto()
+    TOOL_CALL_LEFT = auto()
+    REASONING_UNFINISHED = auto()
+    TURN_LIMIT = auto()
+    REFUSED = auto()
+    CUT_OFF = auto()
+
+
+class Place(Enum):
+    """Where in the reply an answer was found."""
+
+    BOX = auto()
+    MARKED = auto()
+    OPENING = auto()
+    CLOSING = auto()
+    WORDS = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """The result of comparing one answer with the right one.
+
+    `detail` is the value or label that the reason speaks of. `listed` holds the values that were
+    counted along with the answer, where several are wanted.
+    """
+
+    reason: Reason
+    detail: str = ""
+    listed: tuple[str, ...] = ()
+
+    @property
+    def correct(self) -> bool:
+        return self.reason in _RIGHT
+
+
+_RIGHT = (Reason.MATCHES, Reason.SYMBOLS_EQUAL, Reason.NO_REAL_SOLUTION, Reason.NONE_COUNTED, Reason.DECLINED)
+
+
+@dataclass(slots=True)
+class Verdict:
+    """`extracted` is None where the reply commits to no answer, and `items` are the values in it.
+
+    A verdict is `unsure` if another fair reading of the reply, `other_reading`, would change it.
+    `detail` and `listed` are those of a `Finding`.
+    """
+
+    correct: bool
+    extracted: str | None
+    reason: Reason
+    unsure: bool = False
+    items: list[Item] = field(default_factory=list)
+    place: Place | None = None
+    detail: str = ""
+    listed: tuple[str, ...] = ()
+    other_reading: str | None = None

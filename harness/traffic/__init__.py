@@ -1,1 +1,0 @@
-"""The seam between an agent and the API: cassettes, matching, live calls and transcripts."""

@@ -1,0 +1,185 @@
+"""`harness score`: the forms that a log comes in, bad files, and secrets."""
+
+import gzip
+import json
+import random
+import zlib
+
+import pytest
+
+from tests.logs import Talk, interaction, lines, score, solves, write_log
+from tests.project import KEY
+from tests.server import call, script
+from tests.shared import DATA, ROOT, needs_data
+
+SIX = "What is 6 times 7?"
+
+
+@pytest.fixture(autouse=True)
+def _dataset(project):
+    project.write([{"id": "six", "question": SIX, "answer": 42}])
+
+
+def packed(pack, encoding):
+    def change(response):
+        response["body"]["string"] = pack(response["body"]["string"].encode())
+        response["headers"]["Content-Encoding"] = [encoding]
+
+    return change
+
+
+def as_old_httpx(response):
+    response.update(status_code=response.pop("status")["code"], content=response.pop("body")["string"])
+
+
+def as_parsed(response):
+    response["parsed_body"] = json.loads(response.pop("body")["string"])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [packed(gzip.compress, "gzip"), packed(zlib.compress, "deflate"), packed(bytes, "gzip"), as_old_httpx, as_parsed],
+)
+def test_bodies_are_read_as_they_are_stored(project, change):
+    log = solves(SIX, 6, 7)
+    for each in log:
+        change(each["response"])
+    write_log(project, log, "logs/deep/a.yml")
+    score(project)
+    assert lines(project, "correct", "turns") == [(True, 2)]
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.yaml"])
+def test_a_whole_file_may_be_gzipped(project, name):
+    file = write_log(project, solves(SIX, 6, 7), f"logs/{name}")
+    file.with_name(f"{name}.gz").write_bytes(gzip.compress(file.read_bytes()))
+    file.unlink()
+    score(project)
+    assert project.column("correct") == [True]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (packed(lambda data: b"\xff\xfe", "br"), "packed with `br`"),
+        (packed(lambda data: gzip.compress(data)[:-9], "gzip"), "cut short"),
+    ],
+)
+def test_a_body_that_cannot_be_unpacked_costs_only_its_episode(project, change, cause):
+    unread = Talk(SIX).replies("42")
+    change(unread["response"])
+    write_log(project, [unread, *solves(SIX, 6, 7)], "logs/a.yaml")
+    assert cause in score(project, code=3)
+    assert project.column("correct") == [None, True]
+
+
+def test_a_cassette_that_vcrpy_records_from_the_sdk(project, server):
+    import openai
+    import vcr
+
+    server.model = script(call("multiply_numbers", a=6, b=7), "42")
+    with (
+        vcr.use_cassette(str(project.folder / "logs/a.yaml")),
+        openai.OpenAI(base_url=server.url, api_key=KEY) as client,
+    ):
+        first = client.responses.create(model="m", input=SIX)
+        output = {"type": "function_call_output", "call_id": first.output[0].call_id, "output": "42"}
+        list(client.responses.create(model="m", input=[output], previous_response_id=first.id, stream=True))
+    score(project)
+    assert lines(project, "correct", "sequence", "answer_from_tool") == [(True, "multiply_numbers", True)]
+
+
+def test_a_real_models_cassettes_get_the_results_that_they_replay_to(project):
+    suite = ROOT / "tests/llama_cpp"
+    dataset = ROOT / "datasets/short-chains.jsonl"
+    project.run("replay", suite, "--out", "replayed")
+    project.run("score", suite / "cassettes", "--dataset", dataset)
+    assert project.rows() == project.rows("replayed")
+
+
+ALIASES = "interactions:\na0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 60))
+BAD_FILES = [
+    (
+        "b.yaml",
+        "interactions: !!python/object/apply:os.mkdir [made]",
+        "line 1 has a YAML tag or value that is not safe",
+    ),
+    ("b.yaml", f"interactions:\n- key: '{KEY}", "line 2 is not valid YAML"),
+    ("b.yaml", ALIASES, "aliases stand for too much"),
+    ("b.yaml", "interactions: " + "[" * 500 + "]" * 500, "nested too deeply"),
+    ("b.json", '{"interactions": [\n<<<<<<<', "line 2 is not valid JSON"),
+    ("b.json", '{"interactions": [{"request": 1}]}', "interaction 1 is not a request and a response"),
+    ("b.json", json.dumps({"interactions": [interaction("/responses", None, {})]}), "lacks a readable request body"),
+    ("b.json", '{"interactions": [], "metadata": {"harness_format": 99}}', "a later release"),
+]
+
+
+@pytest.mark.parametrize(("name", "text", "cause"), BAD_FILES, ids=[cause for *_, cause in BAD_FILES])
+def test_a_bad_file_is_named_and_does_not_hide_the_rest(project, name, text, cause):
+    write_log(project, solves(SIX, 6, 7))
+    project.file(f"logs/{name}", text)
+    named = project.run("score", f"logs/{name}", "--dataset", "data.jsonl", code=2)
+    found = score(project, code=3)
+    for output in (named, found):
+        assert f"logs/{name}: " in output and cause in output and KEY not in output
+    assert project.column("correct") == [True]
+    assert not (project.folder / "made").exists()
+
+
+def test_other_files_in_a_folder_are_passed_over(project):
+    assert "no such file" in score(project, code=2)
+    write_log(project, solves(SIX, 6, 7))
+    write_log(project, solves(SIX, 6, 7), "logs/.recording/a.json")
+    project.file("logs/settings.yaml", "a: 1")
+    project.file("logs/tsconfig.json", "// settings\n{}")
+    project.file("logs/README.md", "# Logs")
+    assert "Passed over 2 files with no cassette" in score(project)
+    assert len(project.rows()) == 1
+    assert "no vcrpy cassette" in project.run("score", "logs/settings.yaml", "--dataset", "data.jsonl", code=2)
+
+
+def test_no_secret_reaches_the_run_or_the_terminal(project):
+    token, query, cookie = "plain-token-value", "query-value-1234", "cookie-value-99"
+    shaped = "sk-proj-Abc123Abc123Abc123Abc123"
+    leaky = f"{shaped} {KEY} {token} {query} {cookie}"
+    talk = Talk(SIX, prompt=f"Use {leaky}")
+    log = [talk.multiplies(6, 7, result=f"\n{leaky}"), talk.replies(f"With {leaky}, the answer is 42.")]
+    log += [Talk(f"Is {leaky} good?").replies("No."), Talk(SIX, model="n").fails(400, leaky)]
+    log.append(Talk(SIX, model="o").fails(401, "Incorrect API key provided: plain-t***lue"))
+    headers = {"Authorization": [f"Bearer {token}"], "Cookie": [f"a=1; id={cookie}"]}
+    log.append(interaction(f"/weather?api_key={query}", {}, {}, headers=headers))
+    write_log(project, log)
+    written = [score(project, code=3), *(file.read_text() for file in (project.folder / "reports/latest").iterdir())]
+    for secret in (shaped, KEY, "plain-t", query, cookie):
+        assert not any(secret in text for text in written)
+    assert project.column("correct") == [True, None, None]
+
+
+def test_no_change_to_a_body_is_a_fault_of_the_harness(project):
+    rng = random.Random(2)
+
+    def spoil(value):
+        if isinstance(value, dict | list) and value and rng.random() < 0.85:
+            place = rng.choice(list(value) if isinstance(value, dict) else range(len(value)))
+            value[place] = spoil(value[place])
+            return value
+        return rng.choice([None, 1, "x", [], {}, [1], {"a": None}, True])
+
+    for number in range(300):
+        log = solves(SIX, 6, 7, api=rng.choice(["chat", "responses"]))
+        each = rng.choice(log)
+        holder, key = rng.choice([(each["request"], "body"), (each["response"]["body"], "string")])
+        holder[key] = json.dumps(spoil(json.loads(holder[key])))
+        write_log(project, log, f"logs/{number}.json")
+    score(project, "--prompt", "p", code=3)
+    project.run("report", "reports/latest", code=3)
+
+
+@needs_data
+def test_other_projects_real_logs(project):
+    questions = ["What is 1231 * 2331?", "What is 1231 * 2331? Use the multiply tool."]
+    project.write(
+        [*({"question": text, "answer": 2869461} for text in questions), {"question": "What is 2 + 2?", "answer": 4}]
+    )
+    assert "Read 87 model calls in 43 logs" in project.run("score", DATA / "traffic", "--dataset", "data.jsonl")
+    assert sorted(lines(project, "correct", "turns", "calls")) == [(True, 1, 0), *[(True, 2, 1)] * 3]

@@ -1,0 +1,49 @@
+"""The grader on public data."""
+
+import pytest
+
+from harness.scorers.answer.extract import extract
+from harness.scorers.answer.plain import plain_answer
+from harness.scorers.answer.question import read_question
+from harness.scorers.answer.rewording import prepare
+from tests.benchmarks.grading import disagreements, ours, own_answers_accepted, read_set, silent_errors
+from tests.shared import DATA, needs_data
+
+pytestmark = [needs_data, pytest.mark.slow]
+
+
+@pytest.mark.parametrize(
+    ("name", "most_accepted", "most_in_all", "most_silent"),
+    [
+        ("zeroeval_tune", 2, 20, 8),
+        ("zeroeval_gsm_prose", 3, 9, 6),
+        ("zeroeval_math_l5_prose", 2, 24, 12),
+        ("qwen_math_cot", 1, 1, 1),
+        ("math_verify_tests", 4, 16, 16),
+    ],
+)
+def test_agreement_with_public_labels(name, most_accepted, most_in_all, most_silent):
+    rows = read_set(name)
+    grades = [ours(row) for row in rows]
+    accepted, rejected = disagreements(rows, grades)
+    assert len(accepted) <= most_accepted
+    assert len(accepted) + len(rejected) <= most_in_all
+    assert silent_errors(rows, grades) <= most_silent
+    assert sum(found.unsure for found in grades) <= 0.05 * len(rows)
+
+
+def test_each_dataset_accepts_its_own_answers():
+    shares = {path.name: own_answers_accepted(path) for path in (DATA / "datasets").iterdir()}
+    assert shares
+    assert {name: share for name, share in shares.items() if share < 0.97} == {}
+
+
+def test_the_short_cut_chooses_what_the_ranking_would():
+    compared = 0
+    for row in read_set("zeroeval_tune"):
+        question = read_question(row["question"])
+        if plain := plain_answer(row["output"], question):
+            ranked = extract(prepare(row["output"], question.text), question)
+            assert plain.text == ranked[0].answer.text, row["output"]
+            compared += 1
+    assert compared > 1000

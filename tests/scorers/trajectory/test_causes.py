@@ -1,0 +1,190 @@
+"""The cause of a wrong episode, and the call at fault."""
+
+import pytest
+
+from harness.datasets.problem import Problem
+from harness.reports.causes import EXPLANATIONS
+from harness.scorers.trajectory.findings import Cause
+from harness.transcript import Call, Reply
+from tests import routes, solutions
+from tests.benchmarks import causes as benchmark
+from tests.episodes import CHAIN, SHOP, episode, place, statuses, tools
+from tests.routes import scored
+from tests.shared import ROOT, needs_data
+
+
+def test_a_value_reached_by_chance_earns_no_route():
+    problem = Problem("p", "Numbers: 2, 4, 3 and 1.", "10", "(3 * (2 * 4) - 1 - 3) / 2")
+    row = episode(problem, tools("3 * 4", "1 + 3", "12 - 4", "8 / 2"), 4)
+    assert place(row) == ("wrong_step", 1, None)
+    assert statuses(row) == ["other_route", "other_route", "wrong_step", "follows_fault"]
+
+
+def test_a_wrong_answer_that_equals_a_value_on_the_way_has_to_earn_it():
+    problem = Problem("p", "For 12 months, 1200 come in and 900 go out.", "3600", "1200 * 12 - 900 * 12")
+    row = episode(problem, tools("1200 + 900", "2100 * 12", "900 * 12", "25200 - 10800"), 14400)
+    assert place(row) == ("wrong_step", 1, None)
+
+
+def test_a_value_on_the_way_may_be_reached_by_another_route():
+    problem = Problem("p", "Add 125 and 378, times 12, less 7.", "6029", "(125 + 378) * 12 - 7")
+    row = episode(problem, tools("125 * 12", "378 * 12", "1500 + 4536"), 6036)
+    assert place(row) == ("stopped_early", None, None)
+
+
+def test_a_skipped_step_is_named_at_the_call_that_skips_it():
+    problem = Problem("p", "Of 10000, 2000 go, then half and 1000.", "2000", "10000 - 2000 - (10000 / 2 + 1000)")
+    row = episode(problem, tools("10000 / 2", "5000 + 1000", "10000 - 6000"), 4000)
+    assert place(row) == ("stopped_early", 3, None)
+    assert "the solution has 10000 - 2000 = 8000" in row["cause_detail"]
+
+
+def test_a_route_that_never_gets_back_is_marked_where_it_left():
+    problem = Problem("p", "Two trips on 5 days cost 3 each. What does a pass for 20 save?", "10", "2 * 5 * 3 - 20")
+    row = episode(problem, tools("3 * 5", "20 - 15"), 5)
+    assert place(row) == ("wrong_step", 1, None)
+    assert "has gone wrong by call 2: 20 - 15" in row["cause_detail"]
+
+
+@pytest.mark.parametrize(("last", "reply", "cause"), [([], 20, "stopped_early"), (["20 - 110"], -90, "wrong_step")])
+def test_pieces_that_never_arrive_are_marked_at_the_first(last, reply, cause):
+    problem = Problem("p", "A plot is 3 + 2 by 4 + 7. How many fit in 110?", "2", "110 / ((3 + 2) * (4 + 7))")
+    row = episode(problem, tools("3 * 4", "2 * 4", "12 + 8", *last), reply)
+    assert place(row) == (cause, 1, None)
+
+
+@pytest.mark.parametrize(
+    ("problem", "steps", "reply"),
+    [
+        (CHAIN, ["125 * 12", "378 * 12", "4536 - 1500"], 3036),
+        (Problem("p", "Of 200, 93 and 39 go. Add 6.", "74", "6 + (200 - (93 + 39))"), ["200 - 93", "107 + 39"], 146),
+    ],
+)
+def test_a_sound_start_on_another_route_is_not_blamed_for_a_later_slip(problem, steps, reply):
+    assert place(episode(problem, tools(*steps), reply)) == ("wrong_step", len(steps), None)
+
+
+def test_a_value_that_passes_over_a_step_is_marked_and_a_plain_stop_is_not():
+    problem = Problem("p", "Buy 60 at 3, and sell them at 5.", "120", "60 * 5 - 60 * 3")
+    assert place(episode(problem, tools("60 * 3"), 180)) == ("stopped_early", 1, None)
+    assert place(episode(problem, tools("60 * 5"), 300)) == ("stopped_early", None, None)
+
+
+def test_a_fault_that_the_reply_builds_on_comes_before_running_past_the_answer():
+    calls = tools("91 + 45", "91 * 12", "1092 - 45", "1047 + 136")
+    assert place(episode(SHOP, calls, 1183)) == ("wrong_step", 1, None)
+
+
+def test_the_other_half_is_no_coincidence():
+    problem = Problem("p", "Half of 12 birds are sold, and 5 cats stay.", "11", "12 / 2 + 5")
+    assert place(episode(problem, tools("12 / 2", "12 - 6", "6 - 5"), 1)) == ("wrong_step", 3, None)
+
+
+def test_a_wrong_operator_is_not_excused_by_giving_one_of_its_numbers():
+    problem = Problem("p", "Buy 3 at 10 and 3 at 5.", "45", "3 * 10 + 3 * 5")
+    assert place(episode(problem, tools("10 * 3", "5 * 3", "30 - 15"), 15)) == ("wrong_step", 3, None)
+
+
+@pytest.mark.parametrize(("solution", "step"), [("2 * 8 + 5", "8 + 8"), ("8 + 8 + 5", "2 * 8"), ("8 + 8 + 5", "8 * 2")])
+def test_to_double_is_to_add_a_number_to_itself(solution, step):
+    problem = Problem("p", "A pair of bags hold 8 each, and 5 are loose.", "21", solution)
+    assert statuses(episode(problem, tools(step, "16 - 5"), 11)) == ["step", "wrong_step"]
+
+
+@pytest.mark.parametrize("slip", [-2, 2, -10, -1, -13])
+def test_another_number_in_place_of_a_result_is_a_wrong_operand(slip):
+    roots = [f"(-2 {sign} sqrt(2**2 + 4*2*12)) / (2*2)" for sign in "+-"]
+    problem = Problem("p", "Solve 2x^2 + 2x - 12 = 0.", ["2", "-3"], roots)
+    row = episode(problem, tools("-2 - 10", f"{slip} / 4"), f"x = {slip / 4}")
+    assert place(row) == ("wrong_operand", 2, None)
+    assert f"used {slip}; the difference was -12" in row["cause_detail"]
+
+
+def test_a_loop_is_marked_at_the_wrong_call_before_it():
+    calls = tools("125 + 378", "125 * 378", "12 - 378", "7 + 7", "8 + 8", "7 + 7", "8 + 8", "7 + 7")
+    row = episode(CHAIN, calls, hit_turn_limit=True)
+    assert place(row) == ("looped", 2, None)
+    assert row["cause_detail"].startswith("call 2: 125 * 378, where the solution")
+    assert "repeated sum_numbers(7, 7) in calls 6, 8, and reached the turn limit" in row["cause_detail"]
+
+
+@pytest.mark.parametrize("calls", [[], tools("91 * 12")])
+@pytest.mark.parametrize("wrapping", ["<tool_call>\n{}\n</tool_call>", "{}"])
+def test_a_call_left_in_the_reply_is_a_bad_call(calls, wrapping):
+    row = episode(SHOP, calls, wrapping.format('{"name": "subtract_numbers", "arguments": {"a": 1092, "b": 1047}}'))
+    assert (row["outcome"], row["cause"], row["cause_call"]) == ("no_answer", "bad_call", None)
+
+
+def test_thin_evidence_is_called_so():
+    calls = tools("91 + 12", "130 - 45")
+    no_solution = episode(Problem("p", SHOP.question, "1047"), calls, 85)
+    assert no_solution["cause"] == "other"
+    assert "no reference solution" in no_solution["cause_detail"] and "they use 130" in no_solution["cause_detail"]
+
+    stops_short = Problem("p", SHOP.question, "1047", "91 * 12")
+    row = episode(stops_short, calls, 85)
+    assert (place(row), row["tool_step_share"]) == (("wrong_step", 1, None), None)
+    assert "uncertain" in row["cause_detail"]
+    assert statuses(episode(stops_short, tools("91 * 12", "1092 + 45"), 1137)) == ["step", None]
+
+
+def test_no_tool_may_be_called_where_none_is_expected():
+    problem = Problem("p", "What is 2 + 2?", "4", expected_tools=[])
+    row = episode(problem, tools("2 + 2"), 4)
+    assert [name for name in row if name.startswith("match_") and row[name] is not False] == []
+    assert row["first_difference"] == "call 1: expected no calls, got sum_numbers(2, 2)"
+    assert episode(problem, [], 5)["cause"] == "other"
+
+
+def test_an_answer_to_a_question_that_has_none_is_not_declined():
+    row = episode(Problem("p", "What is 5 divided by 0?", None, declines=True), tools("5 / 0"), "The answer is 0.")
+    assert (row["correct"], row["cause"]) == (False, "not_declined")
+
+
+def test_a_choice_stands_for_its_value():
+    problem = Problem("p", "What is 9 * 5?\nA) 14\nB) 45", "B", "9 * 5", choices=["14", "45"])
+    assert episode(problem, tools("9 * 5"), "Answer: A")["cause"] == "miscopied"
+    assert episode(problem, tools("9 + 5"), "Answer: A")["cause"] == "wrong_step"
+
+
+def conversation(solution, first, second):
+    """Each of `first` and `second` is (calls, reply)."""
+    turns = [Problem("1", "What is 6 times 7?", "42", "6 * 7"), Problem("2", "Now add 9, then the 6.", "57", solution)]
+    problem = Problem("p", "\n\n".join(turn.question for turn in turns), "57", turns=turns)
+    split = len(first[0]) + 1
+    calls = [Call(turn, *call) for turn, call in enumerate(first[0], 1)]
+    calls += [Call(turn, *call) for turn, call in enumerate(second[0], split + 1)]
+    transcript = routes.transcript_of(calls, second[1])
+    transcript.earlier = [Reply(first[1], split)]
+    return scored(problem, transcript)
+
+
+@pytest.mark.parametrize("solution", ["42 + 9 + 6", "6 * 7 + 9 + 6"])
+def test_data_flows_across_the_turns_of_a_conversation(solution):
+    follow_up = (tools("42 + 9", "51 + 6"), "57")
+    row = conversation(solution, (tools("6 * 7"), "42"), follow_up)
+    assert row["trace"][1]["sources"] == {"a": "call 1", "b": "question"}
+    assert (row["correct"], row["tool_step_share"], row["match_exact"], row["min_turns"]) == (True, 1, True, 5)
+
+    row = conversation(solution, ([], "42"), follow_up)
+    assert row["trace"][0]["sources"]["a"] == "earlier answer"
+    assert row["steps_without_tools"] == ["6 * 7 = 42"]
+
+
+def test_the_cause_belongs_to_the_first_turn_that_failed():
+    row = conversation("42 + 9 + 6", (tools("6 * 7"), "42"), (tools("42 - 9", "33 + 6"), "39"))
+    assert place(row) == ("wrong_step", 2, None)
+    row = conversation("42 + 9 + 6", (tools("6 + 7"), "13"), (tools("13 + 9", "22 + 6"), "28"))
+    assert (place(row), statuses(row)) == (("wrong_step", 1, None), ["wrong_step", "follows_fault", "follows_fault"])
+
+
+def test_every_cause_is_explained_and_documented():
+    page = (ROOT / "docs" / "causes.md").read_text(encoding="utf-8")
+    assert [cause for cause in Cause if cause not in EXPLANATIONS or f"| `{cause}` |" not in page] == []
+
+
+@needs_data
+def test_real_solutions_are_judged_as_teachers_judged_them():
+    assert benchmark.agreement_with_teachers(solutions.with_six_tools, "development").share >= 0.6
+    assert benchmark.right_episodes_blamed(solutions.with_a_calculator, "development").share <= 0.03
+    assert benchmark.programs_read("development").share >= 0.85

@@ -1,0 +1,98 @@
+"""What to use, with or without a decision."""
+
+import json
+
+import pytest
+
+from tests.marks import marks, summary_of
+
+
+def efforts(**by_effort):
+    return {("p", "m", effort): problems for effort, problems in by_effort.items()}
+
+
+def priced(problems, cost, **fields):
+    return [{"correct": mark, "cost_usd": cost, "latency_s": 2.5, **fields} for mark in problems]
+
+
+def test_unscored_episodes_decide_nothing(project):
+    variants = efforts(low=marks(300, 100), high=marks(300) + [None] * 100)
+    (advice,) = summary_of(project, variants, code=3)["effort_advice"]
+    assert (advice["decided"], advice["provisional"]) == (False, "low")
+    assert "100 unscored episodes could change it" in advice["sentence"] and advice["at_most_behind"] > 0.25
+
+
+@pytest.mark.parametrize(
+    ("high", "decided"),
+    [
+        ([*marks(599), None], True),
+        ([{"correct": None, "outcome": "unsupported"}] * 600, True),
+        ([{"correct": None, "outcome": "missing"}] * 600, False),
+    ],
+)
+def test_advice_is_decided_if_it_would_stand_however_they_came_out(project, high, decided):
+    summary = summary_of(project, efforts(low=marks(600), medium=marks(600), high=high), code=3)
+    assert summary["effort_advice"][0]["decided"] == summary["choice"]["decided"] == decided
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "provisional"),
+    [
+        (marks(10), marks(10), "low"),
+        (marks(7, 3), marks(10), "high"),
+        ([None] * 3, marks(3), "high"),
+        ([None], [None], "low"),
+    ],
+)
+def test_there_is_always_an_effort_to_use(project, low, high, provisional):
+    (advice,) = summary_of(project, efforts(low=low, high=high), code=3 if None in low else 0)["effort_advice"]
+    assert (advice["recommended"], advice["decided"], advice["provisional"]) == (None, False, provisional)
+
+
+def test_provisional_advice_has_its_risk_and_the_price_of_settling_it(project):
+    (advice,) = summary_of(project, efforts(low=priced(marks(10), 0.01), high=priced(marks(10), 0.03)))["effort_advice"]
+    assert advice["at_most_behind"] == pytest.approx(1.959964**2 / (10 + 1.959964**2))
+    assert advice["more_cost_usd"] == pytest.approx(0.04 * advice["more_problems"])
+    assert (
+        "at most 27.8 points" in advice["sentence"]
+        and "180 more problems would settle it, for about $7.20" in advice["sentence"]
+    )
+
+
+def test_the_choice_is_the_cheapest_variant_that_is_as_good_as_the_best(project):
+    variants = {
+        ("p", "large", None): priced(marks(590, 10), 0.02),
+        ("p", "small", None): priced(marks(400, 200), 0.001),
+        ("q", "small", None): priced(marks(589, 11), 0.002),
+    }
+    choice = summary_of(project, variants)["choice"]
+    figures = [choice[key] for key in ("prompt", "model", "effort", "decided", "cost_per_1000_usd", "latency_s")]
+    assert figures == ["q", "small", None, True, 2, 2.5]
+    assert "Choice: use small / q (98.2%, $2.00 for 1,000 problems, 2.5 s each)" in project.run("report", "run")[:120]
+
+
+def test_advice_that_differs_by_difficulty_says_so(project):
+    low = priced(marks(300), 0.01, difficulty=1) + priced(marks(0, 30), 0.01, difficulty=2)
+    high = priced(marks(300), 0.02, difficulty=1) + priced(marks(30), 0.02, difficulty=2)
+    output = project.run("report", project.imported("run", efforts(low=low, high=high)))
+    assert "use `high`" in output and "differs by difficulty: `low` at 1; `high` at 2." in output
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "code", "caveat"),
+    [
+        (marks(0, 300), marks(0, 300), 0, "None of them solved a problem."),
+        (marks(30, 10), [*marks(30), *[None] * 10], 3, "are of the 30 problems that all of them scored."),
+    ],
+)
+def test_advice_says_what_its_figures_hide(project, low, high, code, caveat):
+    assert caveat in project.run("report", project.imported("run", efforts(low=low, high=high)), code=code)
+
+
+@pytest.mark.parametrize(("low_turns", "high_turns"), [(9, 2), (2, 9)])
+def test_advice_says_if_its_variant_fails_the_gate(project, low_turns, high_turns):
+    variants = efforts(low=priced(marks(300), 1, turns=low_turns), high=priced(marks(300), 2, turns=high_turns))
+    project.file("run/summary.json", json.dumps({"context": {"gate": {"max_mean_turns": 5}}}))
+    output = project.run("report", project.imported("run", variants), code=1)
+    assert "use `low`" in output
+    assert ("It fails the gate." in output) == (low_turns > 5)
