@@ -4,7 +4,7 @@ import copy
 
 from harness.agents.loop import Agent, TurnLimitReached
 from harness.agents.tools import MATH_TOOLS
-from harness.cassettes.job import Take
+from harness.cassettes.job import EpisodeState
 from harness.cassettes.session import Session
 from harness.models.protocols import PROTOCOLS, Body
 from harness.suite.load import Suite
@@ -16,13 +16,13 @@ class _ModelFailed(Exception):
     """The server answered with an error that the model caused. The transcript tells which."""
 
 
-class BuiltInActor:
+class BuiltInRunner:
     def __init__(self, suite: Suite) -> None:
         self._suite = suite
         self._agent = Agent("harness", tools=MATH_TOOLS)
 
-    def act(self, take: Take, session: Session) -> None:
-        problem, variant = take.episode.problem, take.episode.variant
+    def run(self, state: EpisodeState, session: Session) -> None:
+        problem, variant = state.episode.problem, state.episode.variant
         protocol = PROTOCOLS[variant.table.api]
         latest: list[Body] = []
 
@@ -49,12 +49,12 @@ class BuiltInActor:
             try:
                 history, text = agent.run([*history, {"role": "user", "content": part.question}])
             except TurnLimitReached:
-                take.hit_turn_limit = True
+                state.hit_turn_limit = True
                 return
             except _ModelFailed:
-                take.replies.append(Reply("", len(session.played)))
+                state.replies.append(Reply("", len(session.played)))
                 return
-            take.replies.append(Reply(text, len(session.played)))
+            state.replies.append(Reply(text, len(session.played)))
 
     def close(self) -> None:
         """It holds nothing."""

@@ -8,13 +8,13 @@ from harness.agents.races import play_as_recorded
 from harness.agents.task import Task
 from harness.agents.terms import Terms
 from harness.agents.visit import Visit
-from harness.cassettes.job import Take
+from harness.cassettes.job import EpisodeState
 from harness.cassettes.session import Session
 from harness.suite.load import Suite
 from harness.suite.plan import Episode, turn_limit
 
 
-class UsersActor:
+class UserAgentRunner:
     def __init__(self, suite: Suite) -> None:
         self._suite = suite
         agent = suite.settings.agent
@@ -23,21 +23,21 @@ class UsersActor:
             Setup(agent.name, agent.model_dump(), _set_by_variants(suite), suite.folder, worker_environment(keys))
         )
 
-    def act(self, take: Take, session: Session) -> None:
-        variant = take.episode.variant
-        self._suite.settings.agent.check_can_answer([take.episode.problem])
-        terms = self._terms(take.episode)
-        tasks = _tasks(take.episode, terms)
+    def run(self, state: EpisodeState, session: Session) -> None:
+        variant = state.episode.variant
+        self._suite.settings.agent.check_can_answer([state.episode.problem])
+        terms = self._terms(state.episode)
+        tasks = _tasks(state.episode, terms)
 
         def play(pacer: Pacer | None) -> Conversation:
             return converse(self._hosts, tasks, Visit(session, terms, pacer))
 
-        conversation = play_as_recorded(play, session, take.warnings)
-        take.replies, take.hit_turn_limit = conversation.replies, conversation.hit_turn_limit
+        conversation = play_as_recorded(play, session, state.warnings)
+        state.replies, state.hit_turn_limit = conversation.replies, conversation.hit_turn_limit
         for request in conversation.refused:
-            take.warnings.append(f"the agent asked for {request}, and was refused")
+            state.warnings.append(f"the agent asked for {request}, and was refused")
         if self._suite.settings.prompts and not session.has_sent(variant.prompt_text.strip()):
-            take.warnings.append("the agent did not send the suite's prompt, so the prompt's name may mean nothing")
+            state.warnings.append("the agent did not send the suite's prompt, so the prompt's name may mean nothing")
 
     def close(self) -> None:
         self._hosts.close()

@@ -32,7 +32,7 @@ class Job:
 
 
 @dataclass(slots=True)
-class Take:
+class EpisodeState:
     """What is known of an episode so far, should it end in an error.
 
     `replies` has one for each question that the agent finished.
@@ -47,10 +47,10 @@ class Take:
     error: EpisodeError | None = None
 
 
-class Actor(Protocol):
+class AgentRunner(Protocol):
     """Runs an agent on an episode's questions, through its session. Safe to share between threads."""
 
-    def act(self, take: Take, session: Session) -> None:
-        """Fill in the take. EpisodeError if the episode cannot be scored."""
+    def run(self, state: EpisodeState, session: Session) -> None:
+        """Fill in the state. EpisodeError if the episode cannot be scored."""
 
     def close(self) -> None: ...

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from harness.cassettes.cassette import Cassette, CorruptCassette, NewerCassette, cassette_file
-from harness.cassettes.job import Actor, Job, Take
+from harness.cassettes.job import AgentRunner, EpisodeState, Job
 from harness.cassettes.labels import labels_of
 from harness.cassettes.session import Live, Session
 from harness.cassettes.shelf import Shelf
@@ -32,151 +32,155 @@ class LiveCalls(Protocol):
     def halt(self, reason: str) -> None: ...
 
 
-class Tapes:
+class Recorder:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._shelf = Shelf(job.suite)
         self._store = Store(job.suite.cassettes)
         self._needs_echoes = job.mode != "replay" or job.suite.settings.agent.is_users
 
-    def replay(self, take: Take, actor: Actor) -> None:
-        cassette = self._read(take)
+    def replay(self, state: EpisodeState, runner: AgentRunner) -> None:
+        cassette = self._read(state)
         if cassette is None or not cassette.exchanges:
-            raise self._missing(take, "there is no cassette")
-        session = self._open_session(take, cassette.exchanges, cassette.race)
-        actor.act(take, session)
+            raise self._missing(state, "there is no cassette")
+        session = self._open_session(state, cassette.exchanges, cassette.race)
+        runner.run(state, session)
         session.check_all_played()
         session.follow_order(cassette.exchanges)
 
-    def rehearse(self, take: Take, actor: Actor) -> None:
+    def rehearse(self, state: EpisodeState, runner: AgentRunner) -> None:
         """Go as far as a recording would before it had to pay. Nothing is written."""
         store = PretendStore(self._job.suite.cassettes)
-        old = self._read_to_replace(take, store)
-        supply = Supply(self._job, self._shelf, store, take.episode, None, nullcontext)
+        old = self._read_to_replace(state, store)
+        supply = Supply(self._job, self._shelf, store, state.episode, None, nullcontext)
         try:
-            session = self._act(take, actor, old, supply, can_record=False)
+            session = self._run_agent(state, runner, old, supply, can_record=False)
         except EpisodeError as error:
             if error.outcome != "stale":
                 raise
-            raise self._reason_to_pay(take, old, supply, error) from None
+            raise self._reason_to_pay(state, old, supply, error) from None
         if not set(map(id, session.played)) <= set(map(id, old.exchanges)):
             raise EpisodeError(RESTORED, "it was paid for before")
 
-    def record(self, take: Take, actor: Actor, spender: LiveCalls, price: Pricer) -> None:
+    def record(self, state: EpisodeState, runner: AgentRunner, spender: LiveCalls, price: Pricer) -> None:
         guard = partial(self._guarding_disk, spender)
         with ExitStack() as held:
             with guard():
-                scratch = held.enter_context(self._store.lock(take.cassette))
-                held.enter_context(self._store.lock(_what_is_asked(take.episode)))
-                old = self._read_to_replace(take, self._store)
-            live = spender.live(take.episode.variant, price)
-            supply = Supply(self._job, self._shelf, self._store, take.episode, live, guard)
+                scratch = held.enter_context(self._store.lock(state.cassette))
+                held.enter_context(self._store.lock(_what_is_asked(state.episode)))
+                old = self._read_to_replace(state, self._store)
+            live = spender.live(state.episode.variant, price)
+            supply = Supply(self._job, self._shelf, self._store, state.episode, live, guard)
             try:
-                session = self._act(take, actor, old, supply, can_record=True)
+                session = self._run_agent(state, runner, old, supply, can_record=True)
             except EpisodeError:
-                if supply.paid and take.session:
+                if supply.paid and state.session:
                     with suppress(OSError):  # the first error says more
-                        self._note_unfinished(take, take.session.played)
+                        self._note_unfinished(state, state.session.played)
                 raise
-            spender.note_finished(take.episode.variant, len(session.played))
+            spender.note_finished(state.episode.variant, len(session.played))
             if set(map(id, session.played)) == set(map(id, old.exchanges)):
                 session.follow_order(old.exchanges)
                 if session.race == old.race and old.exchanges:
                     return
             with guard():
-                self._replace(take, old, Cassette(session.played, self._shelf.folder.suite, session.race), scratch)
+                self._replace(state, old, Cassette(session.played, self._shelf.folder.suite, session.race), scratch)
 
-    def _act(self, take: Take, actor: Actor, old: Cassette, supply: Supply, can_record: bool) -> Session:
+    def _run_agent(
+        self, state: EpisodeState, runner: AgentRunner, old: Cassette, supply: Supply, can_record: bool
+    ) -> Session:
         usable = list(filter(self._job.is_fresh_enough, old.exchanges))
-        warnings = list(take.warnings)
-        session = self._open_session(take, usable, old.race if usable else None, supply, can_record)
+        warnings = list(state.warnings)
+        session = self._open_session(state, usable, old.race if usable else None, supply, can_record)
         try:
-            actor.act(take, session)
+            runner.run(state, session)
         except BlobsLacking:
             supply.starting_over = True
-            take.replies, take.hit_turn_limit, take.warnings = [], False, warnings
-            session = self._open_session(take, list(filter(supply.can_go_on_from, usable)), None, supply, can_record)
-            actor.act(take, session)
+            state.replies, state.hit_turn_limit, state.warnings = [], False, warnings
+            session = self._open_session(state, list(filter(supply.can_go_on_from, usable)), None, supply, can_record)
+            runner.run(state, session)
         return session
 
     def _open_session(
         self,
-        take: Take,
+        state: EpisodeState,
         recorded: list[Exchange],
         race: str | None,
         supply: Supply | None = None,
         can_record: bool = False,
     ) -> Session:
         shelf = self._shelf
-        take.session = Session(self._shown(take), recorded, shelf.matcher, shelf.secrets, supply, can_record)
-        take.session.race = race
-        return take.session
+        state.session = Session(self._shown(state), recorded, shelf.matcher, shelf.secrets, supply, can_record)
+        state.session.race = race
+        return state.session
 
-    def _read(self, take: Take) -> Cassette | None:
-        """If the episode's cassette lies beside another suite's, the take is told its name."""
+    def _read(self, state: EpisodeState) -> Cassette | None:
+        """If the episode's cassette lies beside another suite's, the state is told its name."""
         folder = self._shelf.folder
         try:
-            cassette = folder.read(take.cassette, self._needs_echoes)
+            cassette = folder.read(state.cassette, self._needs_echoes)
             if cassette and not folder.other_owner(cassette.suite):
                 return cassette
-            if (folder.path / folder.name_beside(take.cassette)).exists():
-                self._move_beside(take, cassette)
-                return folder.read(take.cassette, self._needs_echoes)
+            if (folder.path / folder.name_beside(state.cassette)).exists():
+                self._move_beside(state, cassette)
+                return folder.read(state.cassette, self._needs_echoes)
         except CorruptCassette as error:
-            raise EpisodeError("stale", f"the cassette {error}", self._shown(take)) from error
+            raise EpisodeError("stale", f"the cassette {error}", self._shown(state)) from error
         return cassette
 
-    def _read_to_replace(self, take: Take, store: Store) -> Cassette:
+    def _read_to_replace(self, state: EpisodeState, store: Store) -> Cassette:
         """In the present format, and empty if there is none to use."""
         try:
-            cassette = self._read(take)
+            cassette = self._read(state)
         except EpisodeError as error:
             if isinstance(error.__cause__, NewerCassette):
                 raise
             cassette = None
-            take.warnings.append(f"{error.detail} was recorded anew: {error.fault}")
+            state.warnings.append(f"{error.detail} was recorded anew: {error.fault}")
         old, blobs = (cassette or Cassette([])).upgraded(self._shelf.secrets)
         store.add_blobs(blobs)
-        if unfinished := store.turns_of_first_release(take.cassette):
-            self._shelf.keep(store, take.cassette, Cassette(unfinished, version=1))
+        if unfinished := store.turns_of_first_release(state.cassette):
+            self._shelf.keep(store, state.cassette, Cassette(unfinished, version=1))
         return old
 
-    def _replace(self, take: Take, old: Cassette, new: Cassette, scratch: Path) -> None:
+    def _replace(self, state: EpisodeState, old: Cassette, new: Cassette, scratch: Path) -> None:
         if self._shelf.folder.other_owner(old.suite):
-            self._move_beside(take, old)
+            self._move_beside(state, old)
         elif old.exchanges:
-            self._shelf.keep(self._store, take.cassette, old)
+            self._shelf.keep(self._store, state.cassette, old)
         text = cassette_file(new)
-        self._store.add_episode(new.exchanges, labels_of(take, self._job.suite, self._shelf.secrets, True), text)
-        self._shelf.folder.write(take.cassette, text, scratch)
+        self._store.add_episode(new.exchanges, labels_of(state, self._job.suite, self._shelf.secrets, True), text)
+        self._shelf.folder.write(state.cassette, text, scratch)
 
-    def _note_unfinished(self, take: Take, played: list[Exchange]) -> None:
+    def _note_unfinished(self, state: EpisodeState, played: list[Exchange]) -> None:
         """So that the history counts what it cost."""
-        labels = labels_of(take, self._job.suite, self._shelf.secrets, False)
+        labels = labels_of(state, self._job.suite, self._shelf.secrets, False)
         self._store.add_episode(played, labels, cassette_file(Cassette(played, self._shelf.folder.suite)))
 
-    def _move_beside(self, take: Take, usual: Cassette | None) -> None:
-        take.cassette = self._shelf.folder.name_beside(take.cassette)
+    def _move_beside(self, state: EpisodeState, usual: Cassette | None) -> None:
+        state.cassette = self._shelf.folder.name_beside(state.cassette)
         if usual:
-            take.warnings.append(
+            state.warnings.append(
                 f"{self._shelf.folder.other_owner(usual.suite)} shares this suite's cassette folder, and has other "
                 "recordings under the same names. Both are kept. Give each suite its own `cassettes` to end this."
             )
 
-    def _reason_to_pay(self, take: Take, old: Cassette, supply: Supply, mismatch: EpisodeError) -> EpisodeError:
+    def _reason_to_pay(
+        self, state: EpisodeState, old: Cassette, supply: Supply, mismatch: EpisodeError
+    ) -> EpisodeError:
         if supply.starting_over:
             return EpisodeError("stale", "the episode starts over, since its encrypted reasoning is not in the store")
         if not old.exchanges:
-            return self._missing(take, "there is no cassette")
+            return self._missing(state, "there is no cassette")
         if not any(map(self._job.is_fresh_enough, old.exchanges)):
-            return self._missing(take, "--fresh records it anew")
+            return self._missing(state, "--fresh records it anew")
         return mismatch
 
-    def _missing(self, take: Take, fault: str) -> EpisodeError:
-        return EpisodeError("missing", fault, f"expected at {self._shown(take)}")
+    def _missing(self, state: EpisodeState, fault: str) -> EpisodeError:
+        return EpisodeError("missing", fault, f"expected at {self._shown(state)}")
 
-    def _shown(self, take: Take) -> str:
-        return f"{self._job.suite.settings.cassettes}/{take.cassette}"
+    def _shown(self, state: EpisodeState) -> str:
+        return f"{self._job.suite.settings.cassettes}/{state.cassette}"
 
     @contextmanager
     def _guarding_disk(self, spender: LiveCalls) -> Iterator[None]:

@@ -4,11 +4,11 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from harness.agents.built_in import BuiltInActor
+from harness.agents.built_in import BuiltInRunner
 from harness.agents.loop import Agent
 from harness.cassettes.cassette import NewerCassette
-from harness.cassettes.job import Actor, Job, Take
-from harness.cassettes.recorder import Tapes
+from harness.cassettes.job import AgentRunner, EpisodeState, Job
+from harness.cassettes.recorder import Recorder
 from harness.errors import EpisodeError
 from harness.evaluation.assessor import Assessor, Graded, blank_result
 from harness.models.protocols.base import Body, system_prompt
@@ -30,52 +30,54 @@ class Player:
         self.prices = {table.label or table.name: table.pricer() for table in settings.models}
         self.assessor = Assessor(job.suite)
         self.spender = _spender_for(job)
-        self._tapes = Tapes(job)
-        self._actor = _actor_for(job.suite)
+        self._recorder = Recorder(job)
+        self._runner = _runner_for(job.suite)
 
     def play(self, episode: Episode, cassette: str | None = None) -> Result:
         """`cassette` names another file than the episode's usual one, which `harness record` does not mend."""
-        take = self._act(episode, cassette)
-        return self.assessor.finish(self._grade(take, self._transcript(take)))
+        state = self._run_agent(episode, cassette)
+        return self.assessor.finish(self._grade(state, self._transcript(state)))
 
     def play_together(self, episodes: Sequence[Episode]) -> list[Result]:
         """As `play`, but a stage at a time. One stage's code fits the processor's caches, so it is much faster."""
-        takes = [self._act(episode) for episode in episodes]
-        transcripts = [self._transcript(take) for take in takes]
-        graded = [self._grade(take, transcript) for take, transcript in zip(takes, transcripts, strict=True)]
+        states = [self._run_agent(episode) for episode in episodes]
+        transcripts = [self._transcript(state) for state in states]
+        graded = [self._grade(state, transcript) for state, transcript in zip(states, transcripts, strict=True)]
         return [self.assessor.finish(each) for each in graded]
 
     def close(self) -> None:
-        self._actor.close()
+        self._runner.close()
 
-    def _act(self, episode: Episode, cassette: str | None = None) -> Take:
-        take = Take(episode, cassette or episode.cassette)
+    def _run_agent(self, episode: Episode, cassette: str | None = None) -> EpisodeState:
+        state = EpisodeState(episode, cassette or episode.cassette)
         try:
             if self.spender:
-                self._tapes.record(take, self._actor, self.spender, self.prices[episode.variant.model])
+                self._recorder.record(state, self._runner, self.spender, self.prices[episode.variant.model])
             elif self.job.mode == "rehearse":
-                self._tapes.rehearse(take, self._actor)
+                self._recorder.rehearse(state, self._runner)
             else:
-                self._tapes.replay(take, self._actor)
+                self._recorder.replay(state, self._runner)
         except EpisodeError as error:
-            take.error = error if cassette else self._with_mend(error)
-        return take
+            state.error = error if cassette else self._with_mend(error)
+        return state
 
-    def _transcript(self, take: Take) -> Transcript:
-        transcript = take.session.transcript(self.prices[take.episode.variant.model]) if take.session else Transcript()
-        if not isinstance(self._actor, BuiltInActor):
-            for reply in take.replies:
+    def _transcript(self, state: EpisodeState) -> Transcript:
+        transcript = (
+            state.session.transcript(self.prices[state.episode.variant.model]) if state.session else Transcript()
+        )
+        if not isinstance(self._runner, BuiltInRunner):
+            for reply in state.replies:
                 reply.text = self.assessor.secrets.blank(reply.text)
-        transcript.end_with(take.replies, take.hit_turn_limit)
+        transcript.end_with(state.replies, state.hit_turn_limit)
         return transcript
 
-    def _grade(self, take: Take, transcript: Transcript) -> Graded:
-        dataset, problem, variant, repeat = take.episode
+    def _grade(self, state: EpisodeState, transcript: Transcript) -> Graded:
+        dataset, problem, variant, repeat = state.episode
         result = blank_result(dataset, problem, variant.key, repeat)
-        result.warnings = take.warnings + _effort_warnings(variant.table.sent_effort(variant.effort), transcript)
+        result.warnings = state.warnings + _effort_warnings(variant.table.sent_effort(variant.effort), transcript)
         if self.job.suite.agent_has_the_prompt and transcript.first_request:
             result.sent_prompt = sys.intern(self.assessor.secrets.blank(_sent_prompt(transcript.first_request)))
-        return self.assessor.grade(result, problem, transcript, take.error)
+        return self.assessor.grade(result, problem, transcript, state.error)
 
     def _with_mend(self, error: EpisodeError) -> EpisodeError:
         if error.outcome not in ("stale", "missing") or isinstance(error.__cause__, NewerCassette):
@@ -92,12 +94,12 @@ def _spender_for(job: Job) -> "Spender | None":
     return Spender(job.suite.settings, job.concurrency, job.budget)
 
 
-def _actor_for(suite: Suite) -> Actor:
+def _runner_for(suite: Suite) -> AgentRunner:
     if not suite.settings.agent.is_users:
-        return BuiltInActor(suite)
-    from harness.agents.users_agent import UsersActor
+        return BuiltInRunner(suite)
+    from harness.agents.users_agent import UserAgentRunner
 
-    return UsersActor(suite)
+    return UserAgentRunner(suite)
 
 
 def _sent_prompt(request: Body) -> str:
