@@ -23,6 +23,7 @@ class Context:
     `prompts_were_sent` says that `prompts` come from the agent's requests, since the suite has none.
     `overrides` has the grade for each overruled reply, by its digest. `regraded` counts the grades of the
     baseline that moved when it was graded again. `suite` is the suite's path, unless that is the usual one.
+    `own_settings` has an agent object's own "model", "effort" and "prompt", where the suite overrides them.
     """
 
     prompts: dict[str, str] = field(default_factory=dict)
@@ -35,6 +36,7 @@ class Context:
     overrides: dict[str, bool] = field(default_factory=dict)
     regraded: int = 0
     suite: str | None = None
+    own_settings: dict[str, str | None] = field(default_factory=dict)
 
     def may_have_left_out(self, result: Result) -> bool:
         """Whether a filter or a shard could be why the run lacks this result's problem."""
