@@ -70,6 +70,7 @@ class Result:
     model: str
     effort: str | None = None
     repeat: StrictInt = 1
+    served_model: str | None = None
 
     question: str | None = None
     expected: Answer | None = None
@@ -195,6 +196,7 @@ TRANSCRIPT_FIELDS = ("tool_calls", "trace", "turn_texts", "steps_without_tools")
 LATER_FIELDS = (
     *("group", "tolerance", "choices", "declines", "unsure", "graded_by"),
     *("conversation", "failed_turn", "cause_step", "last_turn_tokens", "scorer_errors"),
+    "served_model",
 )
 _FIELD_NAMES = frozenset(FIELDS)
 _FIRST_FIELD_NAMES = _FIELD_NAMES.difference(LATER_FIELDS)

@@ -41,6 +41,7 @@ class Turn:
     long_cache_write_tokens: int | None = None
     output_tokens: int | None = None
     reasoning_tokens: int | None = None
+    served_model: str | None = None
     reported_effort: str | None = None
     service_tier: str | None = None
     latency_s: float | None = None
@@ -66,6 +67,11 @@ class Transcript:
     hit_turn_limit: bool = False
     earlier: list[Reply] = field(default_factory=list)
     first_request: dict[str, Any] | None = None
+
+    @property
+    def served_model(self) -> str | None:
+        """The names that the responses give their model, sorted so that equal sets compare equal."""
+        return ", ".join(sorted({turn.served_model for turn in self.turns if turn.served_model})) or None
 
     def end_with(self, replies: list[Reply], hit_turn_limit: bool) -> None:
         """`replies` are to the questions that were finished. At the turn limit, one more was asked."""

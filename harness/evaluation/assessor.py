@@ -56,6 +56,7 @@ class Assessor:
     def grade(self, result: Result, problem: Problem, transcript: Transcript, error: EpisodeError | None) -> Graded:
         """The first half of `assess`, which fills in a blank result."""
         measure(result, transcript)
+        result.served_model = transcript.served_model
         if transcript.turns:
             result.last_turn_tokens = transcript.turns[-1].output_tokens
         if error:

@@ -250,3 +250,16 @@ def test_every_real_response_gets_the_right_outcome_calls_and_tokens(project, se
         if not calls:
             parts = [part for item in body["output"] if item["type"] == "message" for part in item["content"]]
             assert row["reply"].endswith(parts[-1].get("text") or parts[-1]["refusal"]), name
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [(["m-2026", "m-2026"], "m-2026"), (["m-mini", "m-2026"], "m-2026, m-mini"), ([None, 7], None)],
+)
+def test_results_keep_the_model_that_answered(project, server, names, expected):
+    first, second = ({"model": name} for name in names)
+    server.model = script(Turn([ADD], first), Turn([say("4")], second))
+    project.write().run("record")
+    assert project.column("served_model") == [expected]
+    project.run("replay")
+    assert project.column("served_model") == [expected]

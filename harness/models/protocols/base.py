@@ -115,6 +115,8 @@ class Protocol(ABC):
     def read_turn(self, request: Body, body: Body) -> tuple[Turn, list[RawCall]]:
         """`body` is a finished turn, or an error that was recorded because the model caused it."""
         turn, calls = (unbilled(), []) if body.get("error") else self._read_output(body)
+        if type(model := body.get("model")) is str:
+            turn.served_model = model
         if type(tier := body.get("service_tier")) is str:
             turn.service_tier = tier
         if ending := self.ending(request, body):
