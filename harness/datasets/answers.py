@@ -10,7 +10,7 @@ from decimal import Decimal
 from typing import Any, Literal
 
 from harness.datasets.cells import BadValue
-from harness.scorers.answer.numbers import MAX_DIGITS
+from harness.mathtext.numbers import MAX_DIGITS
 
 _SPACES = re.compile(r"(?<=\d)[ \u00a0\u202f\u2009'’](?=\d{3}\b)")
 _CURRENCY = re.compile(r"^(-?)(?:[$€£] ?)(?=-?[\d.,]+$)|(?<=\d)\s?[€£]$")

@@ -2,14 +2,14 @@
 
 import re
 
+from harness.mathtext.items import read_items
+from harness.mathtext.words import word_set
 from harness.scorers.answer import ranking
 from harness.scorers.answer.answer import Answer, Claim
 from harness.scorers.answer.choices import letters_in, quoted_choice
 from harness.scorers.answer.claims import Claimed
 from harness.scorers.answer.evidence import evidence_for, is_in_side_clause
 from harness.scorers.answer.fit import add_fit
-from harness.scorers.answer.items import read_items
-from harness.scorers.answer.languages import word_set
 from harness.scorers.answer.mentions import Mention
 from harness.scorers.answer.question import Question
 from harness.scorers.answer.ranking import Candidate

@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
+from harness.mathtext.words import word_set
 from harness.scorers.answer.answer import Claim
-from harness.scorers.answer.languages import word_set
 
 
 class Claimed(NamedTuple):

@@ -4,9 +4,8 @@ import math
 from dataclasses import replace
 from fractions import Fraction
 
-from harness.scorers.answer.forms import same_form
-from harness.scorers.answer.items import Item
-from harness.scorers.answer.numbers import Number, Value
+from harness.mathtext.items import Item, same_form
+from harness.mathtext.latex import Number, Value
 from harness.scorers.answer.verdict import Finding, Reason
 
 _ENOUGH_DIGITS = 3

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from harness.mathtext.words import words_in
 from harness.scorers.answer import ranking
 from harness.scorers.answer.answer import Answer
 from harness.scorers.answer.candidates import NOT_ANSWERS, answer_of, weighed_candidates
 from harness.scorers.answer.choices import leading_letters
 from harness.scorers.answer.claims import bare_claim, find_claim
 from harness.scorers.answer.denials import opens_with_denial
-from harness.scorers.answer.languages import words_in
 from harness.scorers.answer.mentions import Mention
 from harness.scorers.answer.ranking import Candidate
 from harness.scorers.answer.sentences import MAX_SENTENCE, Reader, Statement, split_sentences

@@ -2,7 +2,7 @@
 
 import re
 
-from harness.scorers.answer.languages import word_set, words_in
+from harness.mathtext.words import word_set, words_in
 
 _NEAR = 50  # characters
 

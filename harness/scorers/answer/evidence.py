@@ -2,10 +2,10 @@
 
 import re
 
+from harness.mathtext.items import is_equation
+from harness.mathtext.words import word_set
 from harness.scorers.answer import ranking
 from harness.scorers.answer.fit import is_given
-from harness.scorers.answer.items import is_equation
-from harness.scorers.answer.languages import word_set
 from harness.scorers.answer.mentions import Mention
 from harness.scorers.answer.question import Question, numbers_in
 from harness.scorers.answer.ranking import Evidence

@@ -6,9 +6,9 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
+from harness.mathtext.items import read_items
 from harness.scorers.answer.answer import Answer, Claim
 from harness.scorers.answer.declared import last_boxes, read_boxes, read_formula
-from harness.scorers.answer.items import read_items
 from harness.scorers.answer.question import read_question
 from harness.scorers.answer.rewording import prepare
 from harness.scorers.answer.sentences import Reader

@@ -3,13 +3,13 @@
 import re
 from dataclasses import dataclass, replace
 
+from harness.mathtext.items import Item, is_equation
+from harness.mathtext.latex import Value
 from harness.scorers.answer import symbolic
 from harness.scorers.answer.answer import Answer, Claim
 from harness.scorers.answer.compare import compare_numbers
 from harness.scorers.answer.expected import expected_answer
-from harness.scorers.answer.items import Item, is_equation
 from harness.scorers.answer.labels import listed_with, pair_by_label
-from harness.scorers.answer.numbers import Value
 from harness.scorers.answer.question import Question
 from harness.scorers.answer.verdict import Finding, Reason
 

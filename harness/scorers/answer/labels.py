@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from harness.scorers.answer.items import Item
-from harness.scorers.answer.languages import european_language
+from harness.mathtext.items import Item
+from harness.mathtext.languages import european_language
 from harness.scorers.answer.mentions import find_mentions
 
 _LINE = r"[ \t]*(?:[-*•] +[^\n]{1,60}|[*a-zA-Z' ]{2,40}[:=][^\n]{1,40})"

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from harness.scorers.answer.items import Item, read_items
+from harness.mathtext.items import Item, read_items
 from harness.scorers.answer.question import PERIOD
 from harness.scorers.answer.spans import find_spans
 

@@ -5,17 +5,17 @@ It must choose what the ranking would, so any sign of doubt leaves a reply to th
 
 import re
 
+from harness.mathtext.items import read_item
+from harness.mathtext.languages import european_language
+from harness.mathtext.words import NUMBER_WORDS, word_set, words_in
 from harness.scorers.answer.answer import Answer
 from harness.scorers.answer.asides import OPENS_ASIDE
 from harness.scorers.answer.claims import CLAIM_WORDS
 from harness.scorers.answer.closing import CONCLUDES, last_result
 from harness.scorers.answer.declared import may_declare
-from harness.scorers.answer.items import read_item
-from harness.scorers.answer.languages import european_language, word_set, words_in
 from harness.scorers.answer.opening import may_open_with_result
 from harness.scorers.answer.question import Question
 from harness.scorers.answer.verdict import Place
-from harness.scorers.answer.words import NUMBER_WORDS
 
 _LONGEST_SENTENCE = 300  # characters
 

@@ -3,11 +3,11 @@
 import re
 from itertools import pairwise
 
+from harness.mathtext.words import word_set
 from harness.scorers.answer import ranking
 from harness.scorers.answer.answer import Answer, Claim
 from harness.scorers.answer.claims import bare_claim
 from harness.scorers.answer.closing import CORRECTION
-from harness.scorers.answer.languages import word_set
 from harness.scorers.answer.question import Question
 from harness.scorers.answer.ranking import Candidate
 from harness.scorers.answer.sentences import Reader, split_sentences

@@ -3,8 +3,9 @@
 import re
 from functools import cached_property, lru_cache
 
-from harness.scorers.answer.languages import european_language, word_set
-from harness.scorers.answer.notation import normalise
+from harness.mathtext.languages import european_language
+from harness.mathtext.notation import normalise
+from harness.mathtext.words import word_set
 
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _SMALL_NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905

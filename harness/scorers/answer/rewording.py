@@ -3,9 +3,8 @@
 import re
 from typing import NamedTuple
 
-from harness.scorers.answer import cjk
-from harness.scorers.answer.bases import with_bases_lowered
-from harness.scorers.answer.notation import normalise
+from harness.mathtext.languages import cjk_digits_joined, has_cjk
+from harness.mathtext.notation import normalise, with_bases_lowered
 from harness.scorers.answer.units import in_one_unit
 
 
@@ -78,8 +77,8 @@ _REWORDINGS = [
 def prepare(text: str, question: str) -> str:
     """The text in the one notation and wording that the rest of grading reads."""
     text = with_bases_lowered(in_one_unit(normalise(text), question))
-    if not text.isascii() and cjk.HAS_CJK.search(text):
-        text = cjk.prepare(text, question)
+    if has_cjk(text):
+        text = cjk_digits_joined(text, question)
     lowered = f" {text.lower()} ".replace("\n", " ")
     for rewording in _REWORDINGS:
         for sign in rewording.signs:

@@ -4,15 +4,13 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from harness.scorers.answer import cjk
+from harness.mathtext.languages import cjk_in_digits, european_in_digits, european_language, has_cjk
+from harness.mathtext.words import english_in_digits, words_in
 from harness.scorers.answer.claims import Claimed, find_claim
 from harness.scorers.answer.denials import is_denied
-from harness.scorers.answer.european import european_in_digits
-from harness.scorers.answer.languages import european_language, words_in
 from harness.scorers.answer.mentions import Mention, find_mentions
 from harness.scorers.answer.question import Question, singular
 from harness.scorers.answer.spans import DELIMITED
-from harness.scorers.answer.words import english_in_digits
 
 MAX_SENTENCE = 2_000  # characters
 _MOST_LINES_IN_A_LIST = 8
@@ -132,8 +130,8 @@ class Reader:
         return Statement(text, sentence, lowered, self.mentions(text), find_claim(lowered, words))
 
     def _in_digits(self, sentence: str, words: set[str]) -> str:
-        if not sentence.isascii() and cjk.HAS_CJK.search(sentence):
-            return cjk.spelled_in_digits(sentence)
+        if has_cjk(sentence):
+            return cjk_in_digits(sentence)
         if self.language != "en":
             sentence = european_in_digits(sentence, self.language)
         return english_in_digits(sentence, words)

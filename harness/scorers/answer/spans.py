@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from harness.scorers.answer.notation import closing_brace
-from harness.scorers.answer.numbers import NUMBER
+from harness.mathtext.notation import closing_brace
+from harness.mathtext.numbers import NUMBER
 
 # Between dollars, a price ("$5 and $6") is told from mathematics by what follows the closing one.
 DELIMITED = re.compile(
@@ -18,8 +18,6 @@ _NUMBER_FORMS = (
     r"\d*\.\d*\\(?:overline|bar)\{\d+\}",  # a repeating decimal
     r"\d+(?:\.\d+)?(?:(?::| : )\d+(?:\.\d+)?)+(?: ?[aApP][mM]\b)?",  # a ratio, or a time of day
     r"\d[\dA-F]*_(?:\d\d?|\{\d\d?\})",  # in another base
-    r"\d+(?:[. ]\d{3})*,\d{1,2}(?![\d/,]|\.\d)|0,\d+|\d+,\d{4,}",  # with a decimal comma
-    r"\d+(?:\.\d{3}){2,}(?!\d)",  # 1.000.000
     NUMBER,
 )
 _FUNCTION = r"(?:log|ln|sin|cos|tan|exp)(?=[(_]| \d)"

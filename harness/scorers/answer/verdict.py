@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from harness.scorers.answer.items import Item
+from harness.mathtext.items import Item
 
 
 class Reason(Enum):

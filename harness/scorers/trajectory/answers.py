@@ -6,8 +6,8 @@ from functools import lru_cache
 
 from harness.datasets.problem import Problem
 from harness.datasets.solution import Real, parse_solution, taking_as_given, to_real
+from harness.mathtext.items import Item
 from harness.scorers.answer.grade import expected_answer
-from harness.scorers.answer.items import Item
 from harness.scorers.answer.verdict import Verdict
 from harness.scorers.trajectory.numbers import LARGEST_FLOAT, is_rounding, same_number, size_of
 from harness.scorers.trajectory.route import Route

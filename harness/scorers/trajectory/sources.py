@@ -4,8 +4,8 @@ import re
 from functools import lru_cache
 
 from harness.datasets.solution import Exact, Node, Real
-from harness.scorers.answer.notation import normalise
-from harness.scorers.answer.words import spell_in_digits
+from harness.mathtext.notation import normalise
+from harness.mathtext.words import spell_in_digits
 from harness.scorers.trajectory.numbers import exact_of, is_rounding, size_of, with_sign_of
 from harness.scorers.trajectory.route import Route
 from harness.scorers.trajectory.steps import Operand, Source, Step

@@ -1,12 +1,94 @@
-"""An answer as a list of items: `x = 1 ± √2, y = 3` has three."""
+"""An answer as a list of values: `x = 1 ± √2, y = 3` has three. Ratios, times and bases keep their form."""
 
 import re
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from harness.scorers.answer.forms import Form, as_number, read_form
-from harness.scorers.answer.notation import split_outside_brackets
-from harness.scorers.answer.numbers import Number, TooLarge, evaluate
+from harness.mathtext.latex import Number, evaluate
+from harness.mathtext.notation import split_outside_brackets
+from harness.mathtext.numbers import TooLarge, decimal_mark
+from harness.mathtext.words import spell_in_digits
+
+_TERM = r"\d{1,30}(?:\.\d{1,30})?"
+_RATIO = re.compile(rf"{_TERM}(?: ?: ?{_TERM})+")
+_TIME = re.compile(r"(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?: ?(?P<half>[ap])m)?", re.I)
+_IN_BASE = re.compile(r"(?P<digits>-?[\dA-Z]{1,99}(?:\.[\dA-Z]{1,99})?) ?_ ?\{?\(?(?P<base>\d\d?|[a-z]{3,9})\)?\}?")
+
+
+@dataclass(frozen=True, slots=True)
+class Ratio:
+    terms: tuple[Fraction, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Time:
+    """`hour` is on the 24-hour clock if `half_is_known`, as it is in 4:30 pm and 16:30, but not in 4:30."""
+
+    hour: int
+    minute: int
+    half_is_known: bool
+
+
+@dataclass(frozen=True, slots=True)
+class InBase:
+    digits: str
+    base: int
+
+
+Form = Ratio | Time | InBase
+
+
+def read_form(text: str) -> Form | None:
+    if time := _TIME.fullmatch(text):
+        return _time(int(time["hour"]), int(time["minute"]), (time["half"] or "").lower())
+    if _RATIO.fullmatch(text):
+        return Ratio(tuple(Fraction(term.strip()) for term in text.split(":")))
+    numeral = _IN_BASE.fullmatch(text)
+    if numeral is None or re.fullmatch("[A-Z]", numeral["digits"]):  # A_1 is a name
+        return None
+    base = spell_in_digits(numeral["base"])
+    return InBase(numeral["digits"].lstrip("0"), int(base)) if base.isdecimal() else None
+
+
+def _time(hour: int, minute: int, half: str) -> Time:
+    if half == "a":
+        return Time(hour % 12, minute, half_is_known=True)
+    if half == "p":
+        return Time(hour % 12 + 12, minute, half_is_known=True)
+    return Time(hour, minute, half_is_known=hour > 12)
+
+
+def as_number(form: Form) -> str | None:
+    """The plain number that it also answers: 2/3 for 2:3, 4 for 4:00 pm, and 143 for 143 in base 5."""
+    if isinstance(form, InBase):
+        return form.digits or "0"
+    if isinstance(form, Time):
+        return str(form.hour % 12 or 12) if form.minute == 0 else None
+    if len(form.terms) != 2:
+        return None
+    top, bottom = form.terms
+    return str(top / bottom) if bottom else None
+
+
+def same_form(wanted: Form, got: Form) -> bool:
+    if isinstance(wanted, Time) and isinstance(got, Time):
+        hours = 24 if wanted.half_is_known and got.half_is_known else 12
+        return wanted.minute == got.minute and wanted.hour % hours == got.hour % hours
+    if isinstance(wanted, InBase) or isinstance(got, InBase):
+        return wanted == got
+    return _in_proportion(_terms(wanted), _terms(got))
+
+
+def _terms(form: Ratio | Time) -> tuple[Fraction, ...]:
+    """Beside a ratio, 10:15 is one too."""
+    return form.terms if isinstance(form, Ratio) else (Fraction(form.hour), Fraction(form.minute))
+
+
+def _in_proportion(wanted: tuple[Fraction, ...], got: tuple[Fraction, ...]) -> bool:
+    if len(wanted) != len(got) or not sum(wanted) or not sum(got):
+        return wanted == got
+    return [term / sum(wanted) for term in wanted] == [term / sum(got) for term in got]
+
 
 _SIMPLE = re.compile(r"-?\d+(?:[./]\d+)?")
 _CALCULATION = re.compile(r"(?P<working>[-+*/\d. ]*+)= ?(?P<result>\d+(?:\.\d+)?)")  # the commonest formula in prose
@@ -15,8 +97,6 @@ _EQUALS = re.compile(r"(?<![<>!=])=(?![=>])|≈")
 # A comma that groups thousands, or that may be a decimal comma, separates nothing.
 _LIST = re.compile(r";|,(?!\d)|(?<!\d),|,(?=\d+[/\\^.(a-z])(?!\d{3}\D)")
 _MEMBERS = re.compile("[,;]")
-_COMMA_NUMBER = re.compile(r"[-+]?\d+(?:[. ]\d{3})*,\d+")
-_DOTTED_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:\.\d{3})+")
 _NAME = re.compile(r"([a-zA-Z])(?:_?\{?[\d,+-]+\}?|_\{?\w+\}?)?")
 _TUPLE_OF_NAMES = re.compile(r"\( ?[a-z](?: ?, ?[a-z])+ ?\)")
 _LABEL = re.compile(r"[|\w\s\\:']*(?:\([\w\s,]*\))?[|\w\s{}:]*")
@@ -136,7 +216,7 @@ def read_item(text: str, name: str | None = None, decimal_comma: bool = False) -
         item.percent = bool(_PERCENT.search(text))
         text = _UNIT.sub("", _PERCENT.sub("", text))
     try:
-        number = evaluate(_with_decimal_point(text, decimal_comma))
+        number = evaluate(text, decimal_comma)
         item.readings = [number] if number else []
         if "," in text or ";" in text:
             item.parts = _parts(text, bool(number))
@@ -145,20 +225,9 @@ def read_item(text: str, name: str | None = None, decimal_comma: bool = False) -
     return item
 
 
-def _with_decimal_point(text: str, decimal_comma: bool) -> str:
-    """`2,5` and `1.000.000` can only be European. `2,500` and `2.500` are so if the language is."""
-    if "," in text and _COMMA_NUMBER.fullmatch(text):
-        is_european = decimal_comma or evaluate(text) is None
-    elif "." in text and _DOTTED_THOUSANDS.fullmatch(text):
-        is_european = decimal_comma or text.count(".") > 1
-    else:
-        return text
-    return text.replace(".", "").replace(",", ".") if is_european else text
-
-
 def _parts(text: str, is_number: bool) -> list[Item]:
     bracketed = text[:1] + text[-1:] in ("()", "[]")
-    if is_number and not bracketed and not _COMMA_NUMBER.fullmatch(text):
+    if is_number and not bracketed and decimal_mark(text) not in ("comma", "either"):
         return []
     members = split_outside_brackets(text[1:-1] if bracketed else text, _MEMBERS)[::2]
     if len(members) < 2:

@@ -6,13 +6,11 @@ import re
 from dataclasses import dataclass
 from fractions import Fraction
 
-MAX_DIGITS = 4200
+from harness.mathtext.numbers import MAX_DIGITS, POINT_NUMBER, TooLarge, plain_number, value_and_places
+
 _MAX_TOKENS = 200
-_THOUSANDS = r"[1-9]\d{0,2}(?:(?:,\d{3})+|(?: \d{3})+|(?:'\d{3})+|(?:,\d\d)+,\d{3})(?!\d)"
-NUMBER = rf"(?:(?:{_THOUSANDS}|\d+)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
 _RATIO = re.compile(r"(-?[0-9]{1,99})(?:/([1-9][0-9]{0,99}))?")
-_PLAIN = re.compile(rf"[-+]?{NUMBER}")
-_TOKEN = re.compile(rf"{NUMBER}|\\[a-zA-Z]+|sqrt|pi|\*\*|\S")
+_TOKEN = re.compile(rf"{POINT_NUMBER}|\\[a-zA-Z]+|sqrt|pi|\*\*|\S")
 _MIXED = re.compile(r"(?<![\d.^_/])(\d+)(?: ?\\frac ?\{(\d+)\}\{(\d+)\}| ?\\frac ?(\d)(\d)| (\d+)/(\d+))(?![\d.])")
 _SHORT_FRACTION = re.compile(r"\\frac ?(?:(\d)|\{(\d+)\}) ?(\d)|\\frac ?(\d)(?= ?\{)")
 _SCIENTIFIC = re.compile(r"([-+]?\d+(?:\.\d+)?) ?[*x] ?10 ?\^ ?[{(]?([-+]?\d+)[})]?")
@@ -21,10 +19,6 @@ _CONSTANTS = {"\\pi": complex(math.pi), "pi": complex(math.pi), "e": complex(mat
 _CLOSERS = {"(": ")", "{": "}", "[": "]"}
 
 Value = Fraction | complex  # exact where it is rational
-
-
-class TooLarge(Exception):
-    pass
 
 
 @dataclass(slots=True, frozen=True)
@@ -39,15 +33,15 @@ class Number:
     unfinished: bool = False
 
 
-def evaluate(text: str) -> Number | None:
+def evaluate(text: str, decimal_comma: bool = False) -> Number | None:
     """None if the text is not a number. Raises TooLarge where working it out could take for ever."""
     text = text.strip()
     if ratio := _RATIO.fullmatch(text):
         return Number(Fraction(int(ratio[1]), int(ratio[2] or 1)))
     if scientific := _SCIENTIFIC.fullmatch(text):
         text = f"{scientific[1]}e{scientific[2]}"
-    if _PLAIN.fullmatch(text):
-        return Number(*_literal(text))
+    if plain := plain_number(text, decimal_comma):
+        return Number(*value_and_places(plain))
     try:
         text = _REPEATING.sub(_repeating_decimal, _MIXED.sub(_mixed_number, text))
         text = _SHORT_FRACTION.sub(lambda m: "\\frac" + "".join(f"{{{g}}}" for g in m.groups() if g), text)
@@ -56,20 +50,6 @@ def evaluate(text: str) -> Number | None:
         raise TooLarge from None
     except (ValueError, ZeroDivisionError, RecursionError):
         return None
-
-
-def _literal(text: str) -> tuple[Fraction, int | None]:
-    if len(text) > MAX_DIGITS:
-        raise TooLarge
-    if text.isdecimal():
-        return Fraction(int(text)), None
-    digits, _, exponent = re.sub("[, ']", "", text).lower().partition("e")
-    whole, _, decimals = digits.partition(".")
-    places = len(decimals) - int(exponent or 0)
-    if abs(places) > MAX_DIGITS:
-        raise TooLarge
-    top = int(whole + decimals)
-    return Fraction(top, 10**places) if places > 0 else Fraction(top * 10**-places), places if decimals else None
 
 
 def _mixed_number(match: re.Match[str]) -> str:
@@ -152,9 +132,10 @@ class _Parser:
         if token in ("\\sqrt", "sqrt"):
             degree = self._atom()[0] if self._tokens[-1] == "[" else Fraction(2)
             return _power(self._atom()[0], 1 / degree), False
-        if not _PLAIN.fullmatch(token):
+        plain = plain_number(token)
+        if plain is None:
             raise ValueError
-        value, places = _literal(token)
+        value, places = value_and_places(plain)
         if places is not None:
             self._places.append(places)
         return value, True

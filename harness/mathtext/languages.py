@@ -1,9 +1,73 @@
-"""Chinese, Japanese and Korean numerals, put into digits."""
+"""Numbers in other languages than English, put into digits: six European ones, Chinese, Japanese and Korean."""
 
 import re
 
+from harness.mathtext.words import whole_numbers_in_digits, word_set
+
+# Frequent words that English does not use. All these languages write 1.234,5 for 1,234.5.
+_TELLING_WORDS = {
+    "de": "der das und ist sind beträgt insgesamt antwort lautet ergebnis viele kostet eine für nicht sie gibt",
+    "es": "los las es que tiene respuesta resultado cuántos cuántas cuánto dólares por una cuesta gana el",
+    "fr": "les est sont donc réponse résultat combien une pour avec il elle coûte",
+    "it": "è sono risposta risultato quindi quanti della totale gli costa ha euro",
+    "pt": "é são resposta portanto quantos não uma reais custa",
+    "nl": "het een antwoord zijn hoeveel totaal heeft",
+    "other": "ответ это составляет всего сколько равно odpowiedź wynosi jest svaret är cevap adalah jawabannya",
+}
+_LANGUAGE_OF = {word: language for language, words in _TELLING_WORDS.items() for word in words.split()}
+_ENGLISH_WORDS = word_set("the and she he it they how what is are has with of to for there therefore")
+_WORD = re.compile(r"[^\W\d_]+")
+_EUROPEAN_LETTER = re.compile("[à-öø-ɏа-я]")
+_SAMPLE = 200  # characters
+
+
+def european_language(text: str) -> str | None:
+    """The code of the text's language, "en" for English, or None if its words do not tell."""
+    sample = text[-_SAMPLE:].lower()
+    if " the " in sample:
+        return "en"
+    words = _WORD.findall(sample)
+    votes = [_LANGUAGE_OF[word] for word in words if word in _LANGUAGE_OF]
+    votes += ["en" for word in words if word in _ENGLISH_WORDS]
+    if not votes:
+        return "other" if _EUROPEAN_LETTER.search(sample) else None
+    return max(["en", *_TELLING_WORDS], key=votes.count)
+
+
+_MINUS = re.compile(r"(?<!\d )\b(?:minus|menos|moins|meno|min|минус) (?=\d)", re.I)
+_ONE = "un[aeo]?|uma?|eine?|een"
+# These mean something else in English.
+_OR = {"es": "[ou]", "it": "o(?:ppure)?", "nl": "of"}
+_PARTS = {
+    2: "halb|medio|meio|demi|mezzo",
+    3: "drittel|tercios?|tiers|terz[oi]|terços?",
+    4: "viertel|cuartos?|quarts?|quart[oi]|quartos",
+    5: "fünftel|quintos?|cinquièmes?|quinti",
+}
+# Before a noun, as in "dos cuartos grandes", such a word may be no fraction.
+_PART = re.compile(rf"(?<=\w )(?:{'|'.join(_PARTS.values())})(?=\W*$| d(?:e[lrs]?|[iou])\b)", re.I)
+_ARTICLE = re.compile(rf"\b(?:{_ONE})\b(?= (?!mil|million|millón|1/2)\w)", re.I)
+_TOP = re.compile(rf"\b(?:(\d+)|{_ONE}) /", re.I)
+_AND_A_HALF = re.compile(r" (?:y medi[ao]|et demie?|e mezz[ao]|e mei[ao])\b|(?<=\w)einhalb\b", re.I)
+
+
+def european_in_digits(sentence: str, language: str) -> str:
+    """Words are read only in a sentence with no digits."""
+    if language != "other" and not re.search(r"\d", sentence):
+        sentence = _PART.sub(_denominator, _AND_A_HALF.sub(" 1/2", sentence))
+        sentence = whole_numbers_in_digits(_ARTICLE.sub("", sentence), language)
+        sentence = _TOP.sub(lambda top: f"{top[1] or 1}/", sentence)
+    if word := _OR.get(language):
+        sentence = re.sub(rf"(?<=\d) {word} (?=-?\d)", " or ", sentence)
+    return _MINUS.sub("-", sentence)
+
+
+def _denominator(part: re.Match[str]) -> str:
+    return next(f"/{value}" for value, words in _PARTS.items() if re.fullmatch(words, part[0], re.I))
+
+
 _SCRIPT = r"\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af〇"
-HAS_CJK = re.compile(f"[{_SCRIPT}]")
+_HAS_CJK = re.compile(f"[{_SCRIPT}]")
 _SCRIPT_CHANGES = re.compile(rf"(?<=[{_SCRIPT}])(?=[\w$\\(*-])(?![{_SCRIPT}])|(?<=[0-9A-Za-z%)}}])(?=[{_SCRIPT}])")
 
 _TO_CHINESE = str.maketrans("영일이삼사오육칠팔구십백천만억萬億兩點", "零一二三四五六七八九十百千万亿万亿两点", " ,")
@@ -25,7 +89,7 @@ _SPELLED_KOREAN = re.compile(
     r"|[영일이삼사오육칠팔구십백천](?=입니다))"
 )
 # Applied in order, once the numbers are in digits.
-_OPERATIONS = [
+_CJK_OPERATIONS = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         (r"(\d+) ?(?:分之|分の|분의) ?(\d+)", r"\2/\1"),
@@ -58,7 +122,11 @@ _COUNTED_IN_KOREAN = re.compile(
 )
 
 
-def prepare(text: str, question: str) -> str:
+def has_cjk(text: str) -> bool:
+    return not text.isascii() and bool(_HAS_CJK.search(text))
+
+
+def cjk_digits_joined(text: str, question: str) -> str:
     """`7万2千` becomes 72000, and spaces part the digits from the words around them."""
 
     def digits(match: re.Match[str]) -> str:
@@ -70,7 +138,7 @@ def prepare(text: str, question: str) -> str:
     return _with_signs(_MIXED.sub(digits, text))
 
 
-def spelled_in_digits(sentence: str) -> str:
+def cjk_in_digits(sentence: str) -> str:
     """`七十二` and `칠십이` become 72, and `三分之一` becomes 1/3."""
     sentence = _SPELLED.sub(_numeral, sentence)
     sentence = _SPELLED_KOREAN.sub(_numeral, sentence)
@@ -82,7 +150,7 @@ def _korean_count(match: re.Match[str]) -> str:
 
 
 def _with_signs(text: str) -> str:
-    for pattern, replacement in _OPERATIONS:
+    for pattern, replacement in _CJK_OPERATIONS:
         text = pattern.sub(replacement, text)
     return _SCRIPT_CHANGES.sub(" ", text)
 

@@ -2,7 +2,17 @@
 
 import re
 
-from harness.scorers.answer.languages import word_set
+_PLAIN_WORD = re.compile("[a-z]+")
+
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+def words_in(lowered: str) -> set[str]:
+    """Looking a word up here is much faster than a pattern's search, so it decides which patterns are tried."""
+    return set(_PLAIN_WORD.findall(lowered))
+
 
 _CARDINALS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
