@@ -80,6 +80,8 @@ class Result:
     tolerance: Number | None = None
     choices: list[Label] | None = None
     declines: bool | None = None
+    required: bool | None = None
+    split: Label | None = None
 
     outcome: str | None = None  # an Outcome, unless another tool wrote it
     correct: bool | None = None
@@ -194,6 +196,7 @@ FIELDS = tuple(each.name for each in fields(Result) if each.name not in ("own_sc
 TRANSCRIPT_FIELDS = ("tool_calls", "trace", "turn_texts", "steps_without_tools")
 # Those that the first release lacked.
 LATER_FIELDS = (
+    *("required", "split"),
     *("group", "tolerance", "choices", "declines", "unsure", "graded_by"),
     *("conversation", "failed_turn", "cause_step", "last_turn_tokens", "scorer_errors"),
     "served_model",

@@ -69,6 +69,7 @@ playing = together(
         click.option(f"--{kind}", f"{kind}s", multiple=True, metavar="NAME", help=f"Only this {kind}. May be repeated.")
         for kind in ("model", "effort", "prompt", "dataset", "tag")
     ),
+    click.option("--split", type=click.Choice(["tune", "holdout"]), help="Only the problems of this split."),
     click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first N problems of each dataset."),
     click.option("--sample", type=click.IntRange(1), metavar="N", help="A seeded random N problems of each dataset."),
     click.option("--shard", metavar="I/N", callback=_shard, help="Only the I-th of N stable parts."),

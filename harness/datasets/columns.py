@@ -45,6 +45,8 @@ _FURTHER_NAMES = {
     "instance": ("instance", "instanceid", "variant", "variantid", "variation", "subid", "part"),
     "declines": ("declines",),
     "turns": ("turns",),
+    "required": ("required",),
+    "split": ("split",),
 }
 USUAL_NAMES = {
     field: _CORE_NAMES.get(field, ()) + _FURTHER_NAMES.get(field, ()) for field in _CORE_NAMES | _FURTHER_NAMES

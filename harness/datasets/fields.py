@@ -8,6 +8,7 @@ from typing import Any
 
 from harness.datasets.answers import is_no_value, read_value
 from harness.datasets.cells import BadValue, decoded, text_of
+from harness.datasets.problem import SPLITS
 
 _LONGEST_GROUP = 80
 _YES = ("true", "yes", "y", "1", "1.0", "x", "wahr", "vrai", "verdadero")
@@ -33,11 +34,22 @@ def read_group(value: Any) -> str | None:
     return made_id(name) if len(name) > _LONGEST_GROUP else name
 
 
-def read_declines(value: Any) -> bool:
+def read_flag(value: Any) -> bool | None:
+    """None if the value is neither true nor false."""
     word = text_of(value).lower()
-    if word not in _YES + _NO:
+    return word in _YES if word in _YES + _NO else None
+
+
+def read_declines(value: Any) -> bool:
+    if (declines := read_flag(value)) is None:
         raise BadValue("`declines` is neither true nor false")
-    return word in _YES
+    return declines
+
+
+def read_split(value: Any) -> str | None:
+    """None for any other split, such as the `train` of a published dataset."""
+    word = re.sub(r"[\s_-]", "", text_of(value).lower()).replace("heldout", "holdout")
+    return word if word in SPLITS else None
 
 
 def read_tags(value: Any) -> list[str]:

@@ -17,6 +17,7 @@ from harness.datasets.columns import (
     name_key,
     with_nested,
 )
+from harness.datasets.fields import read_flag, read_split
 from harness.datasets.formats.records import Record
 from harness.datasets.nesting import unnested
 from harness.datasets.notes import Notes
@@ -91,6 +92,8 @@ def _passed_over(records: list[Record], names: list[str], mapped: Mapping[str, s
         is_doubtful = name_key(name) in DOUBTFUL_ANSWER_NAMES and name not in mapped.values()
         if is_doubtful and not has_choices and not _mostly(_filled(records, name), r".*\d.*"):
             passed.add(name)
+        if name not in mapped.values() and _means_something_else(name, records):
+            passed.add(name)
     for field in ("question", "answer"):
         if field in mapped or field not in found:
             continue
@@ -101,6 +104,17 @@ def _passed_over(records: list[Record], names: list[str], mapped: Mapping[str, s
         if field in match_columns([name for name in names if name not in passed | core], mapped):
             passed |= core
     return passed
+
+
+def _means_something_else(name: str, records: list[Record]) -> bool:
+    """Published files have a `split` of `train` or `test`, and a `required` that names a tool or counts steps."""
+    if name_key(name) == "split":
+        return not any(map(read_split, _filled(records, name)))
+    if name_key(name) == "required":
+        values = _filled(records, name)
+        says_true = any(text_of(value).lower() in ("true", "yes") for value in values)
+        return not says_true and any(read_flag(value) is None for value in values)
+    return False
 
 
 def _choice_columns(records: list[Record], names: list[str], mapped: Mapping[str, str]) -> list[str]:

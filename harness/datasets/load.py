@@ -100,6 +100,8 @@ class _Reader:
             tags=fields.read_tags(row.fields.get("tags")),
             difficulty=fields.read_difficulty(row.fields.get("difficulty")),
             group=self._group(row),
+            required=self._required(row),
+            split=self._split(row),
         )
 
     def _single(self, row: Row) -> Problem:
@@ -152,6 +154,18 @@ class _Reader:
         except BadValue:
             self._notes.add("a group that is not one name or number is not used", row.line)
             return None
+
+    def _required(self, row: Row) -> bool:
+        required = fields.read_flag(row.fields.get("required"))
+        if required is None:
+            self._notes.add("a `required` that is neither true nor false is not used", row.line)
+        return bool(required)
+
+    def _split(self, row: Row) -> str | None:
+        split = fields.read_split(row.fields.get("split"))
+        if split is None and "split" in row.fields:
+            self._notes.add("a `split` that is neither `tune` nor `holdout` is not used", row.line)
+        return split
 
 
 def _parts_of(row: Row) -> list[Row]:

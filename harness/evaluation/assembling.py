@@ -24,7 +24,7 @@ def context_of(suite: Suite, planned: Plan, selection: Selection) -> Context:
         prompts={variant.prompt: variant.prompt_text for variant in planned.variants},
         shard=list(selection.shard) if selection.shard else None,
         warnings=planned.warnings,
-        scope=Scope(list(selection.datasets), list(selection.tags), planned.capped, filters_variants),
+        scope=Scope(list(selection.datasets), list(selection.tags), planned.capped, filters_variants, selection.split),
         prompts_were_sent=suite.agent_has_the_prompt,
     )
     return with_rules_of(suite, context)

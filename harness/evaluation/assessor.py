@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.cassettes.shelf import secrets_of
-from harness.datasets.problem import Problem
+from harness.datasets.problem import Problem, split_of
 from harness.errors import EpisodeError
 from harness.evaluation.judging import Judge, Said, UsersGrader
 from harness.evaluation.scorers import Scorer, load_function
@@ -121,6 +121,8 @@ def describe_problem(result: Result, problem: Problem) -> None:
     result.tolerance = problem.tolerance
     result.choices = problem.choices
     result.declines = problem.declines
+    result.required = problem.required
+    result.split = split_of(problem)
 
 
 def _replies(transcript: Transcript) -> list[Said]:

@@ -86,6 +86,8 @@ def _problem_of(result: Result) -> Problem:
         group=result.group,
         declines=bool(result.declines),
         turns=turns or None,
+        required=bool(result.required),
+        split=result.split,
     )
 
 

@@ -65,6 +65,7 @@ def _merged_scope(scopes: Sequence[Scope]) -> Scope:
         tags=union(tags) if all(tags) else [],
         capped=union([scope.capped for scope in scopes]),
         filters_variants=all(scope.filters_variants for scope in scopes),
+        split=scopes[0].split if len({scope.split for scope in scopes}) == 1 else None,
     )
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from harness.datasets.problem import hashed_split
 from harness.results import Result
 
 
@@ -14,6 +15,7 @@ class Scope:
     tags: list[str] = field(default_factory=list)
     capped: list[str] = field(default_factory=list)
     filters_variants: bool = False
+    split: str | None = None
 
 
 @dataclass
@@ -44,5 +46,7 @@ class Context:
         if result.dataset in scope.capped or (scope.datasets and result.dataset not in scope.datasets):
             return True
         if scope.tags and set(scope.tags).isdisjoint(result.tags or ()):
+            return True
+        if scope.split and scope.split != (result.split or hashed_split(result.question or "", result.group)):
             return True
         return self.shard is not None and result.problem_key.shard(of=self.shard[1]) != self.shard[0]

@@ -7,7 +7,7 @@ from itertools import combinations, zip_longest
 from typing import NamedTuple
 
 from harness.datasets.load import Dataset, load_dataset
-from harness.datasets.problem import Problem
+from harness.datasets.problem import Problem, split_of
 from harness.datasets.solution import parse_solution
 from harness.errors import HarnessError, suggest
 from harness.names import EpisodeKey, ProblemKey, cassette_name
@@ -47,6 +47,10 @@ class Selection:
     limit: int | None = None
     sample: int | None = None
     shard: tuple[int, int] | None = None
+    split: str | None = None
+
+    def wants(self, problem: Problem) -> bool:
+        return _passes(self.tags, problem.tags) and (not self.split or self.split == split_of(problem))
 
 
 @dataclass
@@ -69,8 +73,8 @@ def plan(suite: Suite, selection: Selection | None = None) -> Plan:
         name: _load(suite, table) for name, table in suite.datasets.items() if _passes(selection.datasets, [name])
     }
     _check_names("tag", selection.tags, (tag for each in loaded.values() for p in each.problems for tag in p.tags))
-    tagged = {name: [p for p in each.problems if _passes(selection.tags, p.tags)] for name, each in loaded.items()}
-    chosen = {name: problems[: selection.limit] for name, problems in tagged.items()}
+    wanted = {name: list(filter(selection.wants, each.problems)) for name, each in loaded.items()}
+    chosen = {name: problems[: selection.limit] for name, problems in wanted.items()}
     if selection.sample:
         chosen = {name: sample(problems, selection.sample) for name, problems in chosen.items()}
     problems = _in_turn(chosen)
@@ -89,7 +93,7 @@ def plan(suite: Suite, selection: Selection | None = None) -> Plan:
         for key, problem in problems.items()
         for variant in variants
     ]
-    capped = [name for name in chosen if len(chosen[name]) < len(tagged[name])]
+    capped = [name for name in chosen if len(chosen[name]) < len(wanted[name])]
     return Plan(variants, problems, episodes, capped, warnings)
 
 
