@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from harness.cassettes.vcr_matching import vcr_matcher
     from harness.datasets.load import load_problems
     from harness.errors import HarnessError
-    from harness.evaluation.evaluate import record, replay
+    from harness.evaluation.api import record, replay
 
 __all__ = [
     "MATH_TOOLS",
@@ -32,8 +32,8 @@ _HOMES = {
     "HarnessError": "errors",
     "grade": "api",
     "load_problems": "datasets.load",
-    "record": "evaluation.evaluate",
-    "replay": "evaluation.evaluate",
+    "record": "evaluation.api",
+    "replay": "evaluation.api",
     "vcr_matcher": "cassettes.vcr_matching",
 }
 

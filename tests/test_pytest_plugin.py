@@ -95,6 +95,6 @@ def test_the_fixture_records_only_when_asked_and_fails_when_missing_or_stale(pro
     project.file("tests/test_mine.py", USERS_TESTS.replace("And 3", "And 5") + new_test)
     output = run_pytest("--rootdir=tests")
     assert "2 failed, 3 passed" in output
-    for words in ("(stale): the question changed", "(missing)", "run pytest with --harness-record"):
+    for words in ("(stale): the question changed", "(missing)", "run `pytest --harness-record`"):
         assert words in output
     assert len(server.requests) == 4

@@ -10,20 +10,18 @@ from harness.suite.load import Suite
 from harness.suite.plan import Episode
 from harness.transcript import Reply
 
-Mode = Literal["replay", "record", "rehearse"]
+Mode = Literal["replay", "record", "dry-run"]
 
 
 @dataclass(frozen=True)
 class Job:
-    """All that a process needs to play episodes. `rehearse` is a recording that may call nothing.
+    """All that a process needs to play episodes. `dry-run` is a recording that may call nothing.
 
     Recordings from before `fresh_since` are made anew.
     """
 
     suite: Suite
     mode: Mode
-    concurrency: int = 1
-    budget: float | None = None
     fresh_since: str | None = None
     started: str = field(default_factory=timestamp)
 

@@ -7,7 +7,7 @@ from harness.suite.load import Suite
 
 
 def labels_of(state: EpisodeState, suite: Suite, secrets: Secrets, finished: bool) -> Body:
-    _, problem, variant, _ = state.episode
+    problem, variant = state.episode.problem, state.episode.variant
     prompt_is_agents_own = suite.settings.agent.is_users and not suite.settings.prompts
     labels = {
         "cassette": state.cassette,

@@ -107,7 +107,7 @@ def report(
 ) -> None:
     """Rebuild a run's reports, or merge runs or shards."""
     from harness.evaluation.baselines import stored_beside
-    from harness.evaluation.saving import save
+    from harness.evaluation.run import save
     from harness.reports.folder import reports_of
     from harness.runs.folder import RESULTS
     from harness.runs.git import open_run

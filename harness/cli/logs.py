@@ -41,7 +41,7 @@ def score(
     """Score vcrpy cassettes, without running an agent."""
     from harness.evaluation.assembling import with_rules_of
     from harness.evaluation.baselines import stored_beside
-    from harness.evaluation.saving import save
+    from harness.evaluation.run import save
     from harness.importers import report
     from harness.importers.scoring import Options, score_logs
     from harness.reports.terminal import print_wrapped

@@ -32,12 +32,12 @@ def replay(**given: Any) -> None:
 @click.option("--fresh", is_flag=True, help="Record anew even where a cassette matches.")
 def record(dry_run: bool, **given: Any) -> None:
     """Replay what still matches, and call the API for the rest."""
-    _play("rehearse" if dry_run else "record", **given)
+    _play("dry-run" if dry_run else "record", **given)
 
 
 def _play(mode: Any, suite: Path, base_parts: dict[str, str], new_parts: dict[str, str], **given: Any) -> None:
-    from harness.cli.progress import watch
-    from harness.evaluation.evaluate import Options, evaluate, rehearse
+    from harness.cli.progress import show_progress
+    from harness.evaluation.run import Options, dry_run, evaluate
     from harness.stats.pairing import Pairing
     from harness.suite.load import load_suite
     from harness.suite.plan import Selection
@@ -45,10 +45,10 @@ def _play(mode: Any, suite: Path, base_parts: dict[str, str], new_parts: dict[st
     selection = Selection(**{name: given.pop(name) for name in Selection.__dataclass_fields__})
     chosen = Options(mode, selection=selection, pairing=Pairing(base_parts, new_parts), may_spawn=True, **given)
     loaded = load_suite(suite)
-    if mode == "rehearse":
-        print_estimate(rehearse(loaded, chosen))
+    if mode == "dry-run":
+        print_estimate(dry_run(loaded, chosen))
         return
-    run, was_saved = evaluate(loaded, chosen, watch)
+    run, was_saved = evaluate(loaded, chosen, show_progress)
     finish(run, given["out"], was_saved, shlex.join(["harness", "record", *_typed_arguments()]))
 
 

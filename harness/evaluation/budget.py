@@ -1,104 +1,59 @@
-"""Making live calls on behalf of a run: within its budget, and no longer than it lasts."""
+"""What may be spent on API calls, and what has been."""
 
 import threading
-from functools import partial
+from collections.abc import Iterable
 
-from harness.cassettes.session import Live
-from harness.errors import EpisodeError
-from harness.models.connection import Server
-from harness.models.exchange import Exchange, timestamp
-from harness.models.live import Api, Caller
-from harness.models.prices import Pricer
-from harness.models.protocols import Body, Protocol
-from harness.outcomes import Outcome
+from harness.errors import HarnessError
 from harness.suite.load import Variant
-from harness.suite.settings import Settings
-from harness.transcript import Turn
-
-# For guessing what a call cost where no bill came. Both err on the dear side.
-_CHARACTERS_IN_A_TOKEN = 3
-_TOKENS_IN_A_SECOND = 100
 
 
-class Spender:
-    """`spent_usd` is what responses account for. `allowed_usd` is a guess at the calls that gave no account."""
+class Budget:
+    """Several evaluators may share one, and `limit_usd` may change between their runs. None is no limit.
 
-    def __init__(self, settings: Settings, concurrency: int, budget: float | None) -> None:
-        self.spent_usd = self.allowed_usd = 0.0
+    `spent_usd` is what responses account for. `estimated_usd` is a guess at the calls that gave no token counts.
+    """
+
+    def __init__(self, limit_usd: float | None = None) -> None:
+        if limit_usd is not None and not limit_usd >= 0:
+            raise HarnessError("the budget must be a number of dollars, zero or more")
+        self.limit_usd = limit_usd
+        self.spent_usd = self.estimated_usd = 0.0
         self.calls = self.unpriced_calls = 0
-        self._settings, self._concurrency, self._budget = settings, concurrency, budget
-        self._apis: dict[Server, Api] = {}
         self._dearest_call: dict[str, float] = {}
-        self._halted: str | None = None
+        self._never_reports: str | None = None
         self._lock = threading.Lock()
 
-    def live(self, variant: Variant, price: Pricer) -> Live:
-        return partial(self._call, variant, price)
+    def check_prices(self, variants: Iterable[Variant]) -> None:
+        for variant in variants if self.limit_usd is not None else ():
+            if not variant.table.pricer().knows_price(variant.table.url):
+                raise HarnessError(
+                    f"a budget needs a price, and none is known for `{variant.table.name}`. "
+                    "Add `price = { input = ..., output = ... }` to its table, in USD per million tokens."
+                )
 
-    def note_finished(self, variant: Variant, turns: int) -> None:
-        """An episode that its cassette answered shows, as a live one does, that the variant's requests are sound."""
-        api = self._api(variant)
-        api.probation(variant.key, is_first_turn=True).accepted()
-        if turns > 1:
-            api.probation(variant.key, is_first_turn=False).accepted()
-
-    def halt(self, reason: str) -> None:
-        self._halted = self._halted or reason
-
-    def _call(self, variant: Variant, price: Pricer, protocol: Protocol, request: Body, text: str) -> Exchange:
-        api = self._api(variant)
-
-        def allow_for(seconds: float) -> None:
-            written = protocol.output_limit(request) or int(seconds * _TOKENS_IN_A_SECOND)
-            guess = Turn(input_tokens=len(text) // _CHARACTERS_IN_A_TOKEN, output_tokens=written)
-            self._count_unpriced(variant, price.of_tokens(guess, api.url, timestamp()) or 0)
-
-        on_lost = partial(allow_for, self._settings.request_timeout)
-        caller = Caller(variant.key, variant.effort, variant.table.tier, self._permit, on_lost)
-        try:
-            exchange = api.call(protocol, request, text, caller)
-        except EpisodeError as error:
-            if error.outcome != Outcome.UNSUPPORTED:
-                raise
-            fault = f"{variant.model} refuses the effort `{variant.effort}`: {error.fault}"
-            advice = f"Take `{variant.effort}` out of `efforts` at {variant.effort_place}, at least for this model."
-            raise EpisodeError(error.outcome, fault, advice) from None
-
-        cost = price(protocol.read_turn(request, exchange.response)[0], exchange)
-        if cost is not None:
-            self._count(variant, cost)
-            return exchange
-        allow_for(exchange.latency_s or 0)
-        never_reports = not exchange.response.get("usage") and variant.model not in self._dearest_call
-        if never_reports and self._budget is not None:
-            self.halt(f"{variant.model} reported no token usage, so the budget cannot be kept")
-        return exchange
-
-    def _count(self, variant: Variant, cost: float) -> None:
+    def count(self, model: str, cost: float) -> None:
         with self._lock:
             self.calls += 1
             self.spent_usd += cost
-            self._dearest_call[variant.model] = max(cost, self._dearest_call.get(variant.model, 0))
+            self._dearest_call[model] = max(cost, self._dearest_call.get(model, 0))
 
-    def _count_unpriced(self, variant: Variant, guess: float) -> None:
+    def count_unpriced(self, model: str, guess: float) -> None:
         with self._lock:
             self.calls += 1
             self.unpriced_calls += 1
-            self.allowed_usd += max(guess, self._dearest_call.get(variant.model, 0))
+            self.estimated_usd += max(guess, self._dearest_call.get(model, 0))
 
-    def _permit(self) -> None:
-        if self._budget is not None and self.spent_usd + self.allowed_usd >= self._budget:
-            allowing = ", allowing for calls that timed out or gave no token counts" if self.allowed_usd else ""
-            self.halt(f"the budget of ${self._budget:g} is spent{allowing}")
-        if self._halted:
-            advice = "Recording again goes on from here, and pays for nothing twice."
-            raise EpisodeError(Outcome.SKIPPED, self._halted, advice)
+    def note_no_usage(self, model: str) -> None:
+        if model not in self._dearest_call:
+            self._never_reports = model
 
-    def _api(self, variant: Variant) -> Api:
-        table = variant.table
-        server = Server.of(table.base_url, table.api_key_env, table.headers_env, table.query)
-        with self._lock:
-            if server not in self._apis:
-                retries, timeout = self._settings.retries, self._settings.request_timeout
-                self._apis[server] = Api(server, concurrency=self._concurrency, retries=retries, timeout=timeout)
-            return self._apis[server]
+    def refusal(self) -> str | None:
+        """Why no further call may be made, if none may."""
+        if self.limit_usd is None:
+            return None
+        if self._never_reports:
+            return f"{self._never_reports} reported no token usage, so the budget cannot be kept"
+        if self.spent_usd + self.estimated_usd < self.limit_usd:
+            return None
+        allowing = ", allowing for calls that timed out or gave no token counts" if self.estimated_usd else ""
+        return f"the budget of ${self.limit_usd:g} is spent{allowing}"

@@ -1,18 +1,20 @@
-"""Playing episodes on a Dask cluster."""
+"""Running episodes on a Dask cluster."""
 
 import logging
 import queue
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from harness.cassettes.job import Job
 from harness.errors import HarnessError, InternalError
-from harness.evaluation.executors import Executor, Results, batches, in_turn, local_executor
-from harness.evaluation.player import Player
+from harness.evaluation.executors import Done, Executor
 from harness.results import Result
 from harness.suite.plan import Episode
+
+if TYPE_CHECKING:
+    from harness.evaluation.episode import Evaluator
 
 _REPLAY_BATCH = 250
 _POLL_S = 1
@@ -30,18 +32,22 @@ def on_dask(address: str) -> Executor:
             '--scheduler needs Dask: install the project with its `dask` extra, as in `pip install ".[dask]"`'
         ) from None
 
-    def execute(player: Player, episodes: Sequence[Episode]) -> Results:
+    def execute(evaluator: "Evaluator", episodes: Sequence[Episode], done: Done) -> None:
         try:
             client = distributed.Client(address, timeout=10, set_as_default=False)
         except (OSError, ValueError) as error:
             raise HarnessError(f"cannot reach a Dask scheduler at {address}: {error}") from None
         with client:
-            job = player.job
-            size = _REPLAY_BATCH if local_executor(job, 0, False) is in_turn else 4 * job.concurrency
-            tasks = [client.submit(_play_batch, job, batch, pure=False) for batch in batches(episodes, size)]
+            size = 4 * evaluator.concurrency if evaluator.mostly_waits else _REPLAY_BATCH
+            opening = (evaluator.suite.folder, evaluator.for_worker())
+            starts = {
+                client.submit(_run_batch, *opening, episodes[start : start + size], pure=False): start
+                for start in range(0, len(episodes), size)
+            }
             try:
-                for task in _as_finished(client, tasks, address):
-                    yield from task.result()
+                for task in _as_finished(client, list(starts), address):
+                    for index, result in enumerate(task.result(), starts[task]):
+                        done(index, result)
             except distributed.KilledWorker:
                 raise InternalError(
                     f"the Dask cluster at {address} gave up on a batch of episodes, since too many workers died on "
@@ -102,12 +108,9 @@ def _lost(address: str) -> InternalError:
     return InternalError(f"the Dask scheduler at {address} went away, or cancelled the run. {_NOTHING_LOST}")
 
 
-def _play_batch(job: Job, episodes: Sequence[Episode]) -> list[Result]:
+def _run_batch(folder: Path, open_evaluator: Callable[[], "Evaluator"], episodes: Sequence[Episode]) -> list[Result]:
     """A batch may run twice if its worker dies. Its cassettes then make the second run free."""
-    if not job.suite.folder.is_dir():
-        raise HarnessError(f"a worker cannot see {job.suite.folder}: workers must share the suite's folder")
-    player = Player(job)
-    try:
-        return list(local_executor(job, len(episodes), False)(player, episodes))
-    finally:
-        player.close()
+    if not folder.is_dir():
+        raise HarnessError(f"a worker cannot see {folder}: workers must share the suite's folder")
+    with open_evaluator() as evaluator:
+        return evaluator.run(episodes)

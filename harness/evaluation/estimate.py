@@ -1,4 +1,4 @@
-"""What a recording would do and cost, found by rehearsing it."""
+"""What a recording would do and cost, found by a dry run."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -6,9 +6,8 @@ from statistics import fmean
 
 from harness.cassettes.recorder import RESTORED
 from harness.cassettes.shelf import Shelf
+from harness.evaluation.episode import Evaluator
 from harness.models.prices import Pricer
-from harness.results import Result
-from harness.suite.load import Suite
 from harness.suite.plan import Episode
 
 
@@ -21,17 +20,16 @@ class Estimate:
     restored: int = 0
 
 
-def estimate(suite: Suite, episodes: list[Episode], results: list[Result], prices: dict[str, Pricer]) -> Estimate:
+def estimate(evaluator: Evaluator, episodes: list[Episode]) -> Estimate:
     """An episode is taken to cost what its old cassette did, or else the mean of its variant's, or its model's."""
-    shelf = Shelf(suite)
-    rehearsed = {result.key: result for result in results}
+    shelf = Shelf(evaluator.suite)
+    results = evaluator.run(episodes)
     known: dict[object, list[float]] = defaultdict(list)
     wanted = []
-    for episode in episodes:
+    for episode, result in zip(episodes, results, strict=True):
         variant = episode.variant
-        result = rehearsed[episode.key]
         must_pay = result.correct is None and result.outcome != RESTORED
-        cost = _old_cost(shelf, episode, prices[variant.model]) if must_pay else result.cost_usd
+        cost = _old_cost(shelf, episode, evaluator.price(variant)) if must_pay else result.cost_usd
         if cost is not None:
             known[variant.key].append(cost)
             known[variant.model].append(cost)

@@ -1,4 +1,4 @@
-"""Where episodes are played. Each executor takes a player and episodes, and yields results in any order."""
+"""Where episodes run. An executor hands each result to `done` with its episode's index, in any order."""
 
 import gc
 import os
@@ -6,15 +6,18 @@ import queue
 import signal
 import threading
 import time
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Sequence
+from itertools import chain
+from typing import TYPE_CHECKING
 
-from harness.cassettes.job import Job
-from harness.evaluation.player import Player
 from harness.results import Result
 from harness.suite.plan import Episode
 
-Results = Generator[Result, None, None]
-Executor = Callable[[Player, Sequence[Episode]], Results]
+if TYPE_CHECKING:
+    from harness.evaluation.episode import Evaluator
+
+Done = Callable[[int, Result], None]
+Executor = Callable[["Evaluator", Sequence[Episode], Done], None]
 
 _WORTH_PROCESSES = 4000  # episodes; below this, starting interpreters costs more than it saves
 _BATCH = 250
@@ -23,79 +26,76 @@ _GRACE_S = 3
 _STAGGER_S = 0.01  # threads that start together get their responses together, and then queue for the interpreter
 
 
-def local_executor(job: Job, episodes: int, may_spawn: bool) -> Executor:
-    if job.mode == "record" or job.suite.settings.agent.is_users:
+def choose(evaluator: "Evaluator", episodes: Sequence[Episode], may_spawn: bool) -> Executor:
+    if evaluator.mostly_waits:
         return in_threads
-    return in_processes if may_spawn and cores() > 1 and episodes >= _WORTH_PROCESSES else in_turn
+    return in_processes if may_spawn and cores() > 1 and len(episodes) >= _WORTH_PROCESSES else in_turn
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_turn(player: Player, episodes: Sequence[Episode]) -> Results:
-    for batch in batches(episodes, _TOGETHER):
-        yield from player.play_together(batch)
+def in_turn(evaluator: "Evaluator", episodes: Sequence[Episode], done: Done) -> None:
+    for start in range(0, len(episodes), _TOGETHER):
+        for index, result in enumerate(evaluator.run_here(episodes[start : start + _TOGETHER]), start):
+            done(index, result)
 
 
-def in_threads(player: Player, episodes: Sequence[Episode]) -> Results:
-    """For episodes that mostly wait. The threads are daemons, so that a hung call cannot hold up Ctrl-C."""
-    waiting = list(reversed(episodes))
-    finished: queue.SimpleQueue[Result | BaseException] = queue.SimpleQueue()
+def in_threads(evaluator: "Evaluator", episodes: Sequence[Episode], done: Done) -> None:
+    """The threads are daemons, so that a hung call cannot hold up Ctrl-C."""
+    waiting = list(reversed(range(len(episodes))))
+    finished: queue.SimpleQueue[tuple[int, Result] | BaseException] = queue.SimpleQueue()
 
     def work() -> None:
         while True:
             try:
-                episode = waiting.pop()
+                index = waiting.pop()
             except IndexError:
                 return
             try:
-                finished.put(player.play(episode))
+                finished.put((index, evaluator.run_here([episodes[index]])[0]))
             except BaseException as error:
                 finished.put(error)
                 return
 
-    threads = [threading.Thread(target=work, daemon=True) for _ in range(min(player.job.concurrency, len(episodes)))]
+    threads = [threading.Thread(target=work, daemon=True) for _ in range(min(evaluator.concurrency, len(episodes)))]
     try:
         for thread in threads:
             thread.start()
-            if player.spender and waiting:
+            if evaluator.mode == "record" and waiting:
                 time.sleep(_STAGGER_S)
         for _ in episodes:
-            result = finished.get()
-            if isinstance(result, BaseException):
-                raise result
-            yield result
+            outcome = finished.get()
+            if isinstance(outcome, BaseException):
+                raise outcome
+            done(*outcome)
     except BaseException:
         waiting.clear()
-        if player.spender:
-            player.spender.halt("the run was stopped")
+        evaluator.stop()
         deadline = time.monotonic() + _GRACE_S  # calls in flight are paid for: let them reach the disk
         for thread in filter(threading.Thread.is_alive, threads):
             thread.join(max(0, deadline - time.monotonic()))
         raise
 
 
-def in_processes(player: Player, episodes: Sequence[Episode]) -> Results:
+def in_processes(evaluator: "Evaluator", episodes: Sequence[Episode], done: Done) -> None:
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 
-    pool = ProcessPoolExecutor(cores(), get_context("spawn"), _start_process, (player.job,))
+    batches = [episodes[start : start + _BATCH] for start in range(0, len(episodes), _BATCH)]
+    pool = ProcessPoolExecutor(cores(), get_context("spawn"), _start_process, (evaluator.for_worker(),))
     try:
-        for results in pool.map(_play_in_process, batches(episodes, _BATCH)):
-            yield from results
+        for index, result in enumerate(chain.from_iterable(pool.map(_run_in_process, batches))):
+            done(index, result)
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def batches(episodes: Sequence[Episode], size: int) -> list[Sequence[Episode]]:
-    return [episodes[start : start + size] for start in range(0, len(episodes), size)]
+_process_evaluator: list["Evaluator"] = []
 
 
-_process_player: list[Player] = []
-
-
-def _start_process(job: Job) -> None:
+def _start_process(open_evaluator: Callable[[], "Evaluator"]) -> None:
     from multiprocessing import parent_process
 
     def die_with_parent() -> None:
@@ -106,8 +106,8 @@ def _start_process(job: Job) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
     gc.set_threshold(200_000, 20, 1000)  # a batch's cassettes hold no cycles, and would be searched again and again
     threading.Thread(target=die_with_parent, daemon=True).start()
-    _process_player.append(Player(job))
+    _process_evaluator.append(open_evaluator())
 
 
-def _play_in_process(episodes: Sequence[Episode]) -> list[Result]:
-    return list(in_turn(_process_player[0], episodes))
+def _run_in_process(episodes: Sequence[Episode]) -> list[Result]:
+    return _process_evaluator[0].run(episodes)

@@ -1,14 +1,12 @@
 """Gathering recordings into versions, and scoring them by today's rules."""
 
 from collections import defaultdict
-from contextlib import closing
 from dataclasses import dataclass, field
 
-from harness.cassettes.job import Job
 from harness.cassettes.packing import compact
 from harness.cassettes.store import sample_id
 from harness.datasets.problem import Problem
-from harness.evaluation.player import Player
+from harness.evaluation.episode import Evaluator
 from harness.history.recordings import Recording, Recordings
 from harness.models.prices import Pricer
 from harness.models.reading import read_transcript
@@ -51,13 +49,14 @@ class Version:
 
 
 def recorded_versions(suite: Suite) -> list[Version]:
-    with closing(Player(Job(suite, "replay"))) as player:
-        return _Gathering(suite, player).versions()
+    with Evaluator(suite) as evaluator:
+        return _Gathering(suite, evaluator).versions()
 
 
 class _Gathering:
-    def __init__(self, suite: Suite, player: Player) -> None:
-        self._suite, self._player = suite, player
+    def __init__(self, suite: Suite, evaluator: Evaluator) -> None:
+        self._suite, self._evaluator = suite, evaluator
+        self._prices = {variant.model: evaluator.price(variant) for variant in suite.variants}
         self._episodes = plan(suite).episodes
         self._versions: dict[tuple[str, str, str | None], Version] = {}
         self._counted_calls: set[str] = set()
@@ -101,7 +100,7 @@ class _Gathering:
 
     def _replayed(self, recording: Recording) -> Result | None:
         """A cassette that is in use scores as `harness replay` scores it."""
-        result = self._player.play(recording.episode) if recording.episode else None
+        result = self._evaluator.run_here([recording.episode])[0] if recording.episode else None
         return result if result and result.correct is not None else None
 
     def _version_of(self, recording: Recording) -> Version:
@@ -117,7 +116,7 @@ class _Gathering:
 
     def _transcript(self, recording: Recording) -> Transcript:
         exchanges = recording.exchanges
-        price = self._player.prices.get(recording.variant.model) or Pricer(str(exchanges[0].request.get("model")), None)
+        price = self._prices.get(recording.variant.model) or Pricer(str(exchanges[0].request.get("model")), None)
         return read_transcript([exchange.request for exchange in exchanges], exchanges, price)
 
     def _count_cost(self, version: Version, recording: Recording, transcript: Transcript) -> None:
@@ -139,7 +138,7 @@ class _Gathering:
         for dataset, problem in self._by_questions.get(recording.questions) or self._filed_problem(recording):
             transcript.end_with(_replies_to(problem, recording), recording.hit_turn_limit)
             results.append(
-                self._player.assessor.assess(dataset, problem, recording.variant, recording.repeat, transcript)
+                self._evaluator.assessor.assess(dataset, problem, recording.variant, recording.repeat, transcript)
             )
         return results
 

@@ -8,31 +8,31 @@ from typing import Any
 
 import pytest
 
-from harness.cassettes.job import Job, Mode
+from harness.cassettes.job import Mode
 from harness.datasets.answers import read_answer
 from harness.datasets.cells import BadValue
 from harness.datasets.problem import Problem
 from harness.errors import HarnessError
-from harness.evaluation.player import Player
+from harness.evaluation.episode import Evaluator
 from harness.names import cassette_name
-from harness.outcomes import Outcome
 from harness.reports.episode import episode_text
 from harness.reports.wording import for_terminal
 from harness.results import Result
 from harness.suite.load import load_suite
 from harness.suite.plan import Episode
 
-_PLAYERS = pytest.StashKey[dict[Path, Player]]()
+RECORD_COMMAND = "pytest --harness-record"
+_EVALUATORS = pytest.StashKey[dict[Path, Evaluator]]()
 
 
-def _player_for(config: pytest.Config, suite_path: Path) -> Player:
+def _evaluator_for(config: pytest.Config, suite_path: Path) -> Evaluator:
     """One for each suite and process, since a user's agent takes long to load."""
-    players = config.stash.setdefault(_PLAYERS, {})
-    if suite_path not in players:
+    evaluators = config.stash.setdefault(_EVALUATORS, {})
+    if suite_path not in evaluators:
         mode: Mode = "record" if config.getoption("harness_record") else "replay"
-        players[suite_path] = Player(Job(load_suite(os.path.relpath(suite_path)), mode))
-        config.add_cleanup(players[suite_path].close)
-    return players[suite_path]
+        evaluators[suite_path] = Evaluator(load_suite(os.path.relpath(suite_path)), mode, record_command=RECORD_COMMAND)
+        config.add_cleanup(evaluators[suite_path].close)
+    return evaluators[suite_path]
 
 
 class EpisodesOfTest:
@@ -51,17 +51,15 @@ class EpisodesOfTest:
             if not result.error:
                 return result.as_dict()
             failure = episode_text(result)
-            if result.outcome in (Outcome.MISSING, Outcome.STALE):
-                failure += "\nTo record it, run pytest with --harness-record."
         pytest.fail(for_terminal(failure), pytrace=False)
 
     def _play(self, question: str, answer: Any) -> Result:
         problem = _problem(self._test.name, question, answer)
-        player = _player_for(self._test.config, self._suite_path())
-        suite = player.job.suite
+        evaluator = _evaluator_for(self._test.config, self._suite_path())
+        suite = evaluator.suite
         self._played += 1
-        episode = Episode("pytest", problem, suite.variants[0], 1)
-        return player.play(episode, cassette=self._cassette(suite.folder))
+        episode = Episode("pytest", problem, suite.variants[0], 1, self._cassette(suite.folder))
+        return evaluator.run_here([episode])[0]
 
     def _suite_path(self) -> Path:
         config = self._test.config

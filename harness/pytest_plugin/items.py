@@ -8,10 +8,9 @@ from typing import Any
 
 import pytest
 
-from harness.cassettes.job import Job
 from harness.errors import HarnessError
 from harness.evaluation.assembling import check_score_names, context_of, run_of
-from harness.evaluation.player import Player
+from harness.evaluation.episode import Evaluator
 from harness.evaluation.regrading import Regrader
 from harness.reports import wording
 from harness.reports.episode import episode_text
@@ -44,14 +43,14 @@ class SuiteFile(pytest.File):
             yield Check.from_parent(self, name=name, check=partial(self._check_gate, variant))
 
     @cached_property
-    def _player(self) -> Player:
-        player = Player(Job(self._suite, "record" if self.config.getoption("harness_record") else "replay"))
-        self.config.add_cleanup(player.close)
-        return player
+    def _evaluator(self) -> Evaluator:
+        evaluator = Evaluator(self._suite, "record" if self.config.getoption("harness_record") else "replay")
+        self.config.add_cleanup(evaluator.close)
+        return evaluator
 
     def _play(self, episode: Episode) -> Result:
         if episode.cassette not in self._played:
-            self._played[episode.cassette] = self._player.play(episode)
+            self._played[episode.cassette] = self._evaluator.run_here([episode])[0]
         return self._played[episode.cassette]
 
     def _check_episode(self, episode: Episode) -> str | None:
@@ -68,7 +67,7 @@ class SuiteFile(pytest.File):
             earlier = [result for result in self._baseline.results if result.variant == variant.key]
             baseline = Run(earlier, self._baseline.context) if earlier else None
         context = context_of(self._suite, self._plan, Selection())
-        regrader = Regrader.of(self._plan, self._player.assessor)
+        regrader = Regrader.of(self._plan, self._evaluator.assessor)
         run = run_of(results, context, baseline, Pairing(comparisons=pairs), regrader)
         check_score_names(self._suite, run)
         if run.summary.exit_code == 0 and self._baseline and not run.summary.gate:

@@ -5,8 +5,8 @@ import re
 import shlex
 import tomllib
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -15,7 +15,7 @@ from harness.errors import HarnessError
 from harness.files import read_text
 from harness.names import VariantKey
 from harness.suite.models import ModelTable
-from harness.suite.settings import DEFAULT_PROMPT, DatasetTable, Settings
+from harness.suite.settings import DEFAULT_PROMPT, DatasetTable, PromptTable, Settings
 from harness.suite.tables import UnknownKey
 
 Place = Sequence[str | int]  # keys and list indexes, from the top of the file
@@ -59,6 +59,30 @@ class Suite:
     def agent_has_the_prompt(self) -> bool:
         """Whether the prompt is in the user's own code, and not in the suite."""
         return self.settings.agent.is_users and not self.settings.prompts
+
+    def changed(
+        self,
+        *,
+        prompts: Mapping[str, str] | None = None,
+        efforts: Sequence[str | None] | None = None,
+        cassettes: str | Path | None = None,
+    ) -> "Suite":
+        """A copy with other prompt texts, other efforts for every model, or another cassette folder."""
+        changes: dict[str, object] = {}
+        if prompts:
+            changes["prompts"] = {name: PromptTable(text=text) for name, text in prompts.items()}
+        if cassettes:
+            changes["cassettes"] = Path(cassettes).as_posix()
+        texts = prompts or {variant.prompt: variant.prompt_text for variant in self.variants}
+        variants = []
+        for table in self.settings.models:
+            own = [variant for variant in self.variants if variant.table is table]
+            variants += [
+                replace(own[0], prompt=name, prompt_text=text, effort=effort)
+                for name, text in texts.items()
+                for effort in dict.fromkeys(efforts or [variant.effort for variant in own])
+            ]
+        return replace(self, settings=self.settings.model_copy(update=changes), variants=variants)
 
     def command(self, verb: str) -> str:
         """The command line that does `verb` to this suite."""

@@ -20,10 +20,13 @@ USUAL_TURN_LIMIT = 15
 
 
 class Episode(NamedTuple):
+    """`own_cassette` is a path within the cassette folder, in place of the usual one."""
+
     dataset: str
     problem: Problem
     variant: Variant
     repeat: int
+    own_cassette: str | None = None
 
     @property
     def key(self) -> EpisodeKey:
@@ -31,6 +34,8 @@ class Episode(NamedTuple):
 
     @property
     def cassette(self) -> str:
+        if self.own_cassette:
+            return self.own_cassette
         variant = self.variant
         return cassette_name(variant.model, variant.prompt, variant.effort, self.dataset, self.problem.id, self.repeat)
 

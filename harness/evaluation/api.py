@@ -1,10 +1,12 @@
-"""A run as the public API gives it."""
+"""Running a suite from Python, and the run that comes of it."""
 
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from harness.evaluation.run import Options, PathLike, evaluate
 from harness.reports.summary_file import summary_data
 from harness.stats.run import Run
+from harness.suite.load import load_suite
 
 if TYPE_CHECKING:
     import pandas
@@ -40,3 +42,23 @@ class FinishedRun:
 
         frame = pandas.DataFrame(self.results or {name: [] for name in _ALWAYS_COLUMNS})
         return frame.astype({"correct": "boolean"})
+
+
+def replay(
+    suite: PathLike = "harness.toml", *, out: PathLike | None = None, baseline: PathLike | None = None
+) -> FinishedRun:
+    """Run the agent against its cassettes. It never calls the API, and writes reports only to `out`."""
+    return FinishedRun(evaluate(load_suite(suite), Options("replay", out=out, baseline=baseline)).run)
+
+
+def record(
+    suite: PathLike = "harness.toml",
+    *,
+    out: PathLike | None = None,
+    baseline: PathLike | None = None,
+    concurrency: int | None = None,
+    budget: float | None = None,
+    fresh: bool = False,
+) -> FinishedRun:
+    """Replay what still matches, and call the API for the rest. `budget` is in US dollars."""
+    return FinishedRun(evaluate(load_suite(suite), Options("record", out, baseline, concurrency, budget, fresh)).run)

@@ -1,0 +1,184 @@
+"""Running episodes, each from its cassette to its result. Recording and replay share this path."""
+
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Self
+
+from harness.agents.built_in import BuiltInRunner
+from harness.agents.loop import Agent
+from harness.cassettes.cassette import NewerCassette
+from harness.cassettes.job import AgentRunner, EpisodeState, Job, Mode
+from harness.cassettes.recorder import Recorder
+from harness.errors import EpisodeError, HarnessError
+from harness.evaluation import executors
+from harness.evaluation.assessor import Assessor, Graded, blank_result
+from harness.evaluation.budget import Budget
+from harness.evaluation.cluster import on_dask
+from harness.models.exchange import timestamp
+from harness.models.prices import Pricer
+from harness.models.protocols.base import Body, system_prompt
+from harness.results import Result
+from harness.suite.load import Suite, Variant
+from harness.suite.plan import Episode
+from harness.transcript import Transcript
+
+if TYPE_CHECKING:
+    from harness.evaluation.calls import LiveCalls
+
+
+class Evaluator:
+    """Runs any episodes with a suite's agent, cassettes and scorers, as often as it is asked to.
+
+        with Evaluator(suite, "record", Budget(5)) as evaluator:
+            results = evaluator.run(plan(suite).episodes)
+
+    `replay` uses the cassettes alone, `record` calls the API for what they lack, and `dry-run` goes as far as a
+    recording would before it had to pay. Recordings from before `fresh_since` are made anew. `may_spawn` allows
+    worker processes, which import the caller's main module again. Threads may share an evaluator.
+    """
+
+    def __init__(
+        self,
+        suite: Suite,
+        mode: Mode = "replay",
+        budget: Budget | None = None,
+        *,
+        concurrency: int | None = None,
+        fresh_since: str | None = None,
+        scheduler: str | None = None,
+        may_spawn: bool = False,
+        record_command: str | None = None,
+        started: str | None = None,
+    ) -> None:
+        if concurrency is not None and concurrency < 1:
+            raise HarnessError("the concurrency must be at least 1")
+        self.suite, self.mode, self.budget, self.fresh_since = suite, mode, budget or Budget(), fresh_since
+        if scheduler and self.budget.limit_usd is not None:
+            raise HarnessError("--budget cannot be kept across a cluster's workers. Use it without --scheduler.")
+        usual = suite.settings.concurrency if mode == "record" else max(2, executors.cores())
+        self.concurrency = concurrency or usual
+        self.assessor = Assessor(suite)
+        self._scheduler, self._may_spawn = scheduler, may_spawn
+        self._record_command = record_command or suite.command("record")
+        self._job = Job(suite, mode, fresh_since=fresh_since, started=started or timestamp())
+        self._recorder = Recorder(self._job)
+        self._prices: dict[Variant, Pricer] = {}
+        self._live = self._live_calls() if mode == "record" else None
+        self._agent = _agent_runner(suite)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._agent.close()
+
+    def run(self, episodes: Sequence[Episode], on_result: Callable[[Result], None] | None = None) -> list[Result]:
+        """A result for each episode, in their order. `on_result` hears of each in this thread, as it finishes."""
+        self.budget.check_prices({episode.variant for episode in episodes})
+        execute = on_dask(self._scheduler) if self._scheduler else executors.choose(self, episodes, self._may_spawn)
+        results = {}
+
+        def keep(index: int, result: Result) -> None:
+            results[index] = result
+            if on_result:
+                on_result(result)
+
+        execute(self, episodes, keep)
+        return [results[index] for index in range(len(episodes))]
+
+    def run_here(self, episodes: Sequence[Episode]) -> list[Result]:
+        """In this thread, a stage at a time: one stage's code fits the processor's caches, so it is much faster."""
+        states = [self._run_agent(episode) for episode in episodes]
+        transcripts = [self._transcript(state) for state in states]
+        graded = [self._grade(state, transcript) for state, transcript in zip(states, transcripts, strict=True)]
+        return [self.assessor.finish(each) for each in graded]
+
+    @property
+    def mostly_waits(self) -> bool:
+        """Whether its episodes wait on a server or on another process, so that threads help."""
+        return self.mode == "record" or self.suite.settings.agent.is_users
+
+    def for_worker(self) -> Callable[[], "Evaluator"]:
+        """What another process calls to open one like this. It can be pickled."""
+        return partial(
+            Evaluator,
+            self.suite,
+            self.mode,
+            concurrency=self.concurrency,
+            fresh_since=self.fresh_since,
+            started=self._job.started,
+        )
+
+    def stop(self) -> None:
+        """Make no further API call."""
+        if self._live:
+            self._live.halt("the run was stopped")
+
+    def price(self, variant: Variant) -> Pricer:
+        if variant not in self._prices:
+            self._prices[variant] = variant.table.pricer()
+        return self._prices[variant]
+
+    def _run_agent(self, episode: Episode) -> EpisodeState:
+        state = EpisodeState(episode, episode.cassette)
+        try:
+            if self._live:
+                self._recorder.record(state, self._agent, self._live, self.price(episode.variant))
+            elif self.mode == "dry-run":
+                self._recorder.rehearse(state, self._agent)
+            else:
+                self._recorder.replay(state, self._agent)
+        except EpisodeError as error:
+            state.error = self._with_advice(error)
+        return state
+
+    def _transcript(self, state: EpisodeState) -> Transcript:
+        transcript = state.session.transcript(self.price(state.episode.variant)) if state.session else Transcript()
+        if not isinstance(self._agent, BuiltInRunner):
+            for reply in state.replies:
+                reply.text = self.assessor.secrets.blank(reply.text)
+        transcript.end_with(state.replies, state.hit_turn_limit)
+        return transcript
+
+    def _grade(self, state: EpisodeState, transcript: Transcript) -> Graded:
+        episode, variant = state.episode, state.episode.variant
+        result = blank_result(episode.dataset, episode.problem, variant.key, episode.repeat)
+        result.warnings = state.warnings + _effort_warnings(variant.table.sent_effort(variant.effort), transcript)
+        if self.suite.agent_has_the_prompt and transcript.first_request:
+            result.sent_prompt = sys.intern(self.assessor.secrets.blank(_sent_prompt(transcript.first_request)))
+        return self.assessor.grade(result, episode.problem, transcript, state.error)
+
+    def _with_advice(self, error: EpisodeError) -> EpisodeError:
+        if error.outcome not in ("stale", "missing") or isinstance(error.__cause__, NewerCassette):
+            return error
+        advice = f"To re-record, run `{self._record_command}`."
+        return EpisodeError(error.outcome, error.fault, f"{error.detail}\n{advice}".lstrip())
+
+    def _live_calls(self) -> "LiveCalls":
+        from harness.evaluation.calls import LiveCalls  # a replay never imports the SDK
+
+        return LiveCalls(self.suite.settings, self.concurrency, self.budget)
+
+
+def _agent_runner(suite: Suite) -> AgentRunner:
+    if not suite.settings.agent.is_users:
+        return BuiltInRunner(suite)
+    from harness.agents.users_agent import UserAgentRunner
+
+    return UserAgentRunner(suite)
+
+
+def _sent_prompt(request: Body) -> str:
+    """Without the base prompt, as a suite would give it."""
+    return system_prompt(request).removeprefix(Agent.BASE_SYSTEM_PROMPT).strip()
+
+
+def _effort_warnings(sent: str | None, transcript: Transcript) -> list[str]:
+    if sent is None:
+        return []
+    reported = {turn.reported_effort for turn in transcript.turns if turn.reported_effort}
+    return [f"the effort `{sent}` was sent, and the server reported `{other}`" for other in sorted(reported - {sent})]
