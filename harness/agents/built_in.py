@@ -6,7 +6,7 @@ from harness.agents.loop import Agent, TurnLimitReached
 from harness.agents.tools import MATH_TOOLS
 from harness.cassettes.job import EpisodeState
 from harness.cassettes.session import Session
-from harness.models.protocols import PROTOCOLS, Body
+from harness.models import PROTOCOLS, Body
 from harness.suite.load import Suite
 from harness.suite.plan import turn_limit
 from harness.transcript import Reply

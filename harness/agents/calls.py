@@ -5,8 +5,8 @@ import time
 import typing
 from dataclasses import dataclass, field
 
+from harness.models import Body
 from harness.models.exchange import Exchange
-from harness.models.protocols import Body
 
 
 class Caller(typing.Protocol):

@@ -13,8 +13,8 @@ from typing import Any
 
 from harness.agents.visit import Refusal, Visit
 from harness.errors import EpisodeError
+from harness.models import CHAT, RESPONSES
 from harness.models.exchange import Exchange
-from harness.models.protocols import CHAT, RESPONSES
 
 _PROTOCOLS = {protocol.path: protocol for protocol in (RESPONSES, CHAT)}
 _AZURE_PREFIX = re.compile(r"^/+openai(?:/v1|/deployments/[^/]+)?")

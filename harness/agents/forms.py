@@ -19,7 +19,7 @@ from harness.agents.awaiting import finished
 from harness.agents.loop import Agent
 from harness.agents.objects import AgentObject
 from harness.agents.task import AgentFailed, History, Message, Solve, Task, reply_as_text
-from harness.models.protocols import PROTOCOLS
+from harness.models import PROTOCOLS
 from harness.references import resolve
 
 

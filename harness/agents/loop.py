@@ -9,7 +9,7 @@ from typing import Any
 
 from harness.agents.schemas import derive_schema
 from harness.agents.tools import ToolError
-from harness.models.protocols import PROTOCOLS, Body
+from harness.models import PROTOCOLS, Body
 
 DEFAULT_MODEL = "gpt-6.1-sol"
 _FINAL_REQUEST = "You have no tool calls left. Give your final answer now."
@@ -139,8 +139,8 @@ class Agent:
         request_with = partial(protocol.request, self.model, prompt, items, self.tool_schemas, self.reasoning_effort)
         request = request_with(params)
         if self.client is None:
+            from harness.models.client import Api
             from harness.models.connection import Server
-            from harness.models.live import Api
 
             self.client = partial(Api(Server.of(None, None)).respond, protocol=protocol)
         if create := protocol.sdk_method(self.client):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from harness.models.protocols.base import is_tool_name
+from harness.models.protocol import is_tool_name
 
 # Spelled out so that an upgrade of pydantic cannot change these schemas and make cassettes stale.
 _PLAIN_TYPES = {int: "integer", float: "number", str: "string", bool: "boolean"}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.errors import EpisodeError
-from harness.models.protocols import CHAT, Body, Protocol, requested_effort
+from harness.models import CHAT, Body, Protocol, requested_effort
 
 
 @dataclass(frozen=True)

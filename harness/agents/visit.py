@@ -7,8 +7,8 @@ from harness.agents.calls import Caller, Calls, ModelCall
 from harness.agents.pacing import Pacer
 from harness.agents.terms import Terms
 from harness.cassettes.session import Session
+from harness.models import Body, Protocol
 from harness.models.exchange import Exchange
-from harness.models.protocols import Body, Protocol
 
 _LIVE_GAP_S = 0.05
 

@@ -13,9 +13,9 @@ from types import SimpleNamespace
 from harness.cassettes.packing import Echoes, compact, pack_requests, unpack_request
 from harness.cassettes.standins import Blobs, all_fit_to_commit
 from harness.errors import EpisodeError
-from harness.models.decoding import load_json
+from harness.models import Body, protocol_at
 from harness.models.exchange import Exchange
-from harness.models.protocols import Body, protocol_at
+from harness.models.protocol import load_json
 from harness.secrets import Secrets
 
 FORMAT_VERSION = 2

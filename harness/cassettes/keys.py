@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 
 from harness.cassettes.matching import Matcher
 from harness.cassettes.packing import canonical, compact
+from harness.models import Body, requested_effort
 from harness.models.exchange import Exchange
-from harness.models.protocols import Body, requested_effort
 from harness.names import digest
 from harness.secrets import split_secret_fields
 

@@ -1,7 +1,7 @@
 """What the store notes of an episode, beyond its traffic, so that it can be scored again without its agent."""
 
 from harness.cassettes.job import EpisodeState
-from harness.models.protocols import Body
+from harness.models import Body
 from harness.secrets import Secrets
 from harness.suite.load import Suite
 

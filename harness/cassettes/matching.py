@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from harness.models.protocols import Body, tool_names
+from harness.models import Body, tool_names
 from harness.secrets import fills_blanks
 
 _ABSENT: Any = type("Absent", (), {"__repr__": lambda self: "(absent)"})()

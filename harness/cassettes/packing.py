@@ -8,8 +8,8 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from harness.models import Body, Protocol
 from harness.models.exchange import Exchange
-from harness.models.protocols import Body, Protocol
 
 ECHOED_FIELDS = {"instructions": '"instructions":null', "tools": '"tools":[]'}  # and what is left in their place
 

@@ -15,7 +15,7 @@ from harness.cassettes.store import PretendStore, Store
 from harness.cassettes.supply import BlobsLacking, Supply
 from harness.errors import EpisodeError
 from harness.models.exchange import Exchange
-from harness.models.prices import Pricer
+from harness.models.pricing import Pricer
 from harness.suite.load import Variant
 from harness.suite.plan import Episode
 

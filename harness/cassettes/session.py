@@ -5,9 +5,8 @@ from collections.abc import Callable
 from harness.cassettes.matching import Matcher, explain, identical
 from harness.cassettes.packing import compact
 from harness.errors import EpisodeError
-from harness.models.exchange import Exchange
-from harness.models.protocols import Body, Protocol
-from harness.models.reading import Price, read_transcript
+from harness.models import Body, Protocol
+from harness.models.exchange import Exchange, Price, read_transcript
 from harness.secrets import BLANK, Secrets, split_secret_fields
 from harness.transcript import Transcript
 

@@ -11,8 +11,8 @@ from dataclasses import replace
 from typing import Any
 
 from harness.cassettes.packing import ECHOED_FIELDS, compact
+from harness.models import Body
 from harness.models.exchange import Exchange
-from harness.models.protocols import Body
 from harness.secrets import Secrets, split_secret_fields
 
 Blobs = dict[str, str]  # by stand-in

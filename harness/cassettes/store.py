@@ -16,8 +16,8 @@ from harness.cassettes.cassette import CorruptCassette, read_cassette
 from harness.cassettes.packing import compact
 from harness.cassettes.standins import Blobs, stand_in_for
 from harness.files import write_whole
+from harness.models import Body, Protocol
 from harness.models.exchange import Exchange
-from harness.models.protocols import Body, Protocol
 from harness.names import digest
 
 STORE_FOLDER = ".recording"

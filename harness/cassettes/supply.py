@@ -13,8 +13,8 @@ from harness.cassettes.shelf import Shelf
 from harness.cassettes.standins import STAND_IN, Blobs, fit_to_commit
 from harness.cassettes.store import Store
 from harness.errors import EpisodeError
+from harness.models import Body, Protocol
 from harness.models.exchange import Exchange
-from harness.models.protocols import Body, Protocol
 from harness.secrets import split_secret_fields
 from harness.suite.plan import Episode
 

@@ -10,7 +10,7 @@ from harness.cassettes.cassette import CorruptCassette, parse_cassette
 from harness.cassettes.matching import Matcher
 from harness.cassettes.session import what_changed
 from harness.errors import HarnessError
-from harness.models.protocols import protocol_at
+from harness.models import protocol_at
 from harness.secrets import Secrets
 
 

@@ -34,9 +34,9 @@ def ask(
     from harness.agents.loop import DEFAULT_MODEL, Agent, TurnLimitReached
     from harness.agents.tools import MATH_TOOLS
     from harness.errors import EpisodeError
+    from harness.models import PROTOCOLS
+    from harness.models.client import Api
     from harness.models.connection import Server
-    from harness.models.live import Api
-    from harness.models.protocols import PROTOCOLS
     from harness.reports.wording import for_terminal
     from harness.suite.settings import DEFAULT_PROMPT
 

@@ -6,11 +6,11 @@ from functools import partial
 from harness.cassettes.session import Live
 from harness.errors import EpisodeError
 from harness.evaluation.budget import Budget
+from harness.models import Body, Protocol
+from harness.models.client import Api, Caller
 from harness.models.connection import Server
 from harness.models.exchange import Exchange, timestamp
-from harness.models.live import Api, Caller
-from harness.models.prices import Pricer
-from harness.models.protocols import Body, Protocol
+from harness.models.pricing import Pricer
 from harness.outcomes import Outcome
 from harness.suite.load import Variant
 from harness.suite.settings import Settings

@@ -16,8 +16,8 @@ from harness.evaluation.assessor import Assessor, Graded, blank_result
 from harness.evaluation.budget import Budget
 from harness.evaluation.cluster import on_dask
 from harness.models.exchange import timestamp
-from harness.models.prices import Pricer
-from harness.models.protocols.base import Body, system_prompt
+from harness.models.pricing import Pricer
+from harness.models.protocol import Body, system_prompt
 from harness.results import Result
 from harness.suite.load import Suite, Variant
 from harness.suite.plan import Episode

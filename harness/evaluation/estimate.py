@@ -7,7 +7,7 @@ from statistics import fmean
 from harness.cassettes.recorder import RESTORED
 from harness.cassettes.shelf import Shelf
 from harness.evaluation.episode import Evaluator
-from harness.models.prices import Pricer
+from harness.models.pricing import Pricer
 from harness.suite.plan import Episode
 
 

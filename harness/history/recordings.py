@@ -10,8 +10,8 @@ from harness.cassettes.folder import is_the_fixtures, repeat_of
 from harness.cassettes.shelf import Shelf
 from harness.cassettes.store import Store, episode_id
 from harness.importers.history import Kind, history_of
+from harness.models import Body
 from harness.models.exchange import Exchange
-from harness.models.protocols import Body
 from harness.names import VariantKey, cassette_name
 from harness.suite.load import Suite
 from harness.suite.plan import USUAL_TURN_LIMIT, Episode

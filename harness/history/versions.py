@@ -8,8 +8,8 @@ from harness.cassettes.store import sample_id
 from harness.datasets.problem import Problem
 from harness.evaluation.episode import Evaluator
 from harness.history.recordings import Recording, Recordings
-from harness.models.prices import Pricer
-from harness.models.reading import read_transcript
+from harness.models.exchange import read_transcript
+from harness.models.pricing import Pricer
 from harness.names import ProblemKey, VariantKey, cassette_name, digest
 from harness.results import Result
 from harness.suite.load import Suite

@@ -9,10 +9,9 @@ from harness.errors import EpisodeError
 from harness.importers.credentials import secrets_of
 from harness.importers.files import BadLog, Interaction, Log
 from harness.importers.history import Entry, History, call_entry, history_of
-from harness.models.blame import model_failure
+from harness.models import Body, Protocol, protocol_at, requested_effort, tool_names
+from harness.models.errors import as_stored, error_from, model_failure
 from harness.models.exchange import Exchange
-from harness.models.protocols import Body, Protocol, protocol_at, requested_effort, tool_names
-from harness.models.server_errors import as_stored, error_from
 from harness.outcomes import Outcome
 
 _ABOUT_THE_KEY = (401, 403)  # their messages quote part of it

@@ -12,7 +12,7 @@ from harness.importers.history import Kind
 from harness.importers.matching import Finder, Match, Miss, Why
 from harness.importers.naming import Setup, filed_under, setup_of
 from harness.importers.threads import Step, conversations_in
-from harness.models.reading import Price, read_transcript
+from harness.models.exchange import Price, read_transcript
 from harness.outcomes import Outcome
 from harness.secrets import Secrets
 from harness.transcript import Reply, Transcript

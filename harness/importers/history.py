@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
-from harness.models.protocols import Body, Protocol
-from harness.models.protocols.base import text_of
+from harness.models import Body, Protocol
+from harness.models.protocol import text_of
 
 
 class Kind(Enum):

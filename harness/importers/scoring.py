@@ -13,7 +13,7 @@ from harness.importers.episodes import Contents, LoggedEpisode, LogReader
 from harness.importers.matching import PLACEHOLDER, Finder
 from harness.importers.naming import Namer
 from harness.models.exchange import Exchange
-from harness.models.prices import Pricer
+from harness.models.pricing import Pricer
 from harness.names import VariantKey
 from harness.outcomes import Outcome
 from harness.results import Result

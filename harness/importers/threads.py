@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from harness.importers.calls import ModelCall
 from harness.importers.history import Kind
-from harness.models.protocols import Body
+from harness.models import Body
 
 # Agents that parse calls out of text send a tool's result as the user's message.
 _TOOL_RESULT = re.compile(r"\s*(?:Observation\s*:|<tool_(?:response|result)>)")

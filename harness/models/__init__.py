@@ -1,1 +1,30 @@
-"""Talking to a model's server: protocols, the client, errors, retries and prices."""
+"""Calling models: a protocol for each API, the client with its errors and retries, and pricing."""
+
+from harness.models.chat import Chat
+from harness.models.protocol import Body, Protocol, requested_effort, tool_names
+from harness.models.responses import Responses, reply_text
+
+__all__ = [
+    "CHAT",
+    "PROTOCOLS",
+    "RESPONSES",
+    "Body",
+    "Protocol",
+    "protocol_at",
+    "reply_text",
+    "requested_effort",
+    "tool_names",
+]
+
+RESPONSES = Responses()
+CHAT = Chat()
+PROTOCOLS: dict[str, Protocol] = {"responses": RESPONSES, "chat": CHAT}  # by the suite's `api`
+
+
+def protocol_at(url: str) -> Protocol | None:
+    """The protocol that a URL names, whatever its host and prefix."""
+    path = url.partition("?")[0].rstrip("/")
+    for protocol in PROTOCOLS.values():
+        if path.endswith(protocol.path):
+            return protocol
+    return None

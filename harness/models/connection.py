@@ -19,7 +19,7 @@ import httpx2
 import openai
 
 from harness.errors import HarnessError
-from harness.models.blame import Fault
+from harness.models.errors import Fault
 
 LARGEST_REPLY_MB = 32
 _LARGEST_REPLY = LARGEST_REPLY_MB * 2**20

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from harness.models import Body
 from harness.models.exchange import Exchange
-from harness.models.protocols import Body
 from harness.reports.wording import as_json
 
 

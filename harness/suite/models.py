@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import JsonValue, field_validator, model_validator
 
-from harness.models.prices import Pricer
+from harness.models.pricing import Pricer
 from harness.suite.tables import Amount, Name, Table
 
 _OPENAI_URL = "https://api.openai.com/v1"

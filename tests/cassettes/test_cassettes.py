@@ -12,8 +12,8 @@ import vcr
 import harness
 from harness.cassettes.cassette import Cassette, cassette_file, parse_cassette, read_cassette
 from harness.cassettes.standins import fit_to_commit
+from harness.models import CHAT, RESPONSES
 from harness.models.exchange import Exchange
-from harness.models.protocols import CHAT, RESPONSES
 from harness.secrets import Secrets
 from tests.heavy import blob, counting_to, heavy
 from tests.project import PRICE, TWO_PLUS_TWO, sums

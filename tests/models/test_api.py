@@ -18,7 +18,7 @@ ADD = call("sum_numbers", a=2, b=2)
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr("harness.models.live._FIRST_WAIT_S", 0.001)
+    monkeypatch.setattr("harness.models.client._FIRST_WAIT_S", 0.001)
 
 
 @pytest.mark.parametrize(

@@ -202,7 +202,7 @@ def test_a_bad_table_is_refused_with_its_line(project, table, words):
 
 
 def test_flex_waits_for_capacity_halves_the_bill_and_makes_nothing_stale(project, server, monkeypatch):
-    monkeypatch.setattr("harness.models.live._LONGEST_WAIT_S", 0.001)
+    monkeypatch.setattr("harness.models.client._LONGEST_WAIT_S", 0.001)
     attempts = itertools.count(1)
 
     def flex(chat):
@@ -221,7 +221,7 @@ def test_flex_waits_for_capacity_halves_the_bill_and_makes_nothing_stale(project
 
 
 def test_the_wait_for_capacity_ends(project, server, monkeypatch):
-    monkeypatch.setattr("harness.models.live._LONGEST_WAIT_S", 0.02)
+    monkeypatch.setattr("harness.models.client._LONGEST_WAIT_S", 0.02)
     server.model = script(error(429, "Resource Unavailable"))
     project.write(sums(2), "retries = 0\nrequest_timeout = 0.5\nconcurrency = 1", 'tier = "flex"')
     assert "The flex tier has no capacity" in project.run("record", code=3)
@@ -267,7 +267,7 @@ def test_the_code_interpreter_and_custom_tools_are_calls(project, server):
 def test_a_cassette_that_went_on_after_a_cut_off_call_is_not_stale(project, server, monkeypatch):
     server.model = script(Turn([call("sum_numbers", "{")], {"status": "incomplete"}))
     with monkeypatch.context() as as_first_released:
-        as_first_released.setattr("harness.models.protocols.base.Protocol.ending", lambda *arguments: None)
+        as_first_released.setattr("harness.models.protocol.Protocol.ending", lambda *arguments: None)
         project.write(top="max_turns = 3").run("record")
     assert project.column("outcome") == ["turn_limit"]
     project.run("replay")

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from itertools import dropwhile, takewhile
 from typing import Any
 
-from harness.models.blame import Failure
-from harness.models.protocols.base import (
+from harness.models.errors import Failure, ServerError
+from harness.models.protocol import (
     Body,
     Protocol,
     RawCall,
@@ -15,8 +15,7 @@ from harness.models.protocols.base import (
     shows_thinking,
     text_of,
 )
-from harness.models.protocols.usage import read_usage
-from harness.models.server_errors import ServerError
+from harness.models.usage import read_usage
 from harness.transcript import Turn
 
 _TOOL_OUTPUTS = ("function_call_output", "custom_tool_call_output")

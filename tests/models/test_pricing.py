@@ -8,8 +8,7 @@ import pytest
 from genai_prices import Usage, calc_price
 from genai_prices.types import ModelPrice, Tier, TieredPrices
 
-from harness.models import prices
-from harness.models.protocols import CHAT
+from harness.models import CHAT, pricing
 from harness.suite.models import ModelTable
 
 OPENAI = "https://api.openai.com/v1/chat/completions"
@@ -95,7 +94,7 @@ def test_rates_of_one_model_may_rise_at_different_lengths():
     def rising(start):
         return TieredPrices(base=Decimal(1), tiers=[Tier(start=start, price=Decimal(2))])
 
-    rates = prices._by_length(ModelPrice(input_mtok=rising(1000), output_mtok=rising(5000)))
+    rates = pricing._by_length(ModelPrice(input_mtok=rising(1000), output_mtok=rising(5000)))
     assert [(rate.above, rate.input, rate.output) for rate in rates[:2]] == [(5000, 2, 2), (1000, 2, 1)]
 
 
@@ -140,7 +139,7 @@ def test_a_model_served_on_this_machine_has_no_listed_price(host):
 
 def test_a_gateway_costs_what_openai_does_but_for_open_weights():
     assert cost("gpt-4o", LOOPBACK) == listed("gpt-4o")
-    assert prices.Pricer("gpt-4o", None).knows_price(LOOPBACK)
+    assert pricing.Pricer("gpt-4o", None).knows_price(LOOPBACK)
     assert cost("gpt-4o", LOOPBACK, base_url=LOOPBACK, api_key_env="KEY") == listed("gpt-4o")
     assert cost("gpt-4o", "https://llm.example/v1", base_url="https://llm.example/v1") == listed("gpt-4o")
     for name in ("gpt-oss-20b", "GPT-OSS-120B", "llama-3.3-70b-versatile", "deepseek-chat"):

@@ -7,13 +7,11 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 
 from harness.errors import EpisodeError
-from harness.models.blame import Asked, Failure, Fault, blame
+from harness.models import RESPONSES, Body, Protocol, requested_effort
 from harness.models.connection import Connection, Received, Server
+from harness.models.errors import Asked, Failure, Fault, ServerError, as_stored, blame, read_error
 from harness.models.exchange import Exchange, timestamp
-from harness.models.probation import REJECTIONS_THAT_STOP, Probation
-from harness.models.protocols import RESPONSES, Body, Protocol, requested_effort
-from harness.models.server_errors import ServerError, as_stored, read_error
-from harness.models.throttle import Throttle
+from harness.models.retries import REJECTIONS_THAT_STOP, Probation, Throttle
 from harness.outcomes import Outcome
 
 _FIRST_WAIT_S, _LONGEST_WAIT_S, _LONGEST_RETRY_AFTER_S = 0.25, 8, 120

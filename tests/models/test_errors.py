@@ -11,8 +11,7 @@ from collections import Counter
 
 import pytest
 
-from harness.models.blame import Asked, Failure, Fault, blame
-from harness.models.server_errors import as_stored, read_error
+from harness.models.errors import Asked, Failure, Fault, as_stored, blame, read_error
 from tests.project import PRICE, sums
 from tests.server import Raw, Turn, call, completion, error, say, script, usage
 
@@ -24,8 +23,8 @@ both_apis = pytest.mark.parametrize("api", ["responses", "chat"])
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr("harness.models.live._FIRST_WAIT_S", 0.001)
-    monkeypatch.setattr("harness.models.live._LONGEST_WAIT_S", 0.001)
+    monkeypatch.setattr("harness.models.client._FIRST_WAIT_S", 0.001)
+    monkeypatch.setattr("harness.models.client._LONGEST_WAIT_S", 0.001)
 
 
 def play(project, server, models, api="responses", params="", top="", code=0):

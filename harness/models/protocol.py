@@ -9,11 +9,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from pydantic_core import from_json
+
 from harness.errors import EpisodeError
-from harness.models.blame import Asked, Failure, model_failure
-from harness.models.decoding import load_json
-from harness.models.protocols.usage import count_of, unbilled
-from harness.models.server_errors import ServerError, error_from
+from harness.models.errors import Asked, Failure, ServerError, error_from, model_failure
+from harness.models.usage import count_of, unbilled
 from harness.outcomes import Outcome
 from harness.transcript import Turn
 
@@ -237,3 +237,11 @@ def events_of(text: str) -> Iterator[Body]:
         data = "\n".join(line[5:] for line in block.split("\n") if line.startswith("data:")).strip()
         if data and data != "[DONE]":
             yield json.loads(data)
+
+
+def load_json(text: str | bytes) -> Any:
+    """As `json.loads`, in half the time."""
+    try:
+        return from_json(text)
+    except (ValueError, TypeError):  # it refuses deep nesting and half of a surrogate pair, which servers do send
+        return json.loads(text)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from harness.models.blame import Failure
-from harness.models.protocols.base import (
+from harness.models.errors import Failure, ServerError, error_from
+from harness.models.protocol import (
     Body,
     Protocol,
     RawCall,
@@ -16,8 +16,7 @@ from harness.models.protocols.base import (
     shows_thinking,
     text_of,
 )
-from harness.models.protocols.usage import read_usage
-from harness.models.server_errors import ServerError, error_from
+from harness.models.usage import read_usage
 from harness.transcript import Turn
 
 # Words within a `finish_reason`. Gemini writes such as "content_filter: PROHIBITED_CONTENT".
