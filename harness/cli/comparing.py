@@ -109,12 +109,10 @@ def report(
     from harness.evaluation.baselines import stored_beside
     from harness.evaluation.run import save
     from harness.reports.folder import reports_of
-    from harness.runs.folder import RESULTS
     from harness.runs.git import open_run
     from harness.runs.guarding import check_apart
     from harness.runs.merging import merge
-    from harness.runs.reading import read_run
-    from harness.runs.writing import write_run
+    from harness.runs.storage import RESULTS, read_run, write_run
     from harness.stats.pairing import Pairing
 
     in_place = out is None and len(runs) == 1

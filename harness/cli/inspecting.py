@@ -38,7 +38,7 @@ def show(run: Path, unsure: bool, **wanted: Any) -> None:
     from harness.reports.episode import episode_text
     from harness.reports.rulings import unsure_text
     from harness.reports.wording import for_terminal
-    from harness.runs.reading import read_run
+    from harness.runs.storage import read_run
 
     matches = _matching(read_run(run).results, wanted, run)
     if unsure:
@@ -64,7 +64,7 @@ def override(run: Path, correct: bool, wrong: bool, why: str | None, suite: Path
     """
     from harness.reports.wording import count, for_terminal
     from harness.runs.overrides import add_override, digest_of
-    from harness.runs.reading import read_run
+    from harness.runs.storage import read_run
     from harness.suite.load import load_suite
 
     if correct == wrong:

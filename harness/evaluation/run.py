@@ -23,10 +23,9 @@ from harness.models.exchange import timestamp
 from harness.outcomes import Outcome
 from harness.reports.folder import reports_of
 from harness.results import Result
-from harness.runs.folder import RESULTS
 from harness.runs.git import is_tracked, open_run
 from harness.runs.guarding import baseline_in, check_apart, would_spoil
-from harness.runs.writing import write_run
+from harness.runs.storage import RESULTS, write_run
 from harness.stats.context import Context
 from harness.stats.pairing import Pairing
 from harness.stats.run import Run

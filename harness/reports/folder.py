@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from harness.reports import html, junit, markdown, sheet, summary_file
-from harness.runs.folder import SUMMARY
+from harness.runs.storage import SUMMARY
 from harness.stats.run import Run
 
 

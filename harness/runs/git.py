@@ -5,8 +5,7 @@ import subprocess
 from pathlib import Path
 
 from harness.errors import HarnessError
-from harness.runs.folder import RESULTS, SUMMARY
-from harness.runs.reading import parse_run, read_run
+from harness.runs.storage import RESULTS, SUMMARY, parse_run, read_run
 from harness.stats.run import Run
 
 

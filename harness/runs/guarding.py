@@ -5,9 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from harness.errors import HarnessError
-from harness.runs.folder import BASELINE, RESULTS, current
 from harness.runs.git import is_tracked
-from harness.runs.reading import read_run
+from harness.runs.storage import BASELINE, RESULTS, current, read_run
 from harness.stats.run import Run
 
 _USUAL_NAME = re.compile(r"(?<![a-z])base(lines?)?(?![a-z])", re.IGNORECASE)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.names import EpisodeKey
-from harness.runs.reading import read_run
+from harness.runs.storage import read_run
 from harness.stats.context import Scope
 from harness.stats.run import Run
 

@@ -1,8 +1,17 @@
-"""Reading a stored run."""
+"""Reading and writing a run's folder, whose files are replaced all together or not at all.
+
+The new files are written to a folder of their own, and one rename marks that as complete. They are
+then moved into place. Should that be cut short, readers take the complete files from where they
+still lie, and the next writer finishes the move.
+"""
 
 import json
 import os
-from collections.abc import Iterable
+import shutil
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,15 +19,18 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from harness.errors import HarnessError
+from harness.files import write_whole
 from harness.names import EpisodeKey
 from harness.results import BadResult, Result, parse_result
-from harness.runs.folder import BASELINE, RESULTS, SUMMARY, current
 from harness.stats.context import Context
 from harness.stats.gate import Gate
 from harness.stats.pairing import Pairing
 from harness.stats.run import Run
 
 FORMAT_VERSION = 1
+RESULTS, SUMMARY, BASELINE = "results.jsonl", "summary.json", "baseline.jsonl"
+_WRITING, _COMPLETE = ".writing-", ".complete-"
+_ABANDONED_AFTER_S = 3600
 
 
 @dataclass
@@ -102,3 +114,55 @@ def _parse_results(file: Path | str, lines: Iterable[str]) -> list[Result]:
             raise HarnessError(f"{file}:{number}: the same episode is on line {first}. Give each its own `repeat`.")
         results.append(result)
     return results
+
+
+def write_run(run: Run, folder: Path, reports: Mapping[str, Iterable[str]], with_results: bool = True) -> None:
+    """`reports` are the other files of the folder, each as pieces of text."""
+    files = dict(reports)
+    if with_results:
+        files[RESULTS] = _lines(run)
+    if run.baseline:
+        files[BASELINE] = _lines(run.baseline)
+    replace_files(folder, files)
+    if not run.baseline:
+        (folder / BASELINE).unlink(missing_ok=True)  # the new summary has no comparison, so no reader looks at it
+
+
+def _lines(run: Run) -> Iterator[str]:
+    return (f"{result.line}\n" for result in run.results)
+
+
+def current(folder: Path, name: str) -> Path:
+    """Where the latest complete version of this file lies."""
+    waiting = [complete / name for complete in _complete_folders(folder) if (complete / name).is_file()]
+    return waiting[-1] if waiting else folder / name
+
+
+def replace_files(folder: Path, files: Mapping[str, Iterable[str]]) -> None:
+    """`files` has each one's name, and its text in pieces."""
+    folder.mkdir(parents=True, exist_ok=True)
+    _clear_abandoned(folder)
+    writing = Path(tempfile.mkdtemp(prefix=_WRITING, dir=folder))
+    try:
+        for name, pieces in files.items():
+            write_whole(writing / name, pieces)
+        writing.rename(folder / f"{_COMPLETE}{time.time_ns()}")
+    except BaseException:
+        shutil.rmtree(writing, ignore_errors=True)
+        raise
+    for complete in _complete_folders(folder):
+        with suppress(FileNotFoundError):  # another writer is moving them too
+            for file in list(complete.iterdir()):
+                file.replace(folder / file.name)
+            complete.rmdir()
+
+
+def _complete_folders(folder: Path) -> list[Path]:
+    return sorted(folder.glob(f"{_COMPLETE}*"))
+
+
+def _clear_abandoned(folder: Path) -> None:
+    for writing in folder.glob(f"{_WRITING}*"):
+        with suppress(FileNotFoundError):
+            if time.time() - writing.stat().st_mtime > _ABANDONED_AFTER_S:
+                shutil.rmtree(writing)
