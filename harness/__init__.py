@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from harness.errors import HarnessError
     from harness.evaluation.api import record, replay
 
+__version__ = "0.3.0"
 __all__ = [
     "MATH_TOOLS",
     "Agent",

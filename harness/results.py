@@ -10,9 +10,13 @@ from typing import Annotated, Any, Self
 from pydantic import AllowInfNan, Field, StrictInt, TypeAdapter, ValidationError
 from pydantic.types import Strict
 
+from harness.migrations import upgrade_result
 from harness.names import EpisodeKey, ProblemKey, VariantKey
 from harness.outcomes import Outcome
 from harness.transcript import Call
+
+FORMAT_VERSION = 2  # of a run: its summary and each of its lines name it, since a results.jsonl may travel alone
+LATER_RELEASE = "a later release of the harness wrote this run. Upgrade to open it."
 
 # Other tools write results too. What they may write in place of our own types is said here.
 Label = Annotated[str, Field(coerce_numbers_to_str=True)]
@@ -141,6 +145,7 @@ class Result:
     own_scores: dict[str, Any] = field(default_factory=dict)
     line: str = field(default="", repr=False)
     sent_prompt: str | None = field(default=None, repr=False)  # where the agent has its own
+    recorded_at: str | None = field(default=None, repr=False)  # of its last call
 
     @property
     def variant(self) -> VariantKey:
@@ -186,23 +191,21 @@ class Result:
 
     def whole(self) -> "Result":
         """A copy that has its transcript, and may be changed and sealed again."""
-        return parse_result(self.line or self._encoded())
+        result = parse_result(self.line or self._encoded())
+        result.line, result.sent_prompt, result.recorded_at = "", self.sent_prompt, self.recorded_at
+        return result
 
     def _encoded(self) -> str:
-        return _encode(dict(zip(FIELDS, _values_of(self), strict=True)) | self.own_scores)
+        return _encode(
+            dict(zip(FIELDS, _values_of(self), strict=True), format_version=FORMAT_VERSION) | self.own_scores
+        )
 
 
-FIELDS = tuple(each.name for each in fields(Result) if each.name not in ("own_scores", "line", "sent_prompt"))
+_NOT_IN_THE_LINE = ("own_scores", "line", "sent_prompt", "recorded_at")
+FIELDS = tuple(each.name for each in fields(Result) if each.name not in _NOT_IN_THE_LINE)
 TRANSCRIPT_FIELDS = ("tool_calls", "trace", "turn_texts", "steps_without_tools")
-# Those that the first release lacked.
-LATER_FIELDS = (
-    *("required", "split"),
-    *("group", "tolerance", "choices", "declines", "unsure", "graded_by"),
-    *("conversation", "failed_turn", "cause_step", "last_turn_tokens", "scorer_errors"),
-    "served_model",
-)
 _FIELD_NAMES = frozenset(FIELDS)
-_FIRST_FIELD_NAMES = _FIELD_NAMES.difference(LATER_FIELDS)
+RESERVED_NAMES = _FIELD_NAMES | {"format_version"}  # no score of a user's may have one
 _values_of = attrgetter(*FIELDS)
 
 
@@ -214,11 +217,6 @@ def _plain(part: Call | CallTrace | StepTrace | QuestionGrade) -> dict[str, Any]
 
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=_plain).encode
-
-
-def column_of_own(name: str) -> str:
-    """A user's score may be older than the field that now has its name."""
-    return f"own_{name}" if name in LATER_FIELDS else name
 
 
 class BadResult(ValueError):
@@ -233,8 +231,11 @@ def parse_result(line: str) -> Result:
         given = None
     if not isinstance(given, dict):
         raise BadResult("this line is not a JSON object")
-    if "graded_by" not in given and given.keys() >= _FIRST_FIELD_NAMES:  # the first release wrote it
-        given = {column_of_own(name): value for name, value in given.items()}
+    upgraded = upgrade_result(given, RESERVED_NAMES)
+    if upgraded is not given:
+        given, line = upgraded, _encode(upgraded)
+    if given.get("format_version", FORMAT_VERSION) not in range(FORMAT_VERSION + 1):
+        raise BadResult(LATER_RELEASE)
     ours = {name: value for name, value in given.items() if name in _FIELD_NAMES}
     try:
         result = _reader().validate_python(ours)
@@ -244,7 +245,8 @@ def parse_result(line: str) -> Result:
         raise BadResult("`correct` is missing")
     if given["correct"] not in (True, False, None):
         raise BadResult(f"`correct` must be true, false or null, not {given['correct']!r}")
-    result.own_scores = {name: value for name, value in given.items() if name not in _FIELD_NAMES}
+    result.own_scores = {name: value for name, value in given.items() if name not in RESERVED_NAMES}
+    result.line = line
     if not result.outcome:
         result.outcome = Outcome.SKIPPED if result.correct is None else Outcome.ANSWERED
     return result

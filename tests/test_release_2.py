@@ -57,3 +57,14 @@ def test_a_released_store_restores_an_earlier_prompt_with_no_call(with_store):
 def test_a_released_store_keeps_its_history(with_store):
     versions = json.loads(with_store.raw("history", "--json").stdout)["versions"]
     assert sorted(version["text"][:5] for version in versions) == ["Solve", "Solve", "Work ", "Work "]
+
+
+@pytest.mark.parametrize("name", ["split", "served_model"])
+def test_a_released_score_whose_name_is_now_a_field_stays_the_users_and_stays_gated(released, name):
+    summary = released.summary("run")
+    summary["context"]["gate"] = {"min_means": {name: 2}}
+    released.file("run/summary.json", json.dumps(summary))
+    released.file("run/results.jsonl", released.read("run/results.jsonl").replace('"brief":', f'"{name}":'))
+    for arguments in (["run"], ["run", "--out", "copy"], ["copy"]):
+        assert f"own_{name}" in released.run("report", *arguments, code=1)
+    assert released.summary("copy")["variants"][0]["means"][f"own_{name}"] == summary["variants"][0]["means"]["brief"]

@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from harness import __version__
 from harness.cli import asking, cassettes, comparing, datasets, inspecting, logs, running
 from harness.errors import EpisodeError, ExitCode, HarnessError, InternalError
 
@@ -78,7 +79,7 @@ def _save_traceback(error: BaseException) -> str:
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 80})
-@click.version_option(package_name="math-agent-harness")
+@click.version_option(__version__)
 def main() -> None:
     """Record, replay and score tool-calling math agents.
 

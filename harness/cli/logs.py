@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from harness import __version__
 from harness.cli import options
 from harness.cli.datasets import column_option
 from harness.cli.running import finish
@@ -68,6 +69,7 @@ def score(
     context = Context(
         prompts={name: texts[0] for name, texts in scored.prompts.items()},
         warnings=report.warnings(scored),
+        harness_version=__version__,
     )
     if loaded:
         context = with_rules_of(loaded, context)

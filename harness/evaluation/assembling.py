@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from harness import __version__
 from harness.errors import HarnessError, suggest
 from harness.evaluation.baselines import beside
 from harness.evaluation.regrading import Regrader
 from harness.results import Result
+from harness.runs.git import head_commit
 from harness.runs.overrides import read_overrides
 from harness.stats.context import Context, Scope
 from harness.stats.gate import SCORES_WITH_A_MEAN
@@ -26,6 +28,7 @@ def context_of(suite: Suite, planned: Plan, selection: Selection) -> Context:
         warnings=planned.warnings,
         scope=Scope(list(selection.datasets), list(selection.tags), planned.capped, filters_variants, selection.split),
         prompts_were_sent=suite.agent_has_the_prompt,
+        harness_version=__version__,
     )
     return with_rules_of(suite, context)
 
@@ -38,12 +41,14 @@ def with_rules_of(suite: Suite, context: Context) -> Context:
         grader=suite.settings.grader,
         overrides={digest: override.correct for digest, override in read_overrides(suite.overrides).items()},
         suite=None if suite.path.resolve() == Path("harness.toml").resolve() else suite.path.as_posix(),
+        commit=head_commit(suite.folder),
     )
 
 
 def run_of(
     results: Sequence[Result], context: Context, baseline: Run | None, pairing: Pairing, regrader: Regrader
 ) -> Run:
+    context = replace(context, recorded_at=max(filter(None, (each.recorded_at for each in results)), default=None))
     if context.prompts_were_sent:
         context = replace(context, prompts=_sent_prompts(results))
     if baseline is None:

@@ -148,6 +148,8 @@ class Evaluator:
         episode, variant = state.episode, state.episode.variant
         result = blank_result(episode.dataset, episode.problem, variant.key, episode.repeat)
         result.warnings = state.warnings + _effort_warnings(variant.table.sent_effort(variant.effort), transcript)
+        if state.session:
+            result.recorded_at = max((each.recorded_at or "" for each in state.session.played), default=None)
         if self.suite.agent_has_the_prompt and transcript.first_request:
             result.sent_prompt = sys.intern(self.assessor.secrets.blank(_sent_prompt(transcript.first_request)))
         return self.assessor.grade(result, episode.problem, transcript, state.error)

@@ -8,7 +8,7 @@ from typing import Any
 
 from harness.errors import HarnessError
 from harness.references import resolve
-from harness.results import FIELDS, Result, column_of_own
+from harness.results import RESERVED_NAMES, Result
 
 
 def load_function(kind: str, reference: str, folder: Path) -> Callable[..., Any]:
@@ -36,10 +36,11 @@ class Scorer:
         except (Exception, SystemExit) as error:
             failure = f"{type(error).__name__}: {error}"[:300]
             result.scorer_errors = {**(result.scorer_errors or {}), self._reference: failure}
-            result.own_scores.setdefault(column_of_own(self._name), None)
+            result.own_scores.setdefault(self._name, None)
             return
         for name, score in scores.items():
-            column = column_of_own(name)
-            if column in FIELDS or result.own_scores.get(column) is not None:
-                raise HarnessError(f"the scorer `{self._reference}` gives `{name}`, which is already a column")
-            result.own_scores[column] = score
+            if name in RESERVED_NAMES or result.own_scores.get(name) is not None:
+                raise HarnessError(
+                    f"the scorer `{self._reference}` gives `{name}`, which is already a column. Rename it."
+                )
+            result.own_scores[name] = score

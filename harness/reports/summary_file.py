@@ -11,7 +11,7 @@ from harness.reports.advice import advice_sentence, choice_sentence, effort_sent
 from harness.reports.findings import NO_REASON, warnings_of
 from harness.reports.gate import failure_sentence
 from harness.reports.verdicts import verdict_sentence
-from harness.runs.storage import FORMAT_VERSION
+from harness.results import FORMAT_VERSION
 from harness.stats.choice import Choice
 from harness.stats.compare import Comparisons
 from harness.stats.effort import Advice, EffortAdvice

@@ -41,6 +41,13 @@ def is_tracked(file: Path) -> bool:
         return False
 
 
+def head_commit(folder: Path) -> str | None:
+    try:
+        return _git(folder, "rev-parse", "--verify", "--quiet", "HEAD").stdout.decode().strip() or None
+    except FileNotFoundError:  # there is no git
+        return None
+
+
 class _Repository:
     """`prefix` is the path of the starting folder within it."""
 

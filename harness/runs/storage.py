@@ -20,14 +20,14 @@ from pydantic import TypeAdapter, ValidationError
 
 from harness.errors import HarnessError
 from harness.files import write_whole
+from harness.migrations import upgrade_summary
 from harness.names import EpisodeKey
-from harness.results import BadResult, Result, parse_result
+from harness.results import FORMAT_VERSION, LATER_RELEASE, RESERVED_NAMES, BadResult, Result, parse_result
 from harness.stats.context import Context
 from harness.stats.gate import Gate
 from harness.stats.pairing import Pairing
 from harness.stats.run import Run
 
-FORMAT_VERSION = 1
 RESULTS, SUMMARY, BASELINE = "results.jsonl", "summary.json", "baseline.jsonl"
 _WRITING, _COMPLETE = ".writing-", ".complete-"
 _ABANDONED_AFTER_S = 3600
@@ -84,9 +84,9 @@ def _parse_summary(file: Path | str, data: bytes) -> _StoredSummary:
         raise HarnessError(f"{file}: not a JSON object: {error}") from None
     version = given.get("format_version", FORMAT_VERSION)
     if not isinstance(version, int) or version > FORMAT_VERSION:
-        raise HarnessError(f"{file}: a later release of the harness wrote this run. Upgrade to open it.")
+        raise HarnessError(f"{file}: {LATER_RELEASE}")
     try:
-        summary = TypeAdapter(_StoredSummary).validate_python(given)
+        summary = TypeAdapter(_StoredSummary).validate_python(upgrade_summary(given, RESERVED_NAMES))
         gate = TypeAdapter(Gate).validate_python(summary.context.gate)
     except ValidationError as error:
         first = error.errors()[0]
@@ -107,12 +107,12 @@ def _parse_results(file: Path | str, lines: Iterable[str]) -> list[Result]:
         if not line:
             continue
         try:
-            result = parse_result(line).seal(line)
+            result = parse_result(line)
         except BadResult as error:
             raise HarnessError(f"{file}:{number}: {error}") from None
         if (first := numbers.setdefault(result.key, number)) != number:
             raise HarnessError(f"{file}:{number}: the same episode is on line {first}. Give each its own `repeat`.")
-        results.append(result)
+        results.append(result.seal(result.line))
     return results
 
 

@@ -26,6 +26,7 @@ class Context:
     `overrides` has the grade for each overruled reply, by its digest. `regraded` counts the grades of the
     baseline that moved when it was graded again. `suite` is the suite's path, unless that is the usual one.
     `own_settings` has an agent object's own "model", "effort" and "prompt", where the suite overrides them.
+    `commit` was checked out in the suite's folder, and `recorded_at` is when the newest call was recorded.
     """
 
     prompts: dict[str, str] = field(default_factory=dict)
@@ -39,6 +40,9 @@ class Context:
     regraded: int = 0
     suite: str | None = None
     own_settings: dict[str, str | None] = field(default_factory=dict)
+    commit: str | None = None
+    harness_version: str | None = None
+    recorded_at: str | None = None
 
     def may_have_left_out(self, result: Result) -> bool:
         """Whether a filter or a shard could be why the run lacks this result's problem."""

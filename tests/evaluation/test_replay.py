@@ -272,3 +272,21 @@ def test_recordings_from_llama_cpp_replay(project):
     assert project.column("cause") == [None, "looped", "wrong_step"]
     assert project.column("cached_tokens") == [723, 3154, 3168]
     assert project.column("reasoning_tokens") == [None] * 3
+
+
+def test_a_run_says_where_and_when_it_comes_from(project):
+    project.write(sums(2)).run("record", "--out", "live")
+    live = project.summary("live")["context"]
+    assert (live["commit"], live["harness_version"]) == (None, harness.__version__)
+    assert any(live["recorded_at"] in file.read_text() for file in project.cassettes())
+    git = ["git", "-c", "user.name=a", "-c", "user.email=a@example.com"]
+    subprocess.run([*git, "init", "-q"], check=True)
+    subprocess.run([*git, "commit", "-qm", "Start", "--allow-empty"], check=True)
+    project.run("replay")
+    head = subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
+    assert project.summary()["context"] == live | {"commit": head}
+
+
+def test_a_line_of_a_later_format_is_refused(project):
+    project.imported("run", {("p", "m", None): [{"correct": True, "format_version": 99}]})
+    assert "results.jsonl:1: a later release" in project.run("report", "run", code=2)
