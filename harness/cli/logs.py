@@ -10,7 +10,7 @@ from harness import __version__
 from harness.cli import options
 from harness.cli.datasets import column_option
 from harness.cli.running import finish
-from harness.errors import ExitCode, HarnessError
+from harness.errors import HarnessError
 
 
 @click.command()
@@ -70,6 +70,8 @@ def score(
         prompts={name: texts[0] for name, texts in scored.prompts.items()},
         warnings=report.warnings(scored),
         harness_version=__version__,
+        unmatched_questions=len(scored.contents.unmatched),
+        damaged_logs=len(scored.contents.damaged),
     )
     if loaded:
         context = with_rules_of(loaded, context)
@@ -79,9 +81,4 @@ def score(
         run = stored_beside(run, earlier, pairing, suite)
     was_saved = save(run, out, {report.UNMATCHED: report.unmatched_file(scored.contents)})
     print_wrapped(report.account(scored))
-    try:
-        finish(run, out, was_saved, record_command=shlex.join(["harness", "show", "--run", str(out)]))
-    except click.exceptions.Exit:
-        if scored.contents.damaged:  # what those files held is unknown, so the run is not whole
-            raise click.exceptions.Exit(ExitCode.INCOMPLETE) from None
-        raise
+    finish(run, out, was_saved, record_command=shlex.join(["harness", "show", "--run", str(out)]))

@@ -2,6 +2,7 @@
 
 from harness.reports.wording import Detail, Finding, count, listed
 from harness.stats.compare import Comparison
+from harness.stats.context import Context
 from harness.stats.gate import Breach, Failure, Judgement
 
 
@@ -48,6 +49,12 @@ def _against_baseline(breach: Breach, pair: Comparison, limit: str) -> str:
         return f"{len(pair.certainly_broke):,} certainly broke, which is above {limit}: {listed(pair.certainly_broke)}"
     broke = f"{len(pair.broke):,} broke: {listed(pair.broke)}"
     return f"the gate is strict, and {broke}" if breach is Breach.STRICT else f"it regressed; {broke}"
+
+
+def missed_logs(context: Context) -> str:
+    if context.damaged_logs:
+        return f"{count(context.damaged_logs, 'log')} could not be read"
+    return f"the gate cannot judge {count(context.unmatched_questions, 'logged question')} that matched no problem"
 
 
 def too_few_pair(pair: Comparison) -> str:

@@ -1,6 +1,6 @@
 """The one thing to know of a run."""
 
-from harness.reports.gate import too_few_pair
+from harness.reports.gate import missed_logs, too_few_pair
 from harness.reports.verdicts import fall_ruled_out, is_open, pair_name, stopped_behind
 from harness.reports.wording import Finding, Tone, count, listed, points
 from harness.stats.compare import Comparison, Comparisons, Verdict
@@ -40,6 +40,8 @@ def _faults(summary: Summary, pairs: list[Comparison]) -> list[str]:
     if summary.unscored:
         lacking = f"{summary.unscored_episodes:,} of {count(summary.episodes, 'episode')} could not be scored."
         faults.append(lacking if faults else f"Incomplete: {lacking}")
+    elif summary.misses_logs:
+        faults.append(f"Incomplete: {missed_logs(summary.context)}.")
     elif summary.comparison and summary.comparison.baseline_unscored:
         holes = count(summary.comparison.baseline_unscored, "unscored episode")
         faults.append(f"Incomplete: the baseline has {holes}. Accept a whole one.")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from html import escape
 
 from harness.names import VariantKey
-from harness.reports.gate import failure_sentence
+from harness.reports.gate import failure_sentence, missed_logs
 from harness.reports.wording import printable
 from harness.results import Result
 from harness.stats.groups import episodes_of
@@ -43,6 +43,9 @@ def _gate_failures(summary: Summary) -> dict[VariantKey, list[str]]:
     gates = {each.variant: list(map(failure_sentence, each.failures)) for each in summary.gate}
     for variant in summary.comparison.empty if summary.comparison else []:
         gates[variant].append("nothing to pair with the baseline")
+    if summary.misses_logs:
+        for each in summary.variants:
+            gates.setdefault(each.variant, []).append(missed_logs(summary.context))
     return gates
 
 

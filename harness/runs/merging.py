@@ -30,6 +30,8 @@ def merge(paths: Sequence[Path]) -> Run:
         scope=_merged_scope([run.context.scope for run in runs]),
         overrides={digest: correct for run in runs for digest, correct in run.context.overrides.items()},
         regraded=sum(run.context.regraded for run in runs),
+        unmatched_questions=sum(run.context.unmatched_questions for run in runs),
+        damaged_logs=sum(run.context.damaged_logs for run in runs),
         commit=runs[0].context.commit if len({run.context.commit for run in runs}) == 1 else None,
         recorded_at=max(filter(None, (run.context.recorded_at for run in runs)), default=None),
     )

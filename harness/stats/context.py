@@ -27,6 +27,7 @@ class Context:
     baseline that moved when it was graded again. `suite` is the suite's path, unless that is the usual one.
     `own_settings` has an agent object's own "model", "effort" and "prompt", where the suite overrides them.
     `commit` was checked out in the suite's folder, and `recorded_at` is when the newest call was recorded.
+    Of logs that were scored, `unmatched_questions` match no problem, and `damaged_logs` could not be read.
     """
 
     prompts: dict[str, str] = field(default_factory=dict)
@@ -43,6 +44,8 @@ class Context:
     commit: str | None = None
     harness_version: str | None = None
     recorded_at: str | None = None
+    unmatched_questions: int = 0
+    damaged_logs: int = 0
 
     def may_have_left_out(self, result: Result) -> bool:
         """Whether a filter or a shard could be why the run lacks this result's problem."""

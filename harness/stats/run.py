@@ -65,8 +65,14 @@ class Summary:
         return any(judgement.failures for judgement in self.gate)
 
     @property
+    def misses_logs(self) -> bool:
+        """Logs may ask other things than the dataset does, but a gate cannot pass what it has not seen."""
+        is_judged = bool(self.gate or self.comparison)
+        return bool(self.context.damaged_logs or (is_judged and self.context.unmatched_questions))
+
+    @property
     def exit_code(self) -> ExitCode:
-        if self.unscored or (self.comparison and self.comparison.baseline_unscored):
+        if self.unscored or self.misses_logs or (self.comparison and self.comparison.baseline_unscored):
             return ExitCode.INCOMPLETE
         if self.comparison and self.comparison.empty:
             return ExitCode.BAD_INPUT

@@ -303,3 +303,16 @@ def test_a_baseline_is_kept_where_a_log_is_damaged(project):
     project.file("logs/b.json", '{"interactions": [')
     assert "the baseline in base is kept" in score(project, "--out", "base", code=2)
     assert project.column("problem", "base") == ["nine", "six"]
+
+
+def test_a_gate_does_not_pass_logs_that_match_no_problem(project):
+    write_log(project, solves(SIX, 6, 7))
+    score(project, "--out", "base")
+    write_log(project, [Talk(f"What is {n} times 0?").replies("1") for n in range(49)], "logs/b.json")
+    score(project, "--out", "ungated")
+    project.write(PROBLEMS, tables="[gate]\nmin_accuracy = 0.9")
+    for options in (["--suite", "harness.toml"], ["--baseline", "base"], ["--baseline", "base", "--scored-only"]):
+        output = score(project, *options, code=3)
+        assert "cannot judge 49 logged questions" in output and "gate passed" not in output
+        assert "<failure" in project.read("reports/latest/junit.xml")
+    project.run("compare", "base", "ungated", code=3)
