@@ -1,4 +1,4 @@
-"""The ways in which an episode ends, and who may grade it."""
+"""The ways in which an episode ends, why it was wrong, and who may grade it."""
 
 from enum import StrEnum
 
@@ -23,6 +23,20 @@ class Outcome(StrEnum):
 
     # Not played, since the decision was made without it. That is no fault.
     SPARED = "spared"
+
+
+class Cause(StrEnum):
+    NO_TOOLS = "no_tools"
+    LOOPED = "looped"
+    RAN_PAST = "ran_past"
+    MISCOPIED = "miscopied"
+    BAD_CALL = "bad_call"
+    TOOL_WRONG = "tool_wrong"
+    WRONG_OPERAND = "wrong_operand"
+    WRONG_STEP = "wrong_step"
+    STOPPED_EARLY = "stopped_early"
+    NOT_DECLINED = "not_declined"
+    OTHER = "other"
 
 
 class GradedBy(StrEnum):

@@ -7,9 +7,8 @@ import pytest
 import harness
 from harness.cli import main
 from harness.errors import ExitCode
-from harness.outcomes import Outcome
+from harness.outcomes import Cause, Outcome
 from harness.results import FIELDS
-from harness.scorers.trajectory.findings import Cause
 from harness.suite.agent import AgentTable
 from harness.suite.models import ModelTable
 from harness.suite.settings import GateTable, Settings

@@ -58,12 +58,12 @@ def problems(file: Path, columns: dict[str, str]) -> None:
     """Check a dataset, and print its problems as JSON Lines."""
     from harness.datasets.load import load_dataset
     from harness.reports.wording import count, for_terminal, listed
-    from harness.scorers.trajectory.answers import route_of
+    from harness.scorers.trajectory.reference import solution_stops_short
 
     dataset = load_dataset(file, columns)
     _print_lines(problem.to_dict() for problem in dataset.problems)
     warnings = list(dataset.notes)
-    astray = [p.id for p in dataset.problems if any(part.solution and not route_of(part) for part in p.parts)]
+    astray = [p.id for p in dataset.problems if any(map(solution_stops_short, p.parts))]
     if astray:
         some = count(len(astray), "problem")
         warnings.append(f"in {some} the solution does not reach the answer, and will not be used: {listed(astray)}")

@@ -10,7 +10,6 @@ from harness.evaluation.judging import Judge, Said, UsersGrader
 from harness.evaluation.scorers import Scorer, load_function
 from harness.names import VariantKey
 from harness.outcomes import Outcome
-from harness.reports.causes import cause_sentence
 from harness.reports.reasons import REASONS
 from harness.results import Result
 from harness.runs.overrides import read_overrides
@@ -77,8 +76,7 @@ class Assessor:
 
     def add_scores(self, result: Result, problem: Problem, transcript: Transcript, verdict: Verdict) -> None:
         """All that follows from the grade: the built-in scores, the cause, and the user's own scores."""
-        if finding := score(result, problem, transcript, verdict):
-            result.cause_detail = cause_sentence(finding)
+        score(result, problem, transcript, verdict)
         for scorer in self._scorers:
             scorer.add_scores(result, problem.solution)
 

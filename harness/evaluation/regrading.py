@@ -7,10 +7,9 @@ from harness.datasets.problem import Problem
 from harness.evaluation.assessor import Assessor, describe_problem
 from harness.evaluation.judging import Judge, Said
 from harness.names import EpisodeKey, ProblemKey
-from harness.outcomes import Outcome
+from harness.outcomes import Cause, Outcome
 from harness.results import Result
 from harness.scorers.answer.verdict import Verdict
-from harness.scorers.trajectory.findings import Cause
 from harness.suite.plan import Plan
 from harness.transcript import Reply, Transcript, Turn
 

@@ -6,7 +6,7 @@ import pytest
 
 from harness.datasets.load import load_problems
 from harness.datasets.solution import parse_solution
-from harness.scorers.trajectory.notation import describe_operation
+from harness.scorers.trajectory.steps import describe_operation
 
 
 @pytest.mark.parametrize(

@@ -13,10 +13,10 @@ from itertools import product
 from typing import NamedTuple
 
 from harness.datasets.solution import Node, Real
-from harness.scorers.trajectory.numbers import LARGEST_FLOAT, size_of
-from harness.scorers.trajectory.reading.outputs import compute
-from harness.scorers.trajectory.route import Route
+from harness.scorers.trajectory.reference import Reference
 from harness.scorers.trajectory.steps import Operand, Step
+from harness.scorers.trajectory.tool_results import compute
+from harness.scorers.trajectory.values import LARGEST_FLOAT, size_of
 
 _OPPOSITES = {"+": "-", "-": "+", "*": "/", "/": "*"}
 _MOST_TERMS = 64  # past these limits a value is kept whole, as if it were a given number
@@ -54,20 +54,20 @@ Formula = list[Term]
 class Algebra:
     """The formulas of a solution's steps, and of the pieces that an episode has worked out so far."""
 
-    def __init__(self, route: Route, percentages: set[Real]) -> None:
+    def __init__(self, reference: Reference, percentages: set[Real]) -> None:
         self._percentages = {size_of(percentage / 100): percentage for percentage in percentages}
         self._of_step: dict[Node, Formula] = {}
         self._products: dict[Node, Formula] = {}
         self._of_size: dict[Real, list[Formula]] = {}
-        for size in [*sorted(route.constants), *self._percentages, *percentages, 1, 100]:
+        for size in [*sorted(reference.constants), *self._percentages, *percentages, 1, 100]:
             self._learn_number(size)
-        for step in route.solution.steps:
+        for step in reference.solution.steps:
             left, right = step.operands[0], step.operands[-1]
             right_formula = self._as_product(right) if step.operator == "/" else self._of_node(right)
             formula = _combine(step.operator, self._of_node(left), right_formula, right.value)
             self._of_step[step] = formula or _whole(step.value)
             self._learn(step.value, self._of_step[step])
-        for step in route.solution.steps:
+        for step in reference.solution.steps:
             self._learn(step.value, self._as_product(step))
 
     def knows(self, operand: Operand) -> bool:

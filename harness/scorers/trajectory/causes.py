@@ -1,175 +1,214 @@
-"""Why a wrong attempt went wrong. The rules are tried in order, and the first that applies wins."""
+"""Why a wrong episode went wrong. The rules are tried in order, and the first that applies wins."""
 
 from harness.datasets.solution import Node, Real, to_real
-from harness.scorers.answer.verdict import Reason, Verdict
-from harness.scorers.trajectory import findings
-from harness.scorers.trajectory.answers import is_within, wanted_values
-from harness.scorers.trajectory.attempt import Attempt
-from harness.scorers.trajectory.due import skipped
-from harness.scorers.trajectory.faults import first_fault, next_due, where_it_left
-from harness.scorers.trajectory.findings import Finding
-from harness.scorers.trajectory.numbers import is_rounding, is_stated, same_number, size_of
-from harness.scorers.trajectory.route import Route
-from harness.scorers.trajectory.steps import Step
+from harness.outcomes import Cause, Outcome
+from harness.scorers.answer.verdict import Reason
+from harness.scorers.trajectory.dataflow import Trajectory
+from harness.scorers.trajectory.faults import Finding, first_fault, nearest, next_step, the_solution, where_it_left
+from harness.scorers.trajectory.reference import Reference, is_within, unsigned, wanted_values
+from harness.scorers.trajectory.statuses import steps_left
+from harness.scorers.trajectory.steps import Step, describe_call, describe_operation, show
+from harness.scorers.trajectory.values import is_rounding, is_stated, same_number, size_of
 
-_REPLIED = ("answered", "no_answer")
+_REPLIED = (Outcome.ANSWERED, Outcome.NO_ANSWER)
 _MATCHING = (Reason.MATCHES, Reason.SYMBOLS_EQUAL, Reason.NO_REAL_SOLUTION, Reason.NONE_COUNTED, Reason.DECLINED)
+_RESTING_ON_THE_SOLUTION = (Cause.WRONG_OPERAND, Cause.WRONG_STEP, Cause.STOPPED_EARLY, Cause.LOOPED)
+_ENDINGS: dict[str, str] = {
+    Outcome.NO_ANSWER: "the reply gives no answer",
+    Outcome.REFUSED: "the model refused",
+    Outcome.TRUNCATED: "the reply was cut off",
+    Outcome.TURN_LIMIT: "the turn limit came first",
+}
+_CALLS_LISTED = 4
 
 
-def find_cause(attempt: Attempt, verdict: Verdict, allows_tools: bool) -> Finding:
-    finding = _first_that_applies(attempt, verdict.reason, allows_tools)
-    finding.solution_stops_short = attempt.route is not None and not attempt.route.reaches_answer
+def find_cause(trajectory: Trajectory, reason: Reason, allows_tools: bool) -> Finding:
+    if reason is Reason.TOOL_CALL_LEFT:
+        detail = "it wrote a tool call as text, or in a form that the server could not read, so the call was never made"
+        return Finding(Cause.BAD_CALL, detail)
+    if trajectory.outcome in _REPLIED:
+        said = f"it answered {trajectory.extracted}" if trajectory.extracted is not None else "it gave no answer"
+        if trajectory.problem.declines and reason not in _MATCHING:
+            return Finding(Cause.NOT_DECLINED, f"{said}, and did not say that the question has no answer")
+        if not trajectory.calls and allows_tools:
+            detail = f"{said} without calling a tool" + the_solution("starts with", next_step(trajectory))
+            return Finding(Cause.NO_TOOLS, detail)
+        if not trajectory.calls:
+            return Finding(Cause.OTHER, f"{said}; the problem allows no tools, so there are no steps to check")
+    return cause_in_calls(trajectory, is_overruled=reason in _MATCHING)
+
+
+def cause_in_calls(trajectory: Trajectory, is_overruled: bool) -> Finding:
+    """The rules that read the calls, and so say more where there is a solution."""
+    finding = _first_that_applies(trajectory, is_overruled)
+    if trajectory.reference and not trajectory.has_whole_solution and finding.cause in _RESTING_ON_THE_SOLUTION:
+        doubt = "uncertain: the reference solution does not reach the answer"
+        return finding._replace(detail=f"{finding.detail} ({doubt})")
     return finding
 
 
-def _first_that_applies(attempt: Attempt, reason: Reason, allows_tools: bool) -> Finding:
-    if reason is Reason.TOOL_CALL_LEFT:
-        return findings.CallLeftInReply()
-    if attempt.problem.declines and attempt.outcome in _REPLIED and reason not in _MATCHING:
-        return findings.NotDeclined(attempt.extracted)
-    if not attempt.calls and attempt.outcome in _REPLIED:
-        if not allows_tools:
-            return findings.ToolsForbidden(attempt.extracted)
-        return findings.NoTools(attempt.extracted, next_due(attempt))
-
-    wanted = wanted_values(attempt.problem)
-    fault = first_fault(attempt, wanted)
-    if reason in _MATCHING:
-        return fault or findings.Overruled(attempt.extracted)
-    holders = _holders(attempt, wanted)
-    if isinstance(fault, findings.ToolWrong) and not holders:
+def _first_that_applies(trajectory: Trajectory, is_overruled: bool) -> Finding:
+    wanted = wanted_values(trajectory.problem)
+    fault = first_fault(trajectory, wanted)
+    if is_overruled:
+        detail = "the reply has the expected answer, but an override or the suite's grader marks it wrong"
+        return fault or Finding(Cause.OTHER, detail)
+    answering = _steps_that_returned(wanted, trajectory)
+    if fault and fault.cause is Cause.TOOL_WRONG and not answering:
         return fault
-    if holders and _spoilt_before(holders[-1], fault, attempt):
-        holders = []
+    if answering and _spoilt_before(answering[-1], fault, trajectory):
+        answering = []
     return (
-        _looped(attempt, fault)
-        or _after_the_answer(attempt, holders)
+        _looped(trajectory, fault)
+        or _after_the_answer(trajectory, answering)
         or fault
-        or _stopped_early(attempt, wanted)
-        or _undecided(attempt)
+        or _stopped_early(trajectory, wanted)
+        or Finding(Cause.OTHER, _why_no_cause_is_shown(trajectory))
     )
 
 
-def _looped(attempt: Attempt, fault: Finding | None) -> Finding | None:
-    if attempt.outcome != "turn_limit" or not attempt.calls:
+def _looped(trajectory: Trajectory, fault: Finding | None) -> Finding | None:
+    if trajectory.outcome != Outcome.TURN_LIMIT or not trajectory.calls:
         return None
-    last = attempt.calls[-1]
-    if last.repeats is None:
-        return None
-    repeats = [call for call in attempt.calls if call.repeats is last.repeats]
+    last = trajectory.calls[-1]
+    repeats = [call for call in trajectory.calls if call.repeats and call.repeats is last.repeats]
     # One repeat as the limit strikes is chance, unless there was room for no more.
-    if len(repeats) < min(2, last.call.turn - attempt.calls[0].call.turn):
+    if not repeats or len(repeats) < min(2, last.call.turn - trajectory.calls[0].call.turn):
         return None
-    same_calls = [last.repeats, *repeats]
+    numbers = [str(call.number) for call in repeats]
+    if len(numbers) > _CALLS_LISTED:
+        numbers = [*numbers[:2], "...", numbers[-1]]
+    loop = f"it repeated {describe_call(last.call)} in calls {', '.join(numbers)}, and reached the turn limit"
     if fault and fault.call and fault.call.number < repeats[0].number:
-        return findings.Looped(same_calls, fault, None, call=fault.call, step=fault.step)
-    return findings.Looped(same_calls, None, next_due(attempt), call=repeats[0])
+        return Finding(Cause.LOOPED, f"{fault.detail}; later {loop}", fault.call, fault.step)
+    return Finding(Cause.LOOPED, loop + the_solution("goes on with", next_step(trajectory)), repeats[0])
 
 
-def _holders(attempt: Attempt, wanted: list[Real]) -> list[Step]:
+def _steps_that_returned(wanted: list[Real], trajectory: Trajectory) -> list[Step]:
     """The steps that first returned each value of the right answer. Empty unless all of it was returned."""
-    holders = set()
+    found = set()
     for value in wanted:
-        holder = next((step for step in attempt.steps if _returns(step, value, attempt)), None)
-        if holder is None:
+        step = next((step for step in trajectory.steps if _returns(step, value, trajectory)), None)
+        if step is None:
             return []
-        holders.add(holder)
-    return sorted(holders, key=attempt.steps.index)
+        found.add(step)
+    return sorted(found, key=trajectory.steps.index)
 
 
-def _returns(step: Step, value: Real, attempt: Attempt) -> bool:
+def _returns(step: Step, value: Real, trajectory: Trajectory) -> bool:
     if not step.is_shown:
         return False
-    if is_within(attempt.problem.tolerance, step.value, value):
+    if is_within(trajectory.problem.tolerance, step.value, value):
         return True
     if not same_number(step.meant, value) and not same_number(step.value, value):
         return False
     # A step on the way, or a wrong one, can equal the answer by chance.
-    route = attempt.route
-    if route and step.reaches:
-        return step.reaches in route.finals or route.finals.isdisjoint(route.steps[step.size])
-    if route and size_of(value) in route.steps:
+    reference = trajectory.reference
+    if reference and step.reaches:
+        return step.reaches in reference.finals or reference.finals.isdisjoint(reference.steps[step.size])
+    if reference and size_of(value) in reference.steps:
         return False
     return step.value == value or not step.has_strayed
 
 
-def _spoilt_before(holder: Step, fault: Finding | None, attempt: Attempt) -> bool:
+def _spoilt_before(answering: Step, fault: Finding | None, trajectory: Trajectory) -> bool:
     """Whether the reply's value builds on a fault that came before the right answer went by."""
-    if fault is None or fault.call is None or fault.call.number >= holder.call_number:
+    if fault is None or fault.call is None or fault.call.number >= answering.call_number:
         return False
-    return any(step.status == "follows_fault" and is_stated(step.value, attempt.stated) for step in attempt.steps)
+    return any(step.status == "follows_fault" and is_stated(step.value, trajectory.stated) for step in trajectory.steps)
 
 
-def _after_the_answer(attempt: Attempt, holders: list[Step]) -> Finding | None:
-    if not holders:
+def _after_the_answer(trajectory: Trajectory, answering: list[Step]) -> Finding | None:
+    if not answering:
         return None
-    last = holders[-1]
-    for call in attempt.calls:
+    last, part = answering[-1], "the last part of " if len(answering) > 1 else ""
+    had_it = f"call {last.call_number} returned {part}the right answer, {show(last.value)}"
+    for call in trajectory.calls:
         if call.call.turn > last.turn:
-            return findings.RanPast(holders, call=call)
-    if attempt.outcome != "answered":
-        return findings.Unfinished(attempt.outcome, holders)
-    was_rounded = any(step.size != size_of(step.value) for step in holders)
-    if was_rounded and all(is_stated(step.value, attempt.stated) for step in holders):
-        return findings.RoundedAway(attempt.extracted, [to_real(step.meant) for step in holders])
-    return findings.Miscopied(holders, attempt.extracted)
+            return Finding(
+                Cause.RAN_PAST, f"{had_it}; call {call.number} went on with {describe_call(call.call)}", call
+            )
+    if trajectory.outcome != Outcome.ANSWERED:
+        return Finding(Cause.OTHER, f"{had_it}, but {_ENDINGS[trajectory.outcome]}")
+    was_rounded = any(step.size != size_of(step.value) for step in answering)
+    if was_rounded and all(is_stated(step.value, trajectory.stated) for step in answering):
+        exact = _listed([to_real(step.meant) for step in answering])
+        return Finding(
+            Cause.OTHER,
+            f"the steps were right, but rounding along the way gave {trajectory.extracted} in place of {exact}",
+        )
+    return Finding(Cause.MISCOPIED, f"{had_it}; the reply states {trajectory.extracted}")
 
 
-def _stopped_early(attempt: Attempt, wanted: list[Real]) -> Finding | None:
-    route = attempt.route
-    is_on_track = all(call.status for call in attempt.calls)
-    if attempt.outcome == "no_answer" and route and is_on_track:
-        return findings.StoppedEarly(None, next_due(attempt))
-    if attempt.outcome != "answered" or not attempt.stated:
+def _stopped_early(trajectory: Trajectory, wanted: list[Real]) -> Finding | None:
+    reference, stated = trajectory.reference, trajectory.stated
+    undone = next_step(trajectory)
+    if trajectory.outcome == Outcome.NO_ANSWER and reference and all(call.status for call in trajectory.calls):
+        detail = "the calls were sound, but it stopped and gave no answer"
+        return Finding(Cause.STOPPED_EARLY, detail + the_solution("goes on with", undone))
+
+    missing = [value for value in wanted if not any(_states(number, value) for number in stated)]
+    wrong = [number for number in stated if not any(_states(number, value) for value in wanted)]
+    if trajectory.outcome != Outcome.ANSWERED or not stated or not missing:
         return None
-
-    missing = [value for value in wanted if not any(_states(number, value) for number in attempt.stated)]
-    wrong = [number for number in attempt.stated if not any(_states(number, value) for value in wanted)]
-    if not missing:
-        return None
+    gives = f"the reply gives {trajectory.extracted}"
     if not wrong:
-        return findings.PartOfAnswer(attempt.extracted, missing)
-    if route is None:
+        return Finding(Cause.STOPPED_EARLY, f"{gives}, which is only part of the answer; it lacks {_listed(missing)}")
+    if reference is None:
         return None
 
-    on_the_way = [node.value for node in route.solution.steps if not is_stated(node.value, wanted)]
-    pieces = [step for step in attempt.steps if step.operator and step.status == "other_route"]
+    on_the_way = [node.value for node in reference.solution.steps if not is_stated(node.value, wanted)]
+    pieces = [step for step in trajectory.steps if step.operator and step.status == "other_route"]
     sound = on_the_way + [piece.value for piece in pieces]
     if not all(any(is_stated(value, [number]) for value in sound) for number in wrong):
         return None
     if piece := next((piece for piece in pieces if is_stated(piece.value, wrong)), None):
-        start = where_it_left(piece, attempt)
-        due = skipped(route, attempt.steps, start)
-        return findings.StoppedEarly(attempt.extracted, due, call=attempt.call_of(start), step=start)
-    due = next_due(attempt)
-    if due and (step := _went_past(due, attempt, route)):
-        return findings.StoppedEarly(attempt.extracted, due, call=attempt.call_of(step), step=step)
-    return findings.StoppedEarly(attempt.extracted, due)
+        start = where_it_left(piece, trajectory)
+        return _left_a_step_out(start, _skipped_by(start, trajectory, reference), trajectory)
+    if undone:
+        later = reference.solution.steps[reference.solution.steps.index(undone) :]
+        for step in trajectory.steps:
+            if step.operator and step.reaches in later and is_stated(step.value, stated):
+                return _left_a_step_out(step, undone, trajectory)
+    detail = f"{gives}, a value on the way to the answer"
+    return Finding(Cause.STOPPED_EARLY, detail + the_solution("goes on with", undone))
 
 
-def _went_past(due: Node, attempt: Attempt, route: Route) -> Step | None:
-    """The step that gave the reply's value, if the solution has the undone step `due` before it."""
-    later = route.solution.steps[route.solution.steps.index(due) :]
-    giving = (step for step in attempt.steps if step.operator and is_stated(step.value, attempt.stated))
-    return next((step for step in giving if step.reaches in later), None)
+def _left_a_step_out(step: Step, skipped: Node | None, trajectory: Trajectory) -> Finding:
+    call = trajectory.call_of(step)
+    done = f"{call.place_of(step)}: {describe_operation(step)} leads to the reply's {trajectory.extracted}"
+    return Finding(Cause.STOPPED_EARLY, f"{done}, which leaves a step out" + the_solution("has", skipped), call, step)
+
+
+def _skipped_by(piece: Step, trajectory: Trajectory, reference: Reference) -> Node | None:
+    """What a piece leaves out: the first step left that takes a number which the episode never used."""
+    left = steps_left(reference, trajectory.steps)
+    used = {operand.size for step in trajectory.steps for operand in step.operands} | {piece.size}
+    for node in left:
+        if any(unsigned(operand) not in left and size_of(operand.value) not in used for operand in node.operands):
+            return node
+    return nearest(piece, left)
 
 
 def _states(number: Real, value: Real) -> bool:
     return same_number(number, value) or (is_rounding(number, value) and (number < 0) == (value < 0))
 
 
-def _undecided(attempt: Attempt) -> Finding:
-    """No fault can be shown, so the finding says what is known and why it is no more."""
-    if attempt.outcome != "answered":
-        return findings.Unfinished(attempt.outcome, [])
-    if not attempt.has_whole_solution:
-        return findings.NoReference(_first_unexplained(attempt))
-    for call in attempt.calls:
+def _why_no_cause_is_shown(trajectory: Trajectory) -> str:
+    if trajectory.outcome != Outcome.ANSWERED:
+        return _ENDINGS[trajectory.outcome]
+    if not trajectory.has_whole_solution:
+        detail = "the calls cannot be checked, since the problem has no reference solution that reaches its answer"
+        for operand in (operand for step in trajectory.steps if step.operator for operand in step.operands):
+            if operand.source in (None, "nowhere"):
+                return f"{detail}; they use {show(operand.value)}, which is neither in the question nor a result"
+        return detail
+    for call in trajectory.calls:
         if not call.is_read or (call.steps and call.status is None):
-            return findings.CallsUnread(call)
-    return findings.ReplyUnsupported(attempt.extracted, next_due(attempt))
+            return f"{call.label}, cannot be checked: it is not all plain arithmetic"
+    detail = f"the calls were sound, but none led to the reply's {trajectory.extracted}"
+    return detail + the_solution("goes on with", next_step(trajectory))
 
 
-def _first_unexplained(attempt: Attempt) -> Real | None:
-    operands = (operand for step in attempt.steps if step.operator for operand in step.operands)
-    return next((operand.value for operand in operands if operand.source in (None, "nowhere")), None)
+def _listed(numbers: list[Real]) -> str:
+    return " and ".join(map(show, numbers))

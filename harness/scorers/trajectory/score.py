@@ -1,27 +1,36 @@
-"""All the scores of one episode."""
+"""All the scores of one episode's calls."""
 
 from collections import Counter
+from dataclasses import dataclass
 from functools import reduce
 
 from harness.datasets.problem import Problem
-from harness.results import Result
+from harness.datasets.solution import Node
+from harness.results import CallTrace, Result, StepTrace
 from harness.scorers.answer.verdict import Verdict
-from harness.scorers.trajectory import sequences
-from harness.scorers.trajectory.answers import any_route_of, stated_values, wanted_values
-from harness.scorers.trajectory.attempt import Attempt
 from harness.scorers.trajectory.causes import find_cause
-from harness.scorers.trajectory.findings import Finding
-from harness.scorers.trajectory.flow import Flow
-from harness.scorers.trajectory.notation import describe_step
-from harness.scorers.trajectory.reading.calls import may_do_arithmetic
-from harness.scorers.trajectory.sequences import Match
+from harness.scorers.trajectory.dataflow import Flow, Trajectory
+from harness.scorers.trajectory.faults import Finding
+from harness.scorers.trajectory.reference import reference_of, stated_values, wanted_values
+from harness.scorers.trajectory.sequences import Match, against_expected, against_solution, sequence_of
 from harness.scorers.trajectory.statuses import judge_steps
-from harness.scorers.trajectory.steps import TracedCall
-from harness.scorers.trajectory.traces import trace_of
-from harness.scorers.trajectory.usage import Usage, is_answer_from_tool, usage_of
+from harness.scorers.trajectory.steps import SOUND, Operand, Step, TracedCall, describe_step, show
+from harness.scorers.trajectory.tool_calls import may_do_arithmetic
+from harness.scorers.trajectory.values import is_stated
 from harness.transcript import Transcript
 
 _TOTALS = ("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens", "cost_usd", "latency_s")
+
+
+@dataclass(slots=True)
+class Usage:
+    """`without_tools` are the rest of the solution's `steps`; in a wrong trajectory, those whose values it used."""
+
+    steps: list[Node]
+    by_tool: set[Node]
+    without_tools: list[Node]
+    min_turns: int
+    unused_calls: int
 
 
 def measure(result: Result, transcript: Transcript) -> None:
@@ -39,56 +48,60 @@ def measure(result: Result, transcript: Transcript) -> None:
         setattr(result, name, None if None in values else round(sum(values), 10))
 
 
-def score(result: Result, problem: Problem, transcript: Transcript, verdict: Verdict) -> Finding | None:
+def score(result: Result, problem: Problem, transcript: Transcript, verdict: Verdict) -> None:
     """Fill in the data flow, the sequence scores and the cause of a result that has its grade.
 
-    Returns why it went wrong, if it did. In a conversation, `verdict` is on the question that decided the grade.
+    In a conversation, `verdict` is on the question that decided the grade.
     """
     flow = Flow()
     if problem.turns:
-        attempts = _attempts_of_conversation(result, problem.turns, transcript, verdict, flow)
+        trajectories = _trajectories_of_conversation(result, problem.turns, transcript, verdict, flow)
     else:
-        attempts = [_only_attempt(result, problem, transcript, verdict, flow)]
-    for attempt in attempts:
-        judge_steps(attempt)
+        trajectories = [_only_trajectory(result, problem, transcript, verdict, flow)]
+    for trajectory in trajectories:
+        judge_steps(trajectory)
 
-    usages = [usage_of(attempt) for attempt in attempts]
+    usages = [usage_of(trajectory) for trajectory in trajectories]
     _count_calls(result, flow.calls)
-    _fill_usage(result, attempts, usages)
-    if match := _match_of(problem, attempts, usages, transcript.tools_offered):
+    _fill_usage(result, trajectories, usages)
+    if match := _match_of(problem, trajectories, usages, transcript.tools_offered):
         _fill_match(result, match)
-    result.sequence = sequences.sequence_of(transcript.calls)
+    result.sequence = sequence_of(transcript.calls)
     result.trace = [trace_of(call) for call in flow.calls]
-    result.answer_from_tool = is_answer_from_tool(attempts)
-    if result.correct is not False:
-        return None
-
-    failed = attempts[(result.failed_turn or 1) - 1]
-    allows_tools = [] not in (problem.expected_tools, failed.problem.expected_tools)
-    finding = find_cause(failed, verdict, allows_tools)
-    result.cause, result.cause_call, result.cause_step = finding.cause.value, finding.call_number, finding.step_number
-    return finding
+    result.answer_from_tool = is_answer_from_tool(trajectories)
+    if result.correct is False:
+        failed = trajectories[(result.failed_turn or 1) - 1]
+        allows_tools = [] not in (problem.expected_tools, failed.problem.expected_tools)
+        fill_cause(result, find_cause(failed, verdict.reason, allows_tools))
 
 
-def _only_attempt(result: Result, problem: Problem, transcript: Transcript, verdict: Verdict, flow: Flow) -> Attempt:
-    route = any_route_of(problem)
-    calls = flow.trace(problem.question, transcript.calls, route)
+def fill_cause(result: Result, finding: Finding) -> None:
+    result.cause, result.cause_detail, call = finding.cause.value, finding.detail, finding.call
+    result.cause_call, result.cause_step = (call.number, call.number_of(finding.step)) if call else (None, None)
+
+
+def _only_trajectory(
+    result: Result, problem: Problem, transcript: Transcript, verdict: Verdict, flow: Flow
+) -> Trajectory:
+    reference = reference_of(problem)
+    calls = flow.trace(problem.question, transcript.calls, reference)
     stated = stated_values(problem, verdict)
-    return Attempt(problem, str(result.outcome), not result.correct, verdict.extracted, stated, route, calls)
+    is_wrong = not result.correct
+    return Trajectory(problem, str(result.outcome), is_wrong, verdict.extracted, stated, reference, calls)
 
 
-def _attempts_of_conversation(
+def _trajectories_of_conversation(
     result: Result, parts: list[Problem], transcript: Transcript, verdict: Verdict, flow: Flow
-) -> list[Attempt]:
+) -> list[Trajectory]:
     """One for each question that was asked."""
-    attempts: list[Attempt] = []
+    trajectories: list[Trajectory] = []
     previous_turn = 0
     for index, (part, grade) in enumerate(zip(parts, result.conversation or [], strict=False)):
         if grade.last_turn is None:
             break
-        route = any_route_of(part, earlier=parts[:index])
+        reference = reference_of(part, earlier=parts[:index])
         made = [call for call in transcript.calls if previous_turn < call.turn <= grade.last_turn]
-        calls = flow.trace(part.question, made, route)
+        calls = flow.trace(part.question, made, reference)
         flow.add_reply(grade.reply or "")
         previous_turn = grade.last_turn
 
@@ -96,8 +109,8 @@ def _attempts_of_conversation(
             is_wrong, stated = True, stated_values(part, verdict)
         else:
             is_wrong, stated = grade.correct is False, wanted_values(part) if grade.correct else []
-        attempts.append(Attempt(part, str(grade.outcome), is_wrong, grade.extracted, stated, route, calls))
-    return attempts
+        trajectories.append(Trajectory(part, str(grade.outcome), is_wrong, grade.extracted, stated, reference, calls))
+    return trajectories
 
 
 def _count_calls(result: Result, calls: list[TracedCall]) -> None:
@@ -107,10 +120,10 @@ def _count_calls(result: Result, calls: list[TracedCall]) -> None:
     result.repeated_calls = sum([call.repeats is not None for call in calls])
 
 
-def _fill_usage(result: Result, attempts: list[Attempt], usages: list[Usage | None]) -> None:
+def _fill_usage(result: Result, trajectories: list[Trajectory], usages: list[Usage | None]) -> None:
     """Over the questions that have a whole solution. It stays unknown if the calls for one cannot be read."""
     known = [usage for usage in usages if usage]
-    if not known or len(known) < sum([attempt.has_whole_solution for attempt in attempts]):
+    if not known or len(known) < sum([trajectory.has_whole_solution for trajectory in trajectories]):
         return
     steps = sum([len(usage.steps) for usage in known])
     by_tool = sum([len(usage.by_tool) for usage in known])
@@ -118,21 +131,23 @@ def _fill_usage(result: Result, attempts: list[Attempt], usages: list[Usage | No
     result.steps_without_tools = [describe_step(step) for usage in known for step in usage.without_tools]
     result.unused_calls = sum([usage.unused_calls for usage in known])
     result.wasted_calls = result.unused_calls + (result.repeated_calls or 0)
-    other_replies = len(attempts) - len(known)
+    other_replies = len(trajectories) - len(known)
     result.min_turns = sum([usage.min_turns for usage in known]) + other_replies
 
 
-def _match_of(problem: Problem, attempts: list[Attempt], usages: list[Usage | None], tools: list[str]) -> Match | None:
+def _match_of(
+    problem: Problem, trajectories: list[Trajectory], usages: list[Usage | None], tools: list[str]
+) -> Match | None:
     if problem.expected_tools is not None:
-        calls = [call for attempt in attempts for call in attempt.calls]
-        return sequences.against_expected(calls, problem.expected_tools)
+        calls = [call for trajectory in trajectories for call in trajectory.calls]
+        return against_expected(calls, problem.expected_tools)
     matches = []
-    for attempt, usage in zip(attempts, usages, strict=True):
-        if attempt.problem.expected_tools is not None:
-            matches.append(sequences.against_expected(attempt.calls, attempt.problem.expected_tools))
-        elif usage and (attempt.calls or not tools or any(map(may_do_arithmetic, tools))):
-            matches.append(sequences.against_solution(attempt.calls, usage.steps, usage.by_tool))
-        elif attempt.has_whole_solution:
+    for trajectory, usage in zip(trajectories, usages, strict=True):
+        if trajectory.problem.expected_tools is not None:
+            matches.append(against_expected(trajectory.calls, trajectory.problem.expected_tools))
+        elif usage and (trajectory.calls or not tools or any(map(may_do_arithmetic, tools))):
+            matches.append(against_solution(trajectory.calls, usage.steps, usage.by_tool))
+        elif trajectory.has_whole_solution:
             return None
     return reduce(Match.then, matches) if matches else None
 
@@ -146,3 +161,88 @@ def _fill_match(result: Result, match: Match) -> None:
     result.precision = match.precision
     result.recall = match.recall
     result.first_difference = match.difference
+
+
+def usage_of(trajectory: Trajectory) -> Usage | None:
+    """None without a whole solution, or where a call did something that cannot be read."""
+    if trajectory.reference is None or not trajectory.reference.reaches_answer:
+        return None
+    unused = 0
+    for call in trajectory.calls:
+        if not call.is_read and call.call.result is not None:
+            return None
+        if not _is_of_use(call, trajectory):
+            unused += 1
+    solution = trajectory.reference.solution
+    unaided = {operand.unaided for step in trajectory.steps for operand in step.operands if operand.unaided}
+    by_tool = _steps_by_tool(trajectory.steps, unaided)
+    without_tools = [node for node in solution.steps if node not in by_tool]
+    if trajectory.is_wrong:
+        without_tools = [node for node in without_tools if node in unaided]
+    return Usage(solution.steps, by_tool, without_tools, solution.depth + 1, unused)
+
+
+def is_answer_from_tool(trajectories: list[Trajectory]) -> bool | None:
+    """Whether each value that a reply states had been returned by a tool."""
+    shown: list[Step] = []
+    is_known = False
+    for trajectory in trajectories:
+        shown += [step for step in trajectory.steps if step.is_shown]
+        for value in trajectory.stated:
+            is_known = True
+            if not any(is_stated(step.value, [value]) for step in reversed(shown)):
+                return False
+    return is_known or None
+
+
+def _steps_by_tool(steps: list[Step], unaided: set[Node]) -> set[Node]:
+    """Steps that a call did, and those that another route through the tools made needless."""
+    done = {step.reaches for step in steps if step.reaches}
+    waiting = [step.reaches for step in steps if step.reaches and not step.is_as_written and _ends_a_detour(step)]
+    while waiting:
+        for node in waiting.pop().operands:
+            if node.operator and node not in done and node not in unaided:
+                waiting.append(node)
+                if node.operator != "neg":
+                    done.add(node)
+    return done
+
+
+def _ends_a_detour(step: Step) -> bool:
+    return any(operand.origin and not operand.origin.reaches for operand in step.operands)
+
+
+def _is_of_use(call: TracedCall, trajectory: Trajectory) -> bool:
+    """Failed and repeated calls are counted apart. A result that no call took up may be used in the reply."""
+    if call.failed or call.repeats or call.call.result is None:
+        return True
+    for step in reversed(call.steps):
+        is_result = step.is_shown or step is call.steps[-1]
+        if is_result and (step.is_used or step.status in SOUND or is_stated(step.value, trajectory.stated)):
+            return True
+    return False
+
+
+def trace_of(call: TracedCall) -> CallTrace:
+    """`sources` has the numbers that went into the call, and not those that passed between its steps."""
+    sources = {}
+    for step in call.steps:
+        for operand in step.operands:
+            if operand.origin is None or operand.origin.call_number != call.number:
+                sources[operand.name or show(operand.value)] = _source_of(operand)
+    if len(call.steps) < 2 or len(call.arithmetic) < 2:
+        return CallTrace(call.status, sources)
+    steps = [StepTrace(describe_step(step), step.line, step.status) for step in call.arithmetic]
+    return CallTrace(call.status, sources, steps)
+
+
+def _source_of(operand: Operand) -> str | None:
+    origin = operand.origin
+    if origin is None:
+        return operand.source
+    source = f"call {origin.call_number}"
+    if (operand.value < 0) != (origin.value < 0):
+        source += ", negated"
+    if abs(operand.value) != abs(origin.value):
+        source += ", rounded"
+    return source

@@ -6,8 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from harness.datasets.solution import Node
-from harness.scorers.trajectory.notation import describe_call, describe_operation, describe_step
-from harness.scorers.trajectory.steps import Step, TracedCall
+from harness.scorers.trajectory.steps import Step, TracedCall, describe_call, describe_operation, describe_step
 from harness.transcript import Call
 
 Expectation = str | dict[str, Any]

@@ -4,26 +4,33 @@ Another route is earned in one of two ways. It arrives: it leads to a value of t
 by chance. Or it is a piece of the solution by algebra. Any other arithmetic is at fault.
 """
 
+from typing import NamedTuple
+
 from harness.datasets.solution import Node
 from harness.scorers.trajectory.algebra import Algebra
-from harness.scorers.trajectory.answers import wanted_values
-from harness.scorers.trajectory.attempt import Attempt
-from harness.scorers.trajectory.due import Swap, steps_left, swaps
-from harness.scorers.trajectory.numbers import is_stated, size_of
-from harness.scorers.trajectory.route import Route, unsigned
-from harness.scorers.trajectory.sources import numbers_implied_by, percentages_in
+from harness.scorers.trajectory.dataflow import Trajectory, numbers_implied_by, percentages_in
+from harness.scorers.trajectory.reference import Reference, unsigned, wanted_values
 from harness.scorers.trajectory.steps import FAULTY, SOUND, Operand, Status, Step
+from harness.scorers.trajectory.values import is_stated, size_of
 
 _LARGEST_COINCIDENCE = 100  # wrong arithmetic on small numbers often gives a whole number up to this
 
 
-def judge_steps(attempt: Attempt) -> None:
+class Swap(NamedTuple):
+    """A step does the solution's step `expected`, but with the number `used` in place of `wanted`."""
+
+    expected: Node
+    used: Operand
+    wanted: Node
+
+
+def judge_steps(trajectory: Trajectory) -> None:
     """Give each step its status. It stays None where nothing can be shown."""
-    if attempt.route:
-        _mark_arrivals(attempt, attempt.route)
-        if any(step.status is None for step in attempt.steps):
-            _Judge(attempt, attempt.route).judge_the_rest()
-    for step in attempt.steps:
+    if trajectory.reference:
+        _mark_arrivals(trajectory, trajectory.reference)
+        if any(step.status is None for step in trajectory.steps):
+            _Judge(trajectory, trajectory.reference).judge_the_rest()
+    for step in trajectory.steps:
         if step.correct_value is not None:
             step.status = "tool_wrong"
         for operand in step.operands:
@@ -31,30 +38,30 @@ def judge_steps(attempt: Attempt) -> None:
                 operand.source = "without a tool"
 
 
-def _mark_arrivals(attempt: Attempt, route: Route) -> None:
+def _mark_arrivals(trajectory: Trajectory, reference: Reference) -> None:
     """From the last step back, since a step that arrives vouches for those that it builds on."""
-    is_wrong, right_values = attempt.is_wrong, attempt.stated
+    is_wrong, right_values = trajectory.is_wrong, trajectory.stated
     if is_wrong:
-        right_values = [value for value in wanted_values(attempt.problem) if is_stated(value, attempt.stated)]
+        right_values = [value for value in wanted_values(trajectory.problem) if is_stated(value, trajectory.stated)]
 
     def gives_the_answer(step: Step) -> bool:
         return is_stated(step.value, right_values) and not (is_wrong and step.has_strayed)
 
     vouched_for: set[Step | None] = set()
-    for step in reversed(attempt.steps):
-        gives_a_step = step.reaches and not (is_wrong and _may_be_chance(step, attempt))
-        if gives_a_step or step in vouched_for or gives_the_answer(step) or _was_due_to_arrive(step, route):
+    for step in reversed(trajectory.steps):
+        gives_a_step = step.reaches and not (is_wrong and _may_be_chance(step, trajectory))
+        if gives_a_step or step in vouched_for or gives_the_answer(step) or _would_have_arrived(step, reference):
             step.status = "step" if step.reaches else "other_route"
             for operand in step.operands:
                 vouched_for.add(operand.origin)
 
 
-def _was_due_to_arrive(step: Step, route: Route) -> bool:
+def _would_have_arrived(step: Step, reference: Reference) -> bool:
     """It would have given a value of the solution, had the tool been right."""
-    return step.correct_value is not None and size_of(step.correct_value) in route.steps
+    return step.correct_value is not None and size_of(step.correct_value) in reference.steps
 
 
-def _may_be_chance(step: Step, attempt: Attempt) -> bool:
+def _may_be_chance(step: Step, trajectory: Trajectory) -> bool:
     """`12 - 4` gives the value of `2 * 4`, and is no way to work it out.
 
     A wrong answer is in doubt at any size: to count a term twice, or not at all, often gives a value on the way.
@@ -62,24 +69,24 @@ def _may_be_chance(step: Step, attempt: Attempt) -> bool:
     if step.is_as_written:
         return False
     is_small = step.size <= _LARGEST_COINCIDENCE and step.size == int(step.size)
-    return is_small or is_stated(step.value, attempt.stated)
+    return is_small or is_stated(step.value, trajectory.stated)
 
 
 class _Judge:
     """For the steps that have not arrived. Most right episodes have none, and so never pay for the algebra."""
 
-    def __init__(self, attempt: Attempt, route: Route) -> None:
-        self._attempt = attempt
-        self._route = route
-        self._algebra = Algebra(route, percentages_in(attempt.problem.question))
-        arrived = [step for step in attempt.steps if step.status]
-        self._left = steps_left(route, arrived)
+    def __init__(self, trajectory: Trajectory, reference: Reference) -> None:
+        self._attempt = trajectory
+        self._reference = reference
+        self._algebra = Algebra(reference, percentages_in(trajectory.problem.question))
+        arrived = [step for step in trajectory.steps if step.status]
+        self._left = steps_left(reference, arrived)
         built_on = {operand.origin for step in arrived for operand in step.operands}
         self._dropped = {step.reaches: step for step in arrived if step.reaches and step not in built_on}
 
     def judge_the_rest(self) -> None:
         # A solution that stops short of the answer says nothing of what comes after its end.
-        can_show_faults = self._route.reaches_answer or (self._attempt.is_wrong and bool(self._left))
+        can_show_faults = self._reference.reaches_answer or (self._attempt.is_wrong and bool(self._left))
         for call in self._attempt.calls:
             for step in call.steps:
                 if step.status == "other_route":
@@ -128,7 +135,7 @@ class _Judge:
         return "wrong_step"
 
     def _drops_a_result(self, step: Step) -> Swap | None:
-        """Where the step does what is due, but with another number in place of a result that is never used."""
+        """Where the step does a step of the solution, with another number in place of a result that is never used."""
         for swap in swaps(step, self._left):
             holder = self._dropped.get(unsigned(swap.wanted))
             if holder and holder.call_number <= step.call_number:
@@ -137,7 +144,7 @@ class _Judge:
 
     def _takes_it_apart(self, swap: Swap) -> bool:
         """Once `a - b` is worked out, `a * c` is no way to distribute `(a - b) * c`."""
-        return any(size_of(node.value) == swap.used.size for node in self._route.inputs[unsigned(swap.wanted)])
+        return any(size_of(node.value) == swap.used.size for node in self._reference.inputs[unsigned(swap.wanted)])
 
     def _status_of_swap(self, step: Step, swap: Swap) -> Status:
         """A call made in the same turn as the one that it needs came too soon: the model had no result to use."""
@@ -148,7 +155,7 @@ class _Judge:
     def _works_out_a_constant(self, step: Step) -> bool:
         """A solution may write 4 for the days that are left of a week, where a model works out `7 - 3`."""
         given = numbers_implied_by(self._attempt.problem.question)
-        return step.size in self._route.constants and step.size not in given
+        return step.size in self._reference.constants and step.size not in given
 
     def _is_of_unknown_worth(self, operand: Operand) -> bool:
         return operand.origin is not None and operand.origin.status is None and not self._algebra.knows(operand)
@@ -169,3 +176,26 @@ def _changes_nothing(step: Step) -> bool:
     if len(others) == len(step.operands):
         return False
     return all(operand.size == step.size and operand.source != "nowhere" for operand in others)
+
+
+def steps_left(reference: Reference, steps: list[Step]) -> list[Node]:
+    """The steps of the solution that these have neither done nor got past."""
+    passed = {step.reaches for step in steps if step.reaches}
+    passed |= {operand.unaided for step in steps for operand in step.operands if operand.unaided}
+    passed = passed.union(*(reference.inputs[node] for node in passed))
+    return [node for node in reference.solution.steps if node not in passed]
+
+
+def swaps(step: Step, left: list[Node]) -> list[Swap]:
+    """The ways in which this step is one of those left, with one number changed."""
+    found = []
+    for node in left:
+        if node.operator != step.operator:
+            continue
+        orders = [node.operands, node.operands[::-1]] if node.operator in ("+", "*") else [node.operands]
+        for order in orders:
+            pairs = zip(step.operands, order, strict=True)
+            changed = [Swap(node, used, wanted) for used, wanted in pairs if used.size != size_of(wanted.value)]
+            if len(changed) == 1:
+                found += changed
+    return found

@@ -1,8 +1,10 @@
 """A call holds steps: one of the six tools is one step, and `calculator("(3 + 4) * 2")` is two.
 
-`reading/` makes these objects, `flow.py` links them, and `statuses.py` judges them.
+`tool_calls.py` reads them, `dataflow.py` links them, and `statuses.py` judges them.
 """
 
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,6 +16,8 @@ Status = Literal["step", "other_route", "wrong_operand", "wrong_step", "tool_wro
 
 SOUND = ("step", "other_route")
 FAULTY = ("wrong_operand", "wrong_step", "tool_wrong", "follows_fault")
+
+_MOST_BITS = 14_000  # Python refuses to print an integer of more than 4,300 digits
 
 
 @dataclass(slots=True, eq=False)
@@ -70,6 +74,22 @@ class TracedCall:
         return [step for step in self.steps if step.operator]
 
     @property
+    def label(self) -> str:
+        return f"call {self.number}, {describe_call(self.call)}"
+
+    def number_of(self, step: Step | None) -> int | None:
+        """From 1, within the call. None where the call is one step."""
+        steps = self.arithmetic
+        return steps.index(step) + 1 if step and len(steps) > 1 and step in steps else None
+
+    def place_of(self, step: Step) -> str:
+        """As in "call 1, line 3"."""
+        if step.line:
+            return f"call {self.number}, line {step.line}"
+        number = self.number_of(step)
+        return f"call {self.number}, step {number}" if number else f"call {self.number}"
+
+    @property
     def status(self) -> Status | None:
         """That of its first step at fault, or else of its last step."""
         if self.failed:
@@ -80,3 +100,32 @@ class TracedCall:
             if status in FAULTY:
                 break
         return status
+
+
+def show(number: Real) -> str:
+    if not isinstance(number, int):
+        return f"{number:.12g}"
+    return str(number) if number.bit_length() <= _MOST_BITS else "a huge number"
+
+
+def describe_operation(step: Step | Node) -> str:
+    """As in "125 + 71"."""
+    operands: Sequence[Operand | Node] = step.operands
+    if step.operator == "sqrt":
+        return f"sqrt({show(operands[0].value)})"
+    left, right = operands
+    return f"{_bracketed(left.value)} {step.operator} {_bracketed(right.value)}"
+
+
+def describe_step(step: Step | Node) -> str:
+    """As in "125 + 71 = 196"."""
+    return f"{describe_operation(step)} = {show(step.value)}"
+
+
+def describe_call(call: Call) -> str:
+    values = call.arguments.values() if isinstance(call.arguments, dict) else [call.arguments]
+    return f"{call.name[:60]}({', '.join([json.dumps(value)[:40] for value in values])})"
+
+
+def _bracketed(number: Real) -> str:
+    return f"({show(number)})" if number < 0 else show(number)

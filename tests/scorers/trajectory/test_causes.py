@@ -3,8 +3,8 @@
 import pytest
 
 from harness.datasets.problem import Problem
+from harness.outcomes import Cause
 from harness.reports.causes import EXPLANATIONS
-from harness.scorers.trajectory.findings import Cause
 from harness.transcript import Call, Reply
 from tests import routes, solutions
 from tests.benchmarks import causes as benchmark

@@ -1,16 +1,43 @@
-"""The numbers in an answer, as a tool could return them, and the route that leads to them."""
+"""What an episode is checked against: the numbers in the right answer, and the solution that leads to them."""
 
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from harness.datasets.problem import Problem
-from harness.datasets.solution import Real, parse_solution, taking_as_given, to_real
+from harness.datasets.solution import Node, Real, Solution, parse_solution, taking_as_given, to_real
 from harness.mathtext.items import Item
 from harness.scorers.answer.grade import expected_answer
 from harness.scorers.answer.verdict import Verdict
-from harness.scorers.trajectory.numbers import LARGEST_FLOAT, is_rounding, same_number, size_of
-from harness.scorers.trajectory.route import Route
+from harness.scorers.trajectory.values import LARGEST_FLOAT, is_rounding, same_number, size_of
+
+
+class Reference:
+    """`steps` holds the solution's steps by the size of their values, and `finals` those that end it."""
+
+    def __init__(self, solution: Solution) -> None:
+        self.solution = solution
+        self.reaches_answer = True
+        self.constants = set(map(size_of, solution.constants))
+        self.finals = {unsigned(part) for result in solution.results for part in result if part}
+        self.steps: dict[Real, list[Node]] = {}
+        for step in solution.steps:
+            self.steps.setdefault(size_of(step.value), []).append(step)
+
+    @cached_property
+    def inputs(self) -> dict[Node, set[Node]]:
+        """For each step, all the numbers and steps that go into it."""
+        inputs: dict[Node, set[Node]] = {}
+        for step in self.solution.steps:
+            operands = set(map(unsigned, step.operands))
+            inputs[step] = operands.union(*(inputs.get(operand, ()) for operand in operands))
+        return inputs
+
+
+def unsigned(node: Node) -> Node:
+    while node.operator == "neg":
+        node = node.operands[0]
+    return node
 
 
 def wanted_values(problem: Problem) -> list[Real]:
@@ -26,38 +53,35 @@ def stated_values(problem: Problem, verdict: Verdict) -> list[Real]:
     return chosen or _real_parts(verdict.items)
 
 
-def route_of(problem: Problem) -> Route | None:
-    """None where there is no solution, or it does not reach the answer."""
-    route = any_route_of(problem)
-    return route if route and route.reaches_answer else None
+def solution_stops_short(problem: Problem) -> bool:
+    """As a worked solution does whose last step is only in words."""
+    reference = reference_of(problem)
+    return reference is not None and not reference.reaches_answer
 
 
-def any_route_of(problem: Problem, earlier: Sequence[Problem] = ()) -> Route | None:
-    """Also one that stops short of the answer, as a worked solution does whose last step is only in words.
-
-    The answers to a conversation's `earlier` questions need not be worked out again.
-    """
+def reference_of(problem: Problem, earlier: Sequence[Problem] = ()) -> Reference | None:
+    """None without a solution. The answers to a conversation's `earlier` questions need not be worked out again."""
     if not problem.solution:
         return None
     expressions = (problem.solution,) if isinstance(problem.solution, str) else tuple(problem.solution)
     given = tuple(value for part in earlier for value in wanted_values(part))
-    return _route(expressions, tuple(wanted_values(problem)), problem.tolerance, given)
+    return _reference(expressions, tuple(wanted_values(problem)), problem.tolerance, given)
 
 
 @lru_cache(maxsize=64)
-def _route(
+def _reference(
     expressions: tuple[str, ...], wanted: tuple[Real, ...], tolerance: float | None, given: tuple[Real, ...]
-) -> Route:
+) -> Reference:
     solution = parse_solution(expressions)
-    route = Route(taking_as_given(solution, given) if given else solution)
-    route.reaches_answer = all(_reaches(route, value, tolerance) for value in wanted)
-    return route
+    reference = Reference(taking_as_given(solution, given) if given else solution)
+    reference.reaches_answer = all(_reaches(reference, value, tolerance) for value in wanted)
+    return reference
 
 
-def _reaches(route: Route, value: Real, tolerance: float | None) -> bool:
-    if size_of(value) in route.steps:
+def _reaches(reference: Reference, value: Real, tolerance: float | None) -> bool:
+    if size_of(value) in reference.steps:
         return True
-    for node in [*route.finals, *route.solution.steps]:
+    for node in [*reference.finals, *reference.solution.steps]:
         if size_of(value) == size_of(node.value) or same_number(value, node.value) or is_rounding(value, node.value):
             return True
         if is_within(tolerance, node.value, value):

@@ -1,12 +1,12 @@
-"""What a tool returned, and whether that is what its arguments give."""
+"""The numbers that a tool returned, and whether they are what its arguments give."""
 
 import json
 import math
 import re
 
 from harness.datasets.solution import MAX_BITS, Real
-from harness.scorers.trajectory.numbers import LARGEST_FLOAT, as_number, last_place
 from harness.scorers.trajectory.steps import Step
+from harness.scorers.trajectory.values import LARGEST_FLOAT, as_number, last_place
 
 _NUMBER = r"-?(?:\d{1,3}(?:,\d{3}){1,99}(?!\d)|\d{1,4000})(?:\.\d{1,99})?(?:[eE][-+]?\d{1,3})?"
 _ANY_NUMBER = re.compile(rf"(?<![\w.]){_NUMBER}")

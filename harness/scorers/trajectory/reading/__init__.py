@@ -1,1 +1,0 @@
-"""Reading the steps of arithmetic that a call holds, whatever the tool."""
