@@ -26,6 +26,8 @@ class Outcome(StrEnum):
 
 
 class Cause(StrEnum):
+    CUT_OFF = "cut_off"
+    CRASHED = "crashed"
     NO_TOOLS = "no_tools"
     LOOPED = "looped"
     RAN_PAST = "ran_past"
@@ -34,6 +36,7 @@ class Cause(StrEnum):
     TOOL_WRONG = "tool_wrong"
     WRONG_OPERAND = "wrong_operand"
     WRONG_STEP = "wrong_step"
+    ROUNDED_EARLY = "rounded_early"
     STOPPED_EARLY = "stopped_early"
     NOT_DECLINED = "not_declined"
     OTHER = "other"

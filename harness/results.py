@@ -86,6 +86,8 @@ class Result:
     declines: bool | None = None
     required: bool | None = None
     split: Label | None = None
+    has_solution: bool | None = None
+    has_expected_tools: bool | None = None
 
     outcome: str | None = None  # an Outcome, unless another tool wrote it
     correct: bool | None = None
@@ -101,6 +103,7 @@ class Result:
     cause_call: StrictInt | None = None
     cause_step: StrictInt | None = None
     cause_detail: str | None = None
+    cause_reference: str | None = None
 
     turns: Number | None = None
     min_turns: Number | None = None
@@ -165,6 +168,11 @@ class Result:
         if self.conversation:
             return tuple(question.reply for question in self.conversation if question.reply is not None)
         return () if self.reply is None else (self.reply,)
+
+    @property
+    def sure_cause(self) -> str | None:
+        """The cause to count. Where the grade is unsure, the reply may be right."""
+        return None if self.unsure else self.cause
 
     @property
     def is_unscored(self) -> bool:

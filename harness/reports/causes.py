@@ -3,6 +3,9 @@
 from harness.outcomes import Cause
 
 EXPLANATIONS = {
+    Cause.CUT_OFF: "The reply was cut off at a limit on tokens or context.",
+    Cause.CRASHED: "The agent's own code raised an exception on the model's response.",
+    Cause.ROUNDED_EARLY: "Its steps were sound, but it rounded a number on the way, which spoilt the answer.",
     Cause.NO_TOOLS: "It replied without calling a tool.",
     Cause.LOOPED: "At the turn limit it was making the same call for at least the third time.",
     Cause.RAN_PAST: "A tool returned the right answer, and other calls followed.",

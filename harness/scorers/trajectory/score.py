@@ -53,6 +53,8 @@ def score(result: Result, problem: Problem, transcript: Transcript, verdict: Ver
 
     In a conversation, `verdict` is on the question that decided the grade.
     """
+    result.has_solution = _has_solution(problem)
+    result.has_expected_tools = any(part.expected_tools is not None for part in (problem, *problem.parts))
     flow = Flow()
     if problem.turns:
         trajectories = _trajectories_of_conversation(result, problem.turns, transcript, verdict, flow)
@@ -73,6 +75,13 @@ def score(result: Result, problem: Problem, transcript: Transcript, verdict: Ver
         failed = trajectories[(result.failed_turn or 1) - 1]
         allows_tools = [] not in (problem.expected_tools, failed.problem.expected_tools)
         fill_cause(result, find_cause(failed, verdict.reason, allows_tools))
+        result.cause_reference = "solution" if failed.reference else None
+
+
+def _has_solution(problem: Problem) -> bool:
+    """One that has steps and reaches the answer, for any question of a conversation."""
+    references = (reference_of(part, earlier=problem.parts[:index]) for index, part in enumerate(problem.parts))
+    return any(reference and reference.reaches_answer and reference.steps for reference in references)
 
 
 def fill_cause(result: Result, finding: Finding) -> None:
