@@ -1,10 +1,25 @@
-"""Reading users' text files, and writing files that are never seen half written."""
+"""Reading users' files within limits, and writing files that are never seen half written."""
 
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from harness.errors import HarnessError
+
+MAX_BYTES = 256 * 2**20  # of a file, packed or unpacked
+MAX_DEPTH = 200  # of lists, objects and elements within one another
+
+
+def is_too_deep(value: Any) -> bool:
+    """Whether parsed JSON is nested more than `MAX_DEPTH` deep."""
+    level = [value] if isinstance(value, list | dict) else []
+    for _ in range(MAX_DEPTH):
+        if not level:
+            return False
+        members = (member for each in level for member in (each.values() if isinstance(each, dict) else each))
+        level = [member for member in members if isinstance(member, list | dict)]
+    return bool(level)
 
 
 def read_text(path: Path) -> str:
