@@ -107,7 +107,7 @@ _OPERATIONS = [
     )
 ]
 # A sentence with none of these is left as it is.
-NUMBER_WORDS = _CARDINAL_WORDS | _PART_WORDS | {word for word, _, _ in _OPERATIONS}
+_NUMBER_WORDS = _CARDINAL_WORDS | _PART_WORDS | {word for word, _, _ in _OPERATIONS}
 
 
 def spell_in_digits(text: str) -> str:
@@ -117,7 +117,7 @@ def spell_in_digits(text: str) -> str:
 
 def english_in_digits(sentence: str, words: set[str]) -> str:
     """Whole numbers, fractions, ranks, signs, roots and powers. `words` are the sentence's own."""
-    if NUMBER_WORDS.isdisjoint(words):
+    if _NUMBER_WORDS.isdisjoint(words):
         return sentence
     if not _PART_WORDS.isdisjoint(words):
         sentence = _PART_OF_MILLION.sub(lambda match: "500,000" if match["half"] else "250,000", sentence)

@@ -28,7 +28,7 @@ _OPENS_ACCOUNT = (
     r"|(?:this|that) (?:comes from|(?:is|was) (?:found|calculated|computed|obtained) by))"
     r"\b(?!.*(?:[=≈:]|\b(?:get|gives?|giving|is|equals?|for|result\w*|yield\w*|total\w*|leav\w+)\b))"
 )
-OPENS_ASIDE = re.compile(rf"\W*(?:{_OPENS_CHECK}|{_OPENS_CHAT}|{_OPENS_ACCOUNT})")
+_OPENS_ASIDE = re.compile(rf"\W*(?:{_OPENS_CHECK}|{_OPENS_CHAT}|{_OPENS_ACCOUNT})")
 _CONFIRMS = re.compile(
     r"[✓✔]|\b(?:as (?:expected|required|it should)|which (?:checks out|confirms|matches|is correct))\b"
 )
@@ -41,7 +41,7 @@ _CHECK_HEADING = re.compile(
 
 
 def is_aside(lowered: str) -> bool:
-    return bool(OPENS_ASIDE.match(lowered) or _CONFIRMS.search(lowered))
+    return bool(_OPENS_ASIDE.match(lowered) or _CONFIRMS.search(lowered))
 
 
 def start_of_check(sentences: list[str]) -> int:

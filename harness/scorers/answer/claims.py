@@ -84,7 +84,6 @@ _PATTERNS = (
     (Claim.UNDEFINED, _UNDEFINED, word_set(f"{_DENYING} {_UNDEFINED_WORDS}")),
     (Claim.INFINITELY_MANY, _INFINITELY_MANY, word_set("infinitely infinite")),
 )
-CLAIM_WORDS = _GAP_WORDS.union(*(words for _, _, words in _PATTERNS))
 _FOREIGN_LETTER = re.compile(r"[^\W\da-z_]")
 _DENIALS = ("not ", "n't ", "nothing ", "no information ")
 

@@ -29,7 +29,7 @@ CORRECTION = re.compile(
 DRAWS_CONCLUSION = re.compile(r"[\n.!]\W{0,9}+(?:therefore|thus|hence|so|finally|in total|(?:final )?result)\b", re.I)
 
 # These are matched against a lower-cased sentence.
-CONCLUDES = re.compile(r"\W*(?:therefore|thus|hence|so|finally|in total|altogether|in conclusion|also,? \w+ ist)\b")
+_CONCLUDES = re.compile(r"\W*(?:therefore|thus|hence|so|finally|in total|altogether|in conclusion|also,? \w+ ist)\b")
 _SUPPOSES = re.compile(r"\W*(?:(?:but|however),? )?(?:if|for (?:example|instance)|suppose|once|say|were)\b")
 _COUNTERFACTUAL = re.compile(
     r"\W*(?:(?:if|without|had) [^=]*\bwould|(?:over|in|for) an? \w+, (?:that|this) would)\b[^=]*$"
@@ -54,7 +54,7 @@ def closing_candidates(reader: Reader, text: str) -> list[Candidate]:
             continue
         shared = _sentence_evidence(statement, distance, is_in_check)
         earlier = sentences[: index + 1]
-        _mark_restated(found, last_result("\n".join(earlier)))
+        _mark_restated(found, _last_result("\n".join(earlier)))
         for candidate in found:
             candidate.evidence += shared + _in_context(candidate, statement, earlier, reader)
             if _is_taken_further(candidate, candidates):
@@ -82,7 +82,7 @@ def _sentence_evidence(statement: Statement, distance: int, is_in_check: bool) -
     evidence = []
     if distance:
         evidence += [ranking.EARLIER] + [ranking.EARLIER_STILL] * (distance - 1)
-    if CONCLUDES.match(statement.lowered):
+    if _CONCLUDES.match(statement.lowered):
         evidence.append(ranking.CONCLUSION)
     elif is_in_check or is_aside(statement.lowered):
         evidence.append(ranking.ASIDE)
@@ -144,7 +144,7 @@ def _is_rounded(number: str, whole: str) -> bool:
     return int(whole) - int(before_point) in (0, 1)
 
 
-def last_result(text: str) -> str | None:
+def _last_result(text: str) -> str | None:
     """The number after the text's last "=", without its commas."""
     result = _RESULT.match(text, max(0, text.rfind("=")))
     return result[1].replace(",", "") if result else None

@@ -75,7 +75,7 @@ class Declaration(NamedTuple):
     candidates: list[Candidate]
 
 
-def may_declare(lowered: str) -> bool:
+def _may_declare(lowered: str) -> bool:
     return lowered.startswith("ans") or any(map(lowered.__contains__, _MARKER_WORDS))
 
 
@@ -84,7 +84,7 @@ def declarations(reader: Reader) -> Iterator[Declaration]:
     text = reader.reply
     found = boxes(text) if "\\boxed" in text else []
     lowered = text.lower()
-    if may_declare(lowered):
+    if _may_declare(lowered):
         markers = list(_MARKER.finditer(lowered, found[-1].end if found else 0))
         for marker in reversed(markers[-_MOST_MARKERS:]):
             if _ONLY_SPEAKS_OF_IT.search(lowered, max(0, marker.start() - 30), marker.start()):

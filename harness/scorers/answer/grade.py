@@ -8,9 +8,8 @@ from harness.scorers.answer.expected import expected_answer
 from harness.scorers.answer.extract import extract
 from harness.scorers.answer.kinds import Key
 from harness.scorers.answer.leftovers import holds_tool_call, without_reasoning, words_beside_calls
-from harness.scorers.answer.plain import plain_answer
 from harness.scorers.answer.question import read_question
-from harness.scorers.answer.ranking import Candidate, other_readings
+from harness.scorers.answer.ranking import other_readings
 from harness.scorers.answer.rewording import prepare
 from harness.scorers.answer.verdict import Finding, Reason, Verdict
 
@@ -43,12 +42,8 @@ def judge(
         return Verdict(False, None, Reason.TOOL_CALL_LEFT, unsure=beside.correct, other_reading=other_reading)
 
     asked = read_question(question or "", tuple(choices) if choices else None)
-    text = spoken[-MAX_REPLY:]
-    if plain := plain_answer(text, asked):
-        ranked = [Candidate(plain)]
-    else:
-        text = prepare(text, asked.text)
-        ranked = extract(text, asked)
+    text = prepare(spoken[-MAX_REPLY:], asked.text)
+    ranked = extract(text, asked)
     if not ranked:
         return Verdict(False, None, Reason.NO_ANSWER)
 

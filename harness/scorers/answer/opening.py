@@ -54,17 +54,6 @@ def opening_candidates(reader: Reader) -> list[Candidate]:
     return candidates
 
 
-def may_open_with_result(reply: str) -> bool:
-    if (
-        _LEADING_VALUE.match(reply)
-        or _LONE_AMOUNT.match(reply)
-        or _RESULT_FIRST.match(reply)
-        or _SET_APART.match(reply)
-    ):
-        return True
-    return "**" in reply and bool(_RESULT_THEN_STEPS.fullmatch(reply))
-
-
 def _question_in_return(reader: Reader) -> list[Candidate]:
     """A reply that only asks "How many did she have?" says that something is missing."""
     asked = _ASKS_FOR_A_FACT.fullmatch(reader.reply)

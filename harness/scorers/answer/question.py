@@ -161,17 +161,6 @@ class Question:
         return not self.wants_number and not self.wants_word and bool(_WANTS_YES_OR_NO.search(self.stem))
 
     @cached_property
-    def wants_value(self) -> bool:
-        """Whether a lone number can be the answer: no choice, word, yes or no, or set of roots is asked for."""
-        if not self.text:
-            return True
-        if self._listed_choices or _may_have_labels(self.text):
-            return not self.choices and self.wants_number
-        if "ow many " in self.text or "ow much " in self.text or self.text.startswith("What is "):
-            return self.text.count("?") <= 1 or self.wants_number
-        return not (self.wants_word or self.wants_yes_or_no or self.wants_roots)
-
-    @cached_property
     def wants_roots(self) -> bool:
         return "=" in self.stem and bool(_SOLVE.search(self.stem)) and not _MADE_OF_ROOTS.search(self.stem)
 

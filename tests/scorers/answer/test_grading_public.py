@@ -2,10 +2,6 @@
 
 import pytest
 
-from harness.scorers.answer.extract import extract
-from harness.scorers.answer.plain import plain_answer
-from harness.scorers.answer.question import read_question
-from harness.scorers.answer.rewording import prepare
 from tests.benchmarks.grading import disagreements, ours, own_answers_accepted, read_set, silent_errors
 from tests.shared import DATA, needs_data
 
@@ -36,14 +32,3 @@ def test_each_dataset_accepts_its_own_answers():
     shares = {path.name: own_answers_accepted(path) for path in (DATA / "datasets").iterdir()}
     assert shares
     assert {name: share for name, share in shares.items() if share < 0.97} == {}
-
-
-def test_the_short_cut_chooses_what_the_ranking_would():
-    compared = 0
-    for row in read_set("zeroeval_tune"):
-        question = read_question(row["question"])
-        if plain := plain_answer(row["output"], question):
-            ranked = extract(prepare(row["output"], question.text), question)
-            assert plain.text == ranked[0].answer.text, row["output"]
-            compared += 1
-    assert compared > 1000
