@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from harness.mathtext.words import word_set
-from harness.scorers.answer.answer import Claim
+from harness.scorers.answer.verdict import Claim
 
 
 class Claimed(NamedTuple):

@@ -1,191 +1,249 @@
-"""Whether the numbers given are the right ones."""
+"""Checking an answer of any kind against the right one: a choice, a claim, words, numbers or a formula."""
 
-import math
-from dataclasses import replace
-from fractions import Fraction
+import re
+from dataclasses import dataclass, replace
 
-from harness.mathtext.items import Item, same_form
-from harness.mathtext.latex import Number, Value
-from harness.scorers.answer.verdict import Finding, Reason
+from harness.mathtext.items import Item, is_equation
+from harness.mathtext.languages import european_language
+from harness.mathtext.latex import Value
+from harness.scorers.answer import symbolic
+from harness.scorers.answer.declared import expected_answer
+from harness.scorers.answer.numeric import compare_numbers
+from harness.scorers.answer.question import Question
+from harness.scorers.answer.values import find_mentions
+from harness.scorers.answer.verdict import Answer, Claim, Finding, Reason
 
-_ENOUGH_DIGITS = 3
-_FLOAT_PRECISION = 1e-13
-_SURD_PRECISION = 1e-9
-# A decimal with this many places and significant digits was printed from a float.
-_FLOAT_PLACES = 8
-_FLOAT_DIGITS = 14
-
-
-def compare_numbers(expected: list[Item], given: list[Item], tolerance: float | None) -> Finding:
-    finding = _compare_sets(expected, given, tolerance)
-    if finding.correct:
-        return finding
-    # `x = 3, y = 2` and `(3, 2)` are the same point.
-    if point := _as_named_values(given, like=expected):
-        return _compare_sets(expected, point, tolerance)
-    if point := _as_named_values(expected, like=given):
-        return _compare_sets(point, given, tolerance)
-    # `1,2` is a list where the other side is one.
-    has_list = len(expected) > 1 or len(given) > 1 or not expected[0].readings
-    if has_list:
-        return _compare_sets(_unpacked(expected), _unpacked(given), tolerance)
-    return finding
+_MATCHES, _DIFFERS = Finding(Reason.MATCHES), Finding(Reason.DIFFERS)
+_NO_ANSWER_EXISTS = (Claim.NO_SOLUTION, Claim.UNDEFINED, Claim.UNANSWERABLE)
+_BEYOND_ARITHMETIC = re.compile(r"\\(?!frac|sqrt|pi|text)[a-zA-Z]+|!|\b(?:log|ln|sin|cos|tan|exp)|\|")
+_IS_ARITHMETIC = re.compile(r"[/^]|sqrt|frac")
+_INEQUALITY = re.compile(r"[<>]|\\[lg]eq?\b")
+_TEXT = re.compile(r"\\text ?\{([^{}]*)\}")
+_LAYOUT = re.compile(r"\$|\\[()\[\]]|\*\*")
+_SPACE_BETWEEN_SYMBOLS = re.compile(r"(?<![\d,])\s+|\s+(?!\d)")
+_INFINITY = re.compile(
+    r"(?:(?P<minus>-|minus|negative)|\+|plus|positive)? ?(?:\\infty|infinity|infinite)", re.IGNORECASE
+)
+_WORDS = re.compile(r"\(?[a-zA-Z]\)?|[a-zA-Z ]{3,}")
 
 
-def _as_named_values(items: list[Item], like: list[Item]) -> list[Item]:
-    """A lone tuple's members, named after the unknowns in `like` in their alphabetical order."""
-    names = sorted({item.name for item in like if item.name})
-    members = items[0].parts if len(items) == 1 else []
-    if not len(members) == len(names) == len(like):
+@dataclass(slots=True)
+class Key:
+    """What a reply is held against. `expected` is None for a question that has no answer."""
+
+    expected: Answer | None
+    question: Question
+    tolerance: float | None
+
+    def check(self, given: Answer, reply: str) -> Finding:
+        """`reply` is the prepared text that `given` was found in."""
+        expected = self.expected
+        if expected is None:
+            return Finding(Reason.DECLINED if given.claim in _NO_ANSWER_EXISTS else Reason.NOT_DECLINED)
+        if _repeats_question(given, self.question):
+            return Finding(Reason.REPEATS_QUESTION)
+        if expected.letters and (given.letters or self.question.choices):
+            return self._check_choice(expected, given)
+        if given.letters and self.question.choices:
+            given = self._choice(given.letters) or given
+        return self._check_value(expected, given, reply)
+
+    def would_change(self, correct: bool, other: Answer, reply: str) -> bool:
+        """Whether another reading gets the other grade. No number is worth a wait for math-verify."""
+        if self.expected and self.expected.is_numeric and other.items and not other.is_numeric:
+            return correct
+        return self.check(other, reply).correct != correct
+
+    def _choice(self, letter: str) -> Answer | None:
+        text = self.question.choices.get(letter)
+        return expected_answer(text) if text else None
+
+    def _check_choice(self, expected: Answer, given: Answer) -> Finding:
+        """By the letter if the reply gives one, and else by the right choice's value."""
+        if given.letters:
+            return _MATCHES if given.letters == expected.letters else _DIFFERS
+        right_choice = self._choice(expected.letters)
+        if right_choice is None:
+            return self._check_value(expected, given, "")
+        finding = self._check_value(right_choice, given, "")
+        if finding.reason is Reason.UNDECIDED or finding.correct:
+            return finding
+        return _DIFFERS
+
+    def _check_value(self, expected: Answer, given: Answer, reply: str) -> Finding:
+        if not (expected.claim or given.claim) and _are_same_numbers(expected.items, given.items):
+            return _MATCHES
+        if given.in_full and _same_text(expected.in_full, given.in_full):
+            return _MATCHES
+        if expected.claim or given.claim:
+            return self._check_claim(expected, given)
+        if any(item.too_large for item in given.items):
+            return _MATCHES if _same_text(expected.formula, given.formula) else Finding(Reason.TOO_LARGE)
+        is_arithmetic = expected.is_numeric and not is_equation(expected.formula) and expected.formula[0] != "["
+        if is_arithmetic and given.is_numeric:
+            if len(expected.items) > 1:
+                return self._check_several(expected, given, reply)
+            return compare_numbers(expected.items, given.items, self.tolerance)
+        if _same_text(expected.formula, given.formula):
+            return _MATCHES
+        if is_arithmetic and not _may_equal_numbers(expected, given):
+            return Finding(Reason.NOT_A_NUMBER)
+        if not expected.items or not given.items:
+            return _MATCHES if _same_words(expected.formula, given.formula) else _DIFFERS
+        return _check_symbols(expected, given)
+
+    def _check_claim(self, expected: Answer, given: Answer) -> Finding:
+        if expected.claim is Claim.NO_SOLUTION:
+            only_complex = bool(given.items) and all(item.is_complex for item in given.items)
+            if only_complex or given.claim in (Claim.NO_SOLUTION, Claim.UNDEFINED):
+                return Finding(Reason.NO_REAL_SOLUTION)
+            return Finding(Reason.HAS_NO_SOLUTION)
+        if expected.claim is given.claim or (expected.claim, given.claim) == (Claim.UNDEFINED, Claim.NO_SOLUTION):
+            return _MATCHES
+        if given.claim is Claim.NO_SOLUTION:
+            none_counted = expected.formula == "0" and self.question.wants_count
+            return Finding(Reason.NONE_COUNTED if none_counted else Reason.DENIES_SOLUTION)
+        if given.claim is Claim.INFINITELY_MANY and _squeezed(expected.formula) == "\\infty":
+            return _MATCHES
+        return _DIFFERS
+
+    def _check_several(self, expected: Answer, given: Answer, reply: str) -> Finding:
+        """Where several values are wanted, those that the reply lists with its answer count too."""
+        items = given.items
+        texts: tuple[str, ...] = ()
+        if len(items) == 1 and given.sentence:
+            listed = _listed_with(items[0], given.sentence, reply)
+            if len(listed) > 1:
+                items, texts = listed, tuple(item.text for item in listed)
+        pairs = _pair_by_label(expected.items, items)
+        if not pairs:
+            return replace(compare_numbers(expected.items, items, self.tolerance), listed=texts)
+        for wanted, got in pairs:
+            if not compare_numbers([wanted], [got], self.tolerance).correct:
+                return Finding(Reason.LABELLED_VALUE_DIFFERS, wanted.label, texts)
+        return Finding(Reason.MATCHES, listed=texts)
+
+
+def _are_same_numbers(expected: list[Item], given: list[Item]) -> bool:
+    """The usual case, which needs no rules: plain numbers that equal the right ones, in their order."""
+    if not expected or len(expected) != len(given):
+        return False
+    if not all(_is_plain(item) for item in given) or not all(_is_plain(item) and not item.name for item in expected):
+        return False
+    return not any(item.label for item in expected) and _values(expected) == _values(given)
+
+
+def _is_plain(item: Item) -> bool:
+    return len(item.readings) == 1 and not (item.percent or item.form or item.parts or item.readings[0].unfinished)
+
+
+def _values(items: list[Item]) -> list[Value]:
+    return [item.readings[0].value for item in items]
+
+
+def _repeats_question(given: Answer, question: Question) -> bool:
+    """`84/12` and `2^10` equal their values, but do not answer "What is 84/12?"."""
+    if len(given.items) != 1 or not _IS_ARITHMETIC.search(given.items[0].text):
+        return False
+    item = given.items[0]
+    is_whole = any(getattr(reading.value, "denominator", 0) == 1 for reading in item.readings)
+    return is_whole and bool(re.search(rf"(?<![\d.]){re.escape(_bare(item.text))}(?!\d)", _bare(question.stem)))
+
+
+def _bare(formula: str) -> str:
+    return re.sub(r"[\s\\(){}]|frac", "", formula.replace("}{", "/"))
+
+
+def _same_text(expected: str, given: str) -> bool:
+    return bool(expected) and _squeezed(expected) == _squeezed(given)
+
+
+def _squeezed(formula: str) -> str:
+    text = _LAYOUT.sub("", _TEXT.sub(r"\1", formula)).strip(" .:\n")
+    if infinity := _INFINITY.fullmatch(text):
+        return "-\\infty" if infinity["minus"] else "\\infty"
+    if _WORDS.fullmatch(text):
+        return text.strip("()").lower()
+    return _SPACE_BETWEEN_SYMBOLS.sub("", text)
+
+
+def _same_words(expected: str, given: str) -> bool:
+    """ "An ellipse" is "ellipse"."""
+    wanted, got = (re.sub(r"^(?:an?|the) ", "", _squeezed(text)) for text in (expected, given))
+    return wanted == got
+
+
+def _may_equal_numbers(expected: Answer, given: Answer) -> bool:
+    """Whether a formula is worth a call to math-verify: `\\log_2 8` may be 3, and `1 < x < 6` is (1, 6)."""
+    is_interval = bool(expected.items[0].parts) and bool(_INEQUALITY.search(given.formula))
+    is_relation = bool(_INEQUALITY.search(given.formula)) and "=" not in given.formula
+    return (
+        is_interval or "=" in expected.formula or (not is_relation and bool(_BEYOND_ARITHMETIC.search(given.formula)))
+    )
+
+
+def _check_symbols(expected: Answer, given: Answer) -> Finding:
+    same = symbolic.equivalent(_latex(expected.formula), _latex(given.formula))
+    if same is False and len(given.items) == 1 and given.items[0].text != given.formula:
+        same = symbolic.equivalent(_latex(expected.formula), _latex(given.items[0].text))  # the end of a chain of `=`
+    if same is None:
+        return Finding(Reason.UNDECIDED)
+    return Finding(Reason.SYMBOLS_EQUAL if same else Reason.SYMBOLS_DIFFER)
+
+
+def _latex(formula: str) -> str:
+    formula = re.sub(r"sqrt ?\(([^()]*)\)", r"sqrt{\1}", formula)
+    formula = re.sub(r"(?<!\\)\b(sqrt|pi)\b", r"\\\1", formula)
+    return formula.replace("≈", "\\approx ")
+
+
+_LINE = r"[ \t]*(?:[-*•] +[^\n]{1,60}|[*a-zA-Z' ]{2,40}[:=][^\n]{1,40})"
+_LIST = re.compile(rf"(?:^{_LINE}(?:\n|\Z)){{2,}}", re.M)
+_JOINER = re.compile(r"[,;](?: and\b)?| (?:and|by|while)\b")
+_DOUBT = re.compile(r"\b(?:not?|but|only|or|so|since|because|if|extraneous|invalid|reject\w*|discard\w*|fail\w*)\b|n't")
+_MOST_WORDS_BETWEEN = 9
+_LONGEST_LIST = 1000  # characters
+
+
+def _listed_with(chosen: Item, sentence: str, reply: str) -> list[Item]:
+    """The values that stand in one list with `chosen`, each labelled with the words around it."""
+    core = sentence.strip("•. ")
+    block = next((found for found in reversed(_LIST.findall(reply)) if core in found), sentence)
+    if len(block) > _LONGEST_LIST:
         return []
-    return [replace(member, name=member.name or name) for member, name in zip(members, names, strict=True)]
+    text = re.sub(r"\*\*|(?m:^[ \t]*[-*•] +)", "", block).strip().replace("\n", ", ")
+    decimal_comma = european_language(reply) not in ("en", None)
+    mentions = [mention for mention in find_mentions(text, decimal_comma) if mention.is_numeric]
+    lists: list[list[Item]] = [[]]
+    start = 0
+    for index, mention in enumerate(mentions):
+        gap = text[mention.end : mentions[index + 1].start if index + 1 < len(mentions) else None]
+        joiner = _JOINER.search(gap)
+        label = text[start : mention.end + (joiner.start() if joiner else len(gap))]
+        if not _DOUBT.search(label):
+            unknown = next(iter(re.findall(r"\b[xyz]\b", label)), None)
+            lists[-1] += [replace(item, label=label, name=item.name or unknown) for item in mention.items]
+        if not joiner or _DOUBT.search(gap) or len(gap.split()) > _MOST_WORDS_BETWEEN:
+            lists.append([])
+        start = mention.end + (joiner.end() if joiner else 0)
+    return next((items for items in reversed(lists) if any(item.text == chosen.text for item in items)), [])
 
 
-def _unpacked(items: list[Item]) -> list[Item]:
-    unpacked = []
-    for item in items:
-        is_list = item.parts and not item.text.startswith("(")
-        unpacked += item.parts if is_list else [item]
-    return unpacked
+def _pair_by_label(expected: list[Item], given: list[Item]) -> list[tuple[Item, Item]]:
+    """Each right value with the one given under its label, or its initial. Empty unless that is clear."""
+    words = [_words(item.label) for item in expected]
+    # The "tickets" of "adult tickets" and "child tickets" tells nothing apart.
+    telling = [own - set.intersection(*words) for own in words]
+    pairs = []
+    for wanted, own in zip(expected, telling, strict=True):
+        found = [got for got in given if own & _words(got.label)]
+        found = found or [got for got in given if any(word[0] == (got.name or "").lower() for word in own)]
+        if len(found) != 1:
+            return []
+        pairs.append((wanted, found[0]))
+    return pairs if len({id(got) for _, got in pairs}) == len(given) == len(expected) else []
 
 
-def _compare_sets(expected: list[Item], given: list[Item], tolerance: float | None) -> Finding:
-    """Every right value must be given, and nothing else. A value given twice counts once."""
-    given = _named_in_order(expected, given)
-    by_name = _names_matter(expected, given)
-    # In a list, the decimal places that are enough for one value are enough for all.
-    precise = [r.places for item in given for r in item.readings if r.places and _has_enough_digits(r)]
-    enough_places = min(precise, default=None)
-
-    def matches(wanted: Item, got: Item) -> bool:
-        if by_name and wanted.name and wanted.name != got.name:
-            return False
-        if wanted.form and got.form:
-            return same_form(wanted.form, got.form)
-        if wanted.parts and got.parts and not (wanted.readings and got.readings):
-            if wanted.text.startswith("[") != got.text.startswith("["):
-                return False  # an open interval and a closed one
-            return len(wanted.parts) == len(got.parts) and all(map(matches, wanted.parts, got.parts))
-        return any(_same(w, g, tolerance, enough_places) for w in wanted.readings for g in _readings(got, wanted))
-
-    missing = [wanted for wanted in expected if not any(matches(wanted, got) for got in given)]
-    right = [got for got in given if any(matches(wanted, got) for wanted in expected)]
-    # "3/8, or 0.38" restates a right value. It is no second guess.
-    extra = [got for got in given if got not in right and not any(_restates(got, other) for other in right)]
-    if not missing and not extra:
-        return Finding(Reason.MATCHES)
-    if any(item.is_unfinished for item in extra):
-        return Finding(Reason.ARITHMETIC_UNDONE)
-    if not missing:
-        return Finding(Reason.VALUE_EXTRA, extra[0].text)
-    if not extra:
-        return Finding(Reason.VALUE_MISSING, missing[0].text)
-    return Finding(Reason.DIFFERS)
-
-
-def _named_in_order(expected: list[Item], given: list[Item]) -> list[Item]:
-    """Values with no names answer different unknowns in order."""
-    if len(_unknowns(expected)) < 2 or any(item.name for item in given):
-        return given
-    named = [replace(got, name=wanted.name) for got, wanted in zip(given, expected, strict=False)]
-    return named + given[len(named) :]
-
-
-def _names_matter(expected: list[Item], given: list[Item]) -> bool:
-    """x and y are bound to their values. x₁ and x₂ are so only if the reply uses the same names."""
-    if len(_unknowns(expected)) > 1:
-        return True
-    names = {item.name for item in expected if item.name}
-    return len(names) > 1 and names == {item.name for item in given}
-
-
-def _unknowns(items: list[Item]) -> set[str]:
-    """The letters of their names: x₁ and x₂ are values of one unknown."""
-    return {item.name[0] for item in items if item.name}
-
-
-def _readings(got: Item, wanted: Item) -> list[Number]:
-    """20% answers 20 and 0.2, and both of those answer 20%."""
-    if got.percent == wanted.percent:
-        return got.readings
-    shift = 2 if got.percent else -2
-    return got.readings + [_shifted(reading, shift) for reading in got.readings]
-
-
-def _shifted(number: Number, places: int) -> Number:
-    """The number with its decimal point moved to the left."""
-    written_places = None if number.places is None else number.places + places
-    return Number(number.value / Fraction(10) ** places, written_places, number.unfinished)
-
-
-def _restates(item: Item, other: Item) -> bool:
-    rounded = [(reading.value, reading.places) for reading in _readings(item, other) if reading.places]
-    return any(_rounds_to(exact.value, value, places) for value, places in rounded for exact in other.readings)
-
-
-def _same(wanted: Number, got: Number, tolerance: float | None, enough_places: int | None) -> bool:
-    if got.unfinished and not wanted.unfinished:
-        return False
-    if wanted.value == got.value:
-        return True
-    try:
-        if tolerance is not None:
-            return _size(wanted.value - got.value) <= Fraction(str(tolerance))
-        return _differs_by_noise(wanted, got) or _is_fair_rounding(wanted, got, enough_places)
-    except OverflowError:
-        return False
-
-
-def _differs_by_noise(wanted: Number, got: Number) -> bool:
-    if not (_is_float(wanted) or _is_float(got)):
-        return False
-    # A root such as -b + √(b² - 4ac) loses digits to cancellation, in the tools and here alike.
-    got_is_long = isinstance(got.value, complex) or (got.places or 0) >= _FLOAT_PLACES
-    precision = _SURD_PRECISION if isinstance(wanted.value, complex) and got_is_long else _FLOAT_PRECISION
-    return _size(wanted.value - got.value) <= precision * _size(wanted.value)
-
-
-def _is_float(number: Number) -> bool:
-    """Irrational values are held as floats, and a decimal of many places was one."""
-    if isinstance(number.value, complex):
-        return True
-    return (number.places or 0) >= _FLOAT_PLACES and _significant_digits(number) >= _FLOAT_DIGITS
-
-
-def _is_fair_rounding(wanted: Number, got: Number, enough_places: int | None) -> bool:
-    if got.places is None or _terminates(wanted.value):
-        return False
-    is_as_precise_as_its_list = enough_places is not None and got.places >= enough_places
-    is_precise = _has_enough_digits(got) or is_as_precise_as_its_list
-    return is_precise and _rounds_to(wanted.value, got.value, got.places)
-
-
-def _size(value: Value) -> Fraction | float:
-    return value.__abs__()
-
-
-def _terminates(value: Value) -> bool:
-    """Whether it has a last decimal place, as it does if its denominator divides a power of ten."""
-    return isinstance(value, Fraction) and pow(10, value.denominator.bit_length(), value.denominator) == 0
-
-
-def _rounds_to(exact: Value, rounded: Value, places: int) -> bool:
-    error = exact - rounded
-    half_of_last_place = Fraction(1, 2) / Fraction(10) ** places
-    return max(_size(error.real), _size(error.imag)) <= half_of_last_place
-
-
-def _significant_digits(number: Number) -> int:
-    size = _size(number.value)
-    if not size:
-        return 0
-    if isinstance(size, Fraction):
-        magnitude = math.log10(size.numerator) - math.log10(size.denominator)
-    else:
-        magnitude = math.log10(size)
-    digits_before_point = math.floor(magnitude + 1e-12) + 1
-    return digits_before_point + (number.places or 0)
-
-
-def _has_enough_digits(number: Number) -> bool:
-    return _significant_digits(number) >= _ENOUGH_DIGITS
+def _words(label: str) -> set[str]:
+    """Cut short, so that "child" is "children" and "cat" is "cats"."""
+    return {word.removesuffix("s")[:5] for word in re.findall("[a-z]{2,}", label.lower())}

@@ -1,21 +1,23 @@
-"""Answers that a reply declares as such: in a box, or after "Answer:"."""
+"""Answers that are declared as such: in a box, after "Answer:", or by a dataset."""
 
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any, NamedTuple
 
+from harness.mathtext.items import read_items
 from harness.mathtext.words import words_in
 from harness.scorers.answer import ranking
-from harness.scorers.answer.answer import Answer
-from harness.scorers.answer.candidates import NOT_ANSWERS, answer_of, weighed_candidates
 from harness.scorers.answer.choices import leading_letters
 from harness.scorers.answer.claims import bare_claim, find_claim
-from harness.scorers.answer.denials import opens_with_denial
-from harness.scorers.answer.mentions import Mention
+from harness.scorers.answer.cleanup import prepare
+from harness.scorers.answer.prose import NOT_ANSWERS, answer_of, weighed_candidates
+from harness.scorers.answer.question import read_question
 from harness.scorers.answer.ranking import Candidate
 from harness.scorers.answer.sentences import MAX_SENTENCE, Reader, Statement, split_sentences
-from harness.scorers.answer.spans import DELIMITED, Span, boxes
-from harness.scorers.answer.verdict import Place
+from harness.scorers.answer.values import DELIMITED, Mention, Span, boxes, opens_with_denial
+from harness.scorers.answer.verdict import Answer, Claim, Place
 
 _MOST_MARKERS = 5
 _MOST_WORDS = 6
@@ -93,12 +95,12 @@ def declarations(reader: Reader) -> Iterator[Declaration]:
             if candidates := after_marker(reader, text[marker.end() :], is_final and not found):
                 yield Declaration(marker.end(), candidates)
     while found:
-        group = last_boxes(text, found)
-        yield Declaration(group[-1].end, [Candidate(read_boxes(reader, group))])
+        group = _last_boxes(text, found)
+        yield Declaration(group[-1].end, [Candidate(_read_boxes(reader, group))])
         del found[-len(group) :]
 
 
-def last_boxes(text: str, found: list[Span]) -> list[Span]:
+def _last_boxes(text: str, found: list[Span]) -> list[Span]:
     """The last box, with those listed just before it."""
     first = len(found) - 1
     while first and _LISTS_BOXES.fullmatch(text, found[first - 1].end, found[first].start):
@@ -106,7 +108,7 @@ def last_boxes(text: str, found: list[Span]) -> list[Span]:
     return found[first:]
 
 
-def read_boxes(reader: Reader, group: list[Span]) -> Answer:
+def _read_boxes(reader: Reader, group: list[Span]) -> Answer:
     answers = [read_formula(reader, box.math, Place.BOX) for box in group]
     for box, answer in zip(group, answers, strict=True):
         name = _NAME_BEFORE.search(reader.reply, max(0, box.start - 5), box.start)
@@ -231,3 +233,63 @@ def _in_words(statement: Statement, reader: Reader) -> list[Candidate]:
         return []
     evidence = [ranking.ASKED_KIND] if statement.mentions else []
     return [Candidate(Answer(words, Place.WORDS, formula=words), evidence)]
+
+
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:[./][0-9]+)?")
+_DELIMITERS = re.compile(r"\$|\\[()\[\]]")
+# "125 miles" and "9 (apples)"
+_UNIT_AFTER_VALUE = re.compile(
+    r"(?:(?<=[\d}])|(?<=\d(?:st|nd|rd|th)))"
+    r"(?: +(?!(?:and|or|pi|sqrt)\b)(?P<bare>[^\W\d_]{3,}(?: [^\W\d_]+)*|[\u3040-\ud7af]+)"
+    r"| +\((?P<bracketed>[^\W\d_]{2,}[^()\d]*|[$%gm])\))$"
+)
+_CURRENCY_BEFORE_VALUE = re.compile(r"^(?:rs|usd|inr)\.? *(?=\d)", re.I)
+_HALF_OF_DAY = re.compile(r"(?<=:\d\d) ?\\text ?\{ ?([ap]m) ?\}", re.I)
+
+
+def expected_answer(answer: Any) -> Answer:
+    """`answer` is a number or text, a list of them, or a mapping from unknowns to values."""
+    if isinstance(answer, str):
+        return _read(answer)
+    if isinstance(answer, Mapping):
+        answer = [f"{name} = {_as_text(value)}" for name, value in answer.items()]
+    if not isinstance(answer, list | tuple | set):
+        return _read(_as_text(answer))
+    return _read_list(tuple(map(_as_text, answer)))
+
+
+@lru_cache(maxsize=1024)
+def _read_list(values: tuple[str, ...]) -> Answer:
+    members = [_read(value) for value in values]
+    if len(members) == 1:
+        return members[0]
+    return Answer(
+        text=", ".join(member.text for member in members),
+        items=[item for member in members for item in member.items],
+        formula=", ".join(member.formula for member in members),
+        claim=None if members else Claim.NO_SOLUTION,
+        letters="".join(sorted(member.letters for member in members)),
+    )
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, complex):
+        return f"{_as_text(value.real)} + {_as_text(value.imag)}i"
+    return f"{Decimal(str(value)):f}" if isinstance(value, float) else str(value)
+
+
+@lru_cache(maxsize=1024)
+def _read(stated: str) -> Answer:
+    """A bare value, LaTeX, or a worked solution with a box."""
+    if _PLAIN_NUMBER.fullmatch(stated):
+        return Answer(stated, items=read_items(stated), formula=stated)
+    text = prepare(stated, "").strip()
+    reader = Reader(text, read_question(""))
+    if found := boxes(text):
+        return _read_boxes(reader, _last_boxes(text, found))
+    bare = _CURRENCY_BEFORE_VALUE.sub("", _DELIMITERS.sub("", text).strip())
+    bare = _HALF_OF_DAY.sub(r" \1", bare)
+    bare = _UNIT_AFTER_VALUE.sub(lambda unit: "\\text{ " + (unit["bare"] or unit["bracketed"]) + "}", bare)
+    answer = read_formula(reader, bare, Place.MARKED)
+    answer.in_full = text
+    return answer

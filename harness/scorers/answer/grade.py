@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from harness.scorers.answer.answer import Answer, Claim
-from harness.scorers.answer.expected import expected_answer
+from harness.scorers.answer.cleanup import holds_tool_call, prepare, without_reasoning, words_beside_calls
+from harness.scorers.answer.compare import Key
+from harness.scorers.answer.declared import expected_answer
 from harness.scorers.answer.extract import extract
-from harness.scorers.answer.kinds import Key
-from harness.scorers.answer.leftovers import holds_tool_call, without_reasoning, words_beside_calls
 from harness.scorers.answer.question import read_question
 from harness.scorers.answer.ranking import other_readings
-from harness.scorers.answer.rewording import prepare
-from harness.scorers.answer.verdict import Finding, Reason, Verdict
+from harness.scorers.answer.verdict import Answer, Claim, Finding, Reason, Verdict
 
 __all__ = ["expected_answer", "judge"]
 

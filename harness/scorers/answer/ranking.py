@@ -6,7 +6,7 @@ of its evidence. The highest score wins, and those close behind it are the reply
 
 from dataclasses import dataclass, field
 
-from harness.scorers.answer.answer import Answer
+from harness.scorers.answer.verdict import Answer
 
 
 @dataclass(frozen=True, slots=True, eq=False)

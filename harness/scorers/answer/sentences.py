@@ -7,10 +7,8 @@ from functools import cached_property
 from harness.mathtext.languages import cjk_in_digits, european_in_digits, european_language, has_cjk
 from harness.mathtext.words import english_in_digits, words_in
 from harness.scorers.answer.claims import Claimed, find_claim
-from harness.scorers.answer.denials import is_denied
-from harness.scorers.answer.mentions import Mention, find_mentions
 from harness.scorers.answer.question import Question, singular
-from harness.scorers.answer.spans import DELIMITED
+from harness.scorers.answer.values import DELIMITED, Mention, find_mentions, is_denied
 
 MAX_SENTENCE = 2_000  # characters
 _MOST_LINES_IN_A_LIST = 8
