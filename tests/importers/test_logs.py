@@ -195,7 +195,7 @@ def test_a_failure_that_the_model_caused_is_wrong(project):
 
 
 def test_a_call_of_an_unread_kind_is_not_graded_wrong(project):
-    write_log(project, [Talk(NINE).gets({"output": [{"type": "computer_call"}]})])
+    write_log(project, [Talk(NINE).gets({"output": [{"type": "mcp_approval_request"}]})])
     score(project, code=3)
     assert lines(project, "correct", "outcome") == [(None, "unsupported")]
 

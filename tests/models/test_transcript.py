@@ -1,0 +1,50 @@
+"""Every protocol's requests and responses give the same messages."""
+
+import json
+
+import pytest
+
+from harness.models import PROTOCOLS
+from harness.transcript import Message, ToolCall, Transcript, parsed
+
+
+def history(api):
+    """A question, two calls in one turn, their results, and a reply."""
+    question, calls = {"role": "user", "content": "2 + 2?"}, [("c1", "add", {"a": 2}), ("c2", "mul", {"a": 3})]
+    if api == "responses":
+        turn = [{"type": "reasoning"}, {"role": "assistant", "content": "Wait."}]
+        turn += [{"type": "function_call", "call_id": i, "name": n, "arguments": json.dumps(a)} for i, n, a in calls]
+    else:
+        written = [{"id": i, "function": {"name": n, "arguments": json.dumps(a)}} for i, n, a in calls]
+        turn = [{"role": "assistant", "content": "Wait.", "tool_calls": written}]
+    outputs = [{"type": "function_call_output", "call_id": i, "output": text} for i, text in (("c2", "9"), ("c1", "4"))]
+    return [question, *turn, *PROTOCOLS[api].tool_items(outputs), {"role": "assistant", "content": "It is 4."}]
+
+
+@pytest.mark.parametrize("api", PROTOCOLS)
+def test_a_history_reads_alike_in_every_protocol(api):
+    protocol = PROTOCOLS[api]
+    transcript = Transcript.of(protocol.messages(protocol.request("m", "Be brief.", history(api), [], None, {})))
+    assert [(message.role, message.text) for message in transcript.messages] == [
+        *[("system", "Be brief."), ("user", "2 + 2?"), ("assistant", "Wait.")],
+        *[("tool", "9"), ("tool", "4"), ("assistant", "It is 4.")],
+    ]
+    assert [turn.text for turn in transcript.turns] == ["Wait.", "It is 4."]
+    assert [(c.turn, c.name, c.arguments, c.result) for c in transcript.calls] == [
+        (1, "add", {"a": 2}, 4),
+        (1, "mul", {"a": 3}, 9),
+    ]
+
+
+def test_results_without_ids_pair_by_order_and_examples_are_no_turns():
+    example = Message("assistant", "An example.", [ToolCall("e", "add", "{}")])
+    turn = Message("assistant", "", [ToolCall("a", "first", ""), ToolCall("b", "second", None)])
+    results = [Message("tool", "1"), Message("tool", "no", is_error=True)]
+    transcript = Transcript.of([example, turn, *results], start=1)
+    assert [(c.turn, c.name, c.result) for c in transcript.calls] == [(1, "first", 1), (1, "second", "Error: no")]
+
+
+def test_json_that_is_nested_too_deep_stays_text():
+    assert parsed("[" * 101 + "]" * 101) == "[" * 101 + "]" * 101
+    for shallow in ("[" * 100 + "]" * 100, json.dumps([[]] * 500), json.dumps(['\\"' + "[" * 500])):
+        assert parsed(shallow) == json.loads(shallow)
