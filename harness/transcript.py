@@ -1,12 +1,31 @@
-"""What happened in an episode, as read from its API traffic."""
+"""What happened in an episode: its messages, in one form for every API and every kind of log."""
 
+import json
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import accumulate
+from typing import Any, Literal, NamedTuple, Self
+
+DEEPEST_JSON = 100  # much that handles JSON data is recursive
+_ALL_BUT_BRACKETS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++')
+
+Role = Literal["system", "user", "assistant", "tool"]
+
+
+class ToolCall(NamedTuple):
+    """A tool call as the model wrote it. A `hosted` one was run by the server, which may give its `output`."""
+
+    id: Any
+    name: Any
+    arguments: Any
+    output: str | None = None
+    hosted: bool = False
 
 
 @dataclass(slots=True)
 class Call:
-    """A tool call. `arguments` is the raw text where that was not JSON.
+    """A tool call with its result. `arguments` is the raw text where that was not JSON.
 
     `result` is None if no later request carried one, as for the calls of the last turn.
     """
@@ -28,7 +47,7 @@ class Turn:
     """One model call. A count that the server did not report is None.
 
     With `broken_call`, the server could not read a call of the model's, or would not take it back.
-    `long_cache_write_tokens` are those of `cache_write_tokens` that are kept for 12 hours.
+    `long_cache_write_tokens` are those of `cache_write_tokens` that are kept for longer, at a higher price.
     """
 
     text: str = ""
@@ -49,6 +68,18 @@ class Turn:
 
 
 @dataclass(slots=True)
+class Message:
+    """An assistant's message may have `calls`, and a `turn` if its model call is known. A tool's answers `call_id`."""
+
+    role: Role
+    text: str = ""
+    calls: Sequence[ToolCall] = ()
+    turn: Turn | None = None
+    call_id: Any = None
+    is_error: bool = False
+
+
+@dataclass(slots=True)
 class Reply:
     """The agent's reply to one question. `last_turn` counts the episode's model calls up to it."""
 
@@ -58,7 +89,10 @@ class Reply:
 
 @dataclass(slots=True)
 class Transcript:
-    """`reply` answers the last question that was asked. In a conversation, `earlier` answer those before it."""
+    """`turns` and `calls` are the views of `messages` that scorers use.
+
+    `reply` answers the last question that was asked. In a conversation, `earlier` answer those before it.
+    """
 
     turns: list[Turn] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
@@ -67,6 +101,28 @@ class Transcript:
     hit_turn_limit: bool = False
     earlier: list[Reply] = field(default_factory=list)
     first_request: dict[str, Any] | None = None
+    messages: list[Message] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, messages: list[Message], tools_offered: Iterable[str] = (), start: int = 0) -> Self:
+        """The messages before `start` were given to the model, as examples are, and count as no turns."""
+        transcript = cls(messages=messages, tools_offered=list(tools_offered))
+        waiting: list[tuple[Any, Call]] = []
+        for message in messages[start:]:
+            if message.role == "assistant":
+                transcript.turns.append(message.turn or Turn(message.text))
+                latest = []
+                for written in message.calls:
+                    call = Call(len(transcript.turns), str(written.name), _arguments(written.arguments))
+                    transcript.calls.append(call)
+                    if written.output is not None:
+                        call.result = parsed(written.output)
+                    elif not written.hosted:
+                        latest.append((written.id, call))
+                waiting[:0] = latest  # some servers use one call id again, so the latest turn comes first
+            elif message.role == "tool":
+                _give_result(waiting, message)
+        return transcript
 
     @property
     def served_model(self) -> str | None:
@@ -80,3 +136,44 @@ class Transcript:
             self.earlier, self.reply = replies, ""
         else:
             self.earlier, self.reply = replies[:-1], replies[-1].text
+
+
+def _give_result(waiting: list[tuple[Any, Call]], message: Message) -> None:
+    """By id, or by order where either has none."""
+    for index, (call_id, call) in enumerate(waiting):
+        if call_id == message.call_id or not (call_id and message.call_id):
+            result = parsed(message.text)
+            call.result = result["result"] if type(result) is dict and result.keys() == {"result"} else result
+            if message.is_error and not call.failed:
+                call.result = f"Error: {message.text}"
+            del waiting[index]
+            return
+
+
+def _arguments(written: Any) -> Any:
+    return parsed(written or "{}") if type(written) is str else parsed(json.dumps(written or {}))
+
+
+def _finite(text: str) -> float | str:
+    """NaN and infinity stay text, since results.jsonl must be valid JSON."""
+    value = float(text)
+    return value if value - value == 0 else text
+
+
+_decode = json.JSONDecoder(parse_constant=str, parse_float=_finite).decode
+
+
+def parsed(text: str) -> Any:
+    """The data that the text holds, or the text itself if it is no JSON or is nested too deep."""
+    try:
+        return text if is_too_deep(text) else _decode(text)
+    except ValueError:
+        return text
+
+
+def is_too_deep(text: str) -> bool:
+    """Whether JSON text, or a stream of it, is nested deeper than `DEEPEST_JSON`."""
+    if len(text) <= DEEPEST_JSON or text.count("[") + text.count("{") <= DEEPEST_JSON:
+        return False
+    steps = (1 if bracket in "[{" else -1 for bracket in _ALL_BUT_BRACKETS.sub("", text))
+    return any(depth > DEEPEST_JSON for depth in accumulate(steps))

@@ -90,7 +90,7 @@ class Agent:
             # After half a call, an error for a result would only bring the same half again.
             if not calls or protocol.ending(request, body):
                 return items, protocol.reply(body)
-            items += [protocol.tool_item(self.call_tool(call)) for call in calls]
+            items += protocol.tool_items([self.call_tool(call) for call in calls])
         if not self.answer_at_limit:
             raise TurnLimitReached(items, self.max_turns)
         items.append({"role": "user", "content": _FINAL_REQUEST})
@@ -139,10 +139,9 @@ class Agent:
         request_with = partial(protocol.request, self.model, prompt, items, self.tool_schemas, self.reasoning_effort)
         request = request_with(params)
         if self.client is None:
-            from harness.models.client import Api
-            from harness.models.connection import Server
+            from harness.models.client import connect
 
-            self.client = partial(Api(Server.of(None, None)).respond, protocol=protocol)
+            self.client = connect(protocol)
         if create := protocol.sdk_method(self.client):
             # The SDK refuses an argument that it does not know, so params go round it.
             extra = {"extra_body": {name: request[name] for name in params}} if params else {}

@@ -1,7 +1,6 @@
 """The command that runs the agent once."""
 
 import json
-from functools import partial
 from typing import Any
 
 import click
@@ -35,8 +34,7 @@ def ask(
     from harness.agents.tools import MATH_TOOLS
     from harness.errors import EpisodeError
     from harness.models import PROTOCOLS
-    from harness.models.client import Api
-    from harness.models.connection import Server
+    from harness.models.client import connect
     from harness.reports.wording import for_terminal
     from harness.suite.settings import DEFAULT_PROMPT
 
@@ -54,7 +52,7 @@ def ask(
         tools=MATH_TOOLS,
         max_turns=max_turns,
         reasoning_effort=None if effort in ("unset", "") else effort,
-        client=partial(Api(Server.of(base_url, api_key_env)).respond, protocol=PROTOCOLS[api]),
+        client=connect(PROTOCOLS[api], base_url, api_key_env),
         api=api,
     )
     try:

@@ -7,7 +7,7 @@ from harness.cassettes.session import Live
 from harness.errors import EpisodeError
 from harness.evaluation.budget import Budget
 from harness.models import Body, Protocol
-from harness.models.client import Api, Caller
+from harness.models.client import Caller, Client
 from harness.models.connection import Server
 from harness.models.exchange import Exchange, timestamp
 from harness.models.pricing import Pricer
@@ -26,7 +26,7 @@ class LiveCalls:
 
     def __init__(self, settings: Settings, concurrency: int, budget: Budget) -> None:
         self._settings, self._concurrency, self._budget = settings, concurrency, budget
-        self._apis: dict[Server, Api] = {}
+        self._clients: dict[Server, Client] = {}
         self._halted: str | None = None
         self._lock = threading.Lock()
 
@@ -35,26 +35,26 @@ class LiveCalls:
 
     def note_finished(self, variant: Variant, turns: int) -> None:
         """An episode that its cassette answered shows, as a live one does, that the variant's requests are sound."""
-        api = self._api(variant)
-        api.probation(variant.key, is_first_turn=True).accepted()
+        client = self._client(variant, variant.table.protocol)
+        client.breaker(variant.key, is_first_turn=True).accepted()
         if turns > 1:
-            api.probation(variant.key, is_first_turn=False).accepted()
+            client.breaker(variant.key, is_first_turn=False).accepted()
 
     def halt(self, reason: str) -> None:
         self._halted = self._halted or reason
 
     def _call(self, variant: Variant, price: Pricer, protocol: Protocol, request: Body, text: str) -> Exchange:
-        api = self._api(variant)
+        client = self._client(variant, protocol)
 
         def allow_for(seconds: float) -> None:
             written = protocol.output_limit(request) or int(seconds * _TOKENS_IN_A_SECOND)
             guess = Turn(input_tokens=len(text) // _CHARACTERS_IN_A_TOKEN, output_tokens=written)
-            self._budget.count_unpriced(variant.model, price.of_tokens(guess, api.url, timestamp()) or 0)
+            self._budget.count_unpriced(variant.model, price.of_tokens(guess, client.url, timestamp()) or 0)
 
         on_lost = partial(allow_for, self._settings.request_timeout)
         caller = Caller(variant.key, variant.effort, variant.table.tier, self._permit, on_lost)
         try:
-            exchange = api.call(protocol, request, text, caller)
+            exchange = client.call(protocol, request, text, caller)
         except EpisodeError as error:
             if error.outcome != Outcome.UNSUPPORTED:
                 raise
@@ -76,11 +76,11 @@ class LiveCalls:
             advice = "Recording again goes on from here, and pays for nothing twice."
             raise EpisodeError(Outcome.SKIPPED, reason, advice)
 
-    def _api(self, variant: Variant) -> Api:
+    def _client(self, variant: Variant, protocol: Protocol) -> Client:
         table = variant.table
-        server = Server.of(table.base_url, table.api_key_env, table.headers_env, table.query)
+        server = Server.of(protocol, table.base_url, table.api_key_env, table.headers_env, table.query)
         with self._lock:
-            if server not in self._apis:
+            if server not in self._clients:
                 retries, timeout = self._settings.retries, self._settings.request_timeout
-                self._apis[server] = Api(server, concurrency=self._concurrency, retries=retries, timeout=timeout)
-            return self._apis[server]
+                self._clients[server] = Client(server, concurrency=self._concurrency, retries=retries, timeout=timeout)
+            return self._clients[server]

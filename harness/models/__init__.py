@@ -18,7 +18,7 @@ __all__ = [
 
 RESPONSES = Responses()
 CHAT = Chat()
-PROTOCOLS: dict[str, Protocol] = {"responses": RESPONSES, "chat": CHAT}  # by the suite's `api`
+PROTOCOLS: dict[str, Protocol] = {protocol.name: protocol for protocol in (RESPONSES, CHAT)}
 
 
 def protocol_at(url: str) -> Protocol | None:

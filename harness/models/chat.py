@@ -7,9 +7,9 @@ from typing import Any
 
 from harness.models.errors import Failure, ServerError, error_from
 from harness.models.protocol import (
+    ROLES,
     Body,
-    Protocol,
-    RawCall,
+    OpenAIProtocol,
     events_of,
     is_broken_function,
     is_list_of_objects,
@@ -17,7 +17,7 @@ from harness.models.protocol import (
     text_of,
 )
 from harness.models.usage import read_usage
-from harness.transcript import Turn
+from harness.transcript import Message, ToolCall, Turn
 
 # Words within a `finish_reason`. Gemini writes such as "content_filter: PROHIBITED_CONTENT".
 _ENDINGS = {
@@ -29,9 +29,11 @@ _SERVER_FAULTS = ("error", "insufficient_system_resource", "abort", "cancel", "t
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
 
 
-class Chat(Protocol):
+class Chat(OpenAIProtocol):
+    name = "chat"
     path = "/chat/completions"
     conversation_field = "messages"
+    prompt_field = None
     limit_fields = ("max_completion_tokens", "max_tokens")
 
     def request(
@@ -57,11 +59,11 @@ class Chat(Protocol):
     def function_calls(self, body: Body) -> list[Body]:
         return [
             {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
-            for call in map(_raw_call, _message(body).get("tool_calls") or [])
+            for call in map(_tool_call, _message(body).get("tool_calls") or [])
         ]
 
-    def tool_item(self, output: Body) -> Body:
-        return {"role": "tool", "tool_call_id": output["call_id"], "content": output["output"]}
+    def tool_items(self, outputs: list[Body]) -> list[Body]:
+        return [{"role": "tool", "tool_call_id": output["call_id"], "content": output["output"]} for output in outputs]
 
     def sdk_method(self, client: Any) -> Callable[..., Any] | None:
         return client.chat.completions.create if hasattr(client, "chat") else None
@@ -72,8 +74,11 @@ class Chat(Protocol):
         message = _message(body)
         return text_of(message.get("content") or message.get("refusal"))
 
-    def _last_model_turn(self, history: list[Body]) -> list[Body]:
-        return [message for message in history if message.get("role") == "assistant"][-1:]
+    def messages_in(self, item: Body) -> list[Message]:
+        role, text = str(item.get("role")), text_of(item.get("content") or item.get("refusal"))
+        if role in ("tool", "function"):
+            return [Message("tool", text_of(item.get("content")), call_id=item.get("tool_call_id"))]
+        return [Message(ROLES[role], text, _calls_of(item))] if role in ROLES else []
 
     def _is_broken(self, turn: list[Body]) -> bool:
         if not turn:
@@ -104,12 +109,7 @@ class Chat(Protocol):
         # OpenRouter says `error` where the provider's own word blames the model.
         return _ending(f"{choice.get('finish_reason')} {choice.get('native_finish_reason')}")
 
-    def _tool_output(self, item: Body) -> tuple[Any, str] | None:
-        if item.get("role") not in ("tool", "function"):
-            return None
-        return item.get("tool_call_id"), text_of(item.get("content"))
-
-    def _read_output(self, body: Body) -> tuple[Turn, list[RawCall]]:
+    def _read_output(self, body: Body) -> tuple[Turn, list[ToolCall]]:
         turn = read_usage(
             body.get("usage"),
             "prompt_tokens",
@@ -122,10 +122,7 @@ class Chat(Protocol):
         turn.refused = bool(message.get("refusal"))
         if turn.reasoning_tokens == 0 and (any(map(message.get, _REASONING_FIELDS)) or shows_thinking(turn.text)):
             turn.reasoning_tokens = None  # the server does not count them
-        calls = message.get("tool_calls") or []
-        if not calls and message.get("function_call"):  # the form from before `tools`
-            calls = [{"function": message["function_call"]}]
-        return turn, [_raw_call(call) for call in calls]
+        return turn, _calls_of(message)
 
     def _join_stream(self, text: str) -> Body:
         body: Body = {}
@@ -163,11 +160,18 @@ def _message(body: Body) -> Body:
     return body["choices"][0].get("message") or {"role": "assistant", "content": ""}
 
 
-def _raw_call(call: Body) -> RawCall:
+def _calls_of(message: Body) -> list[ToolCall]:
+    if calls := message.get("tool_calls"):
+        return [_tool_call(call) for call in calls]
+    function = message.get("function_call")  # the form from before `tools`
+    return [_tool_call({"function": function})] if function else []
+
+
+def _tool_call(call: Body) -> ToolCall:
     if custom := call.get("custom"):
-        return RawCall(call.get("id"), custom.get("name"), {"input": custom.get("input")})
+        return ToolCall(call.get("id"), custom.get("name"), {"input": custom.get("input")})
     function = call.get("function") or {}
-    return RawCall(call.get("id"), function.get("name"), function.get("arguments"))
+    return ToolCall(call.get("id"), function.get("name"), function.get("arguments"))
 
 
 def _add_to_call(calls: dict[Any, Body], part: Body) -> None:

@@ -1,22 +1,18 @@
-"""Live calls: acting on each error as `blame` says. Only recording imports this module."""
+"""Live calls: acting on each error as `classify` says. Only recording imports this module."""
 
 import json
-import random
-import time
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from harness.errors import EpisodeError
-from harness.models import RESPONSES, Body, Protocol, requested_effort
 from harness.models.connection import Connection, Received, Server
-from harness.models.errors import Asked, Failure, Fault, ServerError, as_stored, blame, read_error
+from harness.models.errors import Failure, Fault, RequestFacts, ServerError, as_stored, classify, read_error
 from harness.models.exchange import Exchange, timestamp
-from harness.models.retries import REJECTIONS_THAT_STOP, Probation, Throttle
+from harness.models.protocol import Body, Protocol, requested_effort
+from harness.models.retries import REJECTIONS_THAT_STOP, Attempts, CircuitBreaker, Throttle
 from harness.outcomes import Outcome
 
-_FIRST_WAIT_S, _LONGEST_WAIT_S, _LONGEST_RETRY_AFTER_S = 0.25, 8, 120
 _RETRIES_BEFORE_FIRST_CONTACT = 2
-_MOST_TIMEOUTS = 3  # the server may finish each, and bill it
 _FAILURES_THAT_STOP_A_MODEL = 5
 
 
@@ -39,16 +35,7 @@ class Caller:
     on_lost: Callable[[], None] = _nothing
 
 
-@dataclass
-class _Tries:
-    """The failed attempts of one call."""
-
-    failed: int = 0
-    lost: int = 0
-    began: float = field(default_factory=time.monotonic)
-
-
-class Api:
+class Client:
     """One server. It remembers lasting faults, so that later calls in their scope cost nothing."""
 
     def __init__(self, server: Server, *, concurrency: int = 64, retries: int = 8, timeout: float = 600) -> None:
@@ -56,103 +43,81 @@ class Api:
         self._connection = Connection(server, concurrency, timeout)
         self.url = self._connection.url
         self._throttles: dict[str, Throttle] = {}
-        self._probations: dict[tuple[Hashable, bool], Probation] = {}
+        self._breakers: dict[tuple[Hashable, bool], CircuitBreaker] = {}
         self._stopped: dict[Hashable, Fault] = {}
         self._failures_in_a_row: dict[str, int] = {}
         self._contacted = False
 
-    def respond(self, request: Body, protocol: Protocol = RESPONSES) -> Body:
-        """One call outside any suite."""
-        effort = requested_effort(request)
-        caller = Caller((request.get("model"), effort), effort)
-        return self.call(protocol, request, json.dumps(request), caller).response
-
     def call(self, protocol: Protocol, request: Body, text: str, caller: Caller) -> Exchange:
-        """Make one model call. The exchange's status is other than 200 only if the model is to blame."""
+        """Make one model call. The exchange's status is other than 200 only if the model caused the error."""
         if self._server.unset:
             raise EpisodeError(Outcome.API_ERROR, f"{self._server.unset} is not set", "Set it to record.")
-        asked = protocol.asked(request, caller.effort)
-        probation = self.probation(caller.variant, asked.is_first_turn)
-        with probation.call() as hopeless:
+        facts = protocol.facts_of(request, caller.effort)
+        breaker = self.breaker(caller.variant, facts.is_first_turn)
+        with breaker.call() as hopeless:
             if hopeless:
                 advice = (
                     f"The first {REJECTIONS_THAT_STOP} such calls were all rejected, so the variant was stopped. "
                     f"{hopeless.advice or 'Correct its [[models]] table or the tools.'}"
                 )
                 self._stopped.setdefault(("variant", caller.variant), replace(hopeless, advice=advice))
-            result = self._keep_trying(protocol, request, text, caller, asked)
+            result = self._keep_trying(protocol, request, text, caller, facts)
             if isinstance(result, Exchange):
-                probation.accepted()
+                breaker.accepted()
                 return result
             if not result.transient:
-                probation.rejected(result)
+                breaker.rejected(result)
             raise self._error(result, attempted=True)
 
-    def probation(self, variant: Hashable, is_first_turn: bool) -> Probation:
+    def breaker(self, variant: Hashable, is_first_turn: bool) -> CircuitBreaker:
         """Later turns have one of their own, since a server may take every question and no history."""
-        return self._probations.setdefault((variant, is_first_turn), Probation())
+        return self._breakers.setdefault((variant, is_first_turn), CircuitBreaker())
 
     def _keep_trying(
-        self, protocol: Protocol, request: Body, text: str, caller: Caller, asked: Asked
+        self, protocol: Protocol, request: Body, text: str, caller: Caller, facts: RequestFacts
     ) -> Exchange | Fault:
         model = str(request.get("model"))
         scopes = {"server": None, "model": model, "variant": caller.variant}
         throttle = self._throttles.setdefault(model, Throttle(self._concurrency))
-        sent = json.dumps(request | {"service_tier": caller.tier}) if caller.tier else text
-        tries = _Tries()
+        body, headers = protocol.to_send(request | {"service_tier": caller.tier} if caller.tier else request)
+        sent = text if body is request else json.dumps(body)
+        attempts = Attempts(self._timeout, is_flex=body.get("service_tier") == "flex")
         while True:
             with throttle.slot():
                 caller.permit()
                 for scope in scopes.items():
                     if stop := self._stopped.get(scope):
-                        raise self._error(stop, attempted=tries.failed > 0)
-                received = self._connection.post(protocol.path, sent)
-            result = received if isinstance(received, Fault) else self._read(protocol, request, received, asked)
+                        raise self._error(stop, attempted=attempts.failed > 0)
+                received = self._connection.post(protocol.path, sent, headers)
+            result = received if isinstance(received, Fault) else self._read(protocol, request, received, facts)
             if isinstance(result, Exchange):
                 throttle.succeeded()
                 self._failures_in_a_row[model] = 0
                 return result
 
-            tries.failed += 1
+            attempts.note(result)
             if result.may_be_billed:
-                tries.lost += 1
                 caller.on_lost()
-            waits_for_capacity = result.no_capacity and "flex" in (caller.tier, request.get("service_tier"))
-            if result.throttled and not waits_for_capacity:
+            if result.throttled and not attempts.waits_for_capacity(result):
                 throttle.throttled()
-            if not self._may_try_again(result, tries, waits_for_capacity):
-                fault = self._given_up(result, model, waits_for_capacity)
+            if not attempts.may_retry(result, self._retries_for(result)):
+                fault = self._in_a_row(attempts.given_up(result), model) if result.transient else result
                 if fault.scope != "call":
                     self._stopped.setdefault((fault.scope, scopes[fault.scope]), fault)
                 return fault
-            backoff = min(_LONGEST_WAIT_S, _FIRST_WAIT_S * 2 ** min(tries.failed - 1, 10)) * random.uniform(0.5, 1)
-            time.sleep(max(backoff, result.retry_after))
+            attempts.wait(result)
 
-    def _may_try_again(self, fault: Fault, tries: _Tries, waits_for_capacity: bool) -> bool:
-        if not fault.transient or fault.retry_after > _LONGEST_RETRY_AFTER_S or tries.lost >= _MOST_TIMEOUTS:
-            return False
-        if waits_for_capacity and time.monotonic() - tries.began < self._timeout:
-            return True
-        if fault.scope == "server" and not self._contacted:
-            return tries.failed <= min(self._retries, _RETRIES_BEFORE_FIRST_CONTACT)
-        return tries.failed <= self._retries
+    def _retries_for(self, fault: Fault) -> int:
+        """A server that has never answered most likely has another address."""
+        never_reached = fault.scope == "server" and not self._contacted
+        return min(self._retries, _RETRIES_BEFORE_FIRST_CONTACT) if never_reached else self._retries
 
-    def _given_up(self, fault: Fault, model: str, waited_for_capacity: bool) -> Fault:
-        """The fault, with what it stops now that the call has failed for good."""
-        if not fault.transient:
-            return fault
-        if fault.retry_after > _LONGEST_RETRY_AFTER_S:
-            advice = f"The server asks for a wait of {fault.retry_after:.0f} s. Run `harness record` then."
-            return replace(fault, scope="model", advice=advice)
-        if waited_for_capacity:
-            advice = "The flex tier has no capacity. Run `harness record` later, or without `tier` at the full price."
-            return replace(fault, scope="model", advice=advice)
+    def _in_a_row(self, fault: Fault, model: str) -> Fault:
         failures = self._failures_in_a_row[model] = self._failures_in_a_row.get(model, 0) + 1
-        if fault.scope == "call" and failures >= _FAILURES_THAT_STOP_A_MODEL:
-            fault = replace(fault, scope="model")
-        return replace(fault, advice=fault.advice or "Retries did not help. Run `harness record` again later.")
+        stops = fault.scope == "call" and failures >= _FAILURES_THAT_STOP_A_MODEL
+        return replace(fault, scope="model") if stops else fault
 
-    def _read(self, protocol: Protocol, request: Body, received: Received, asked: Asked) -> Exchange | Fault:
+    def _read(self, protocol: Protocol, request: Body, received: Received, facts: RequestFacts) -> Exchange | Fault:
         self._contacted = True
         status, body_text = received.status, received.text
         error: ServerError | None
@@ -169,7 +134,7 @@ class Api:
             error = read_error(status, body_text)
 
         if error:
-            verdict = blame(error, asked, received.retry_after, received.may_retry)
+            verdict = classify(error, facts, received.retry_after, received.may_retry)
             if not isinstance(verdict, Failure):
                 return verdict
             status, body_text = _stored_failure(error, received)
@@ -188,7 +153,19 @@ class Api:
 
     def _error(self, fault: Fault, attempted: bool) -> EpisodeError:
         outcome = fault.outcome if attempted or fault.outcome is Outcome.UNSUPPORTED else Outcome.SKIPPED
-        return EpisodeError(outcome, self._connection.without_secrets(fault.words), fault.advice)
+        return EpisodeError(outcome, self._connection.without_secrets(fault.message), fault.advice)
+
+
+def connect(protocol: Protocol, base_url: str | None = None, api_key_env: str | None = None) -> Callable[[Body], Body]:
+    """A function from a request to its response, for calls outside any suite."""
+    client = Client(Server.of(protocol, base_url, api_key_env))
+
+    def respond(request: Body) -> Body:
+        effort = requested_effort(request)
+        caller = Caller((request.get("model"), effort), effort)
+        return client.call(protocol, request, json.dumps(request), caller).response
+
+    return respond
 
 
 def _stored_failure(error: ServerError, received: Received) -> tuple[int, str]:

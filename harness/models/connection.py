@@ -1,7 +1,6 @@
-"""One attempt to reach a server, through the `openai` SDK. Only recording imports this module.
+"""One attempt to reach a server. Only recording imports this module.
 
-The SDK's own retries are off. They wait on an empty account, pass an HTML page or a `failed`
-response as success, and hide throttling from the limit on calls in flight.
+It uses httpx and no provider's SDK: the same bytes, limits and errors then hold for every protocol.
 """
 
 import email.utils
@@ -9,21 +8,21 @@ import json
 import math
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
 from urllib.parse import quote_plus
 
 import httpx2
-import openai
 
 from harness.errors import HarnessError
 from harness.models.errors import Fault
+from harness.models.protocol import Protocol
 
 LARGEST_REPLY_MB = 32
 _LARGEST_REPLY = LARGEST_REPLY_MB * 2**20
 _LONGEST_CONNECT_S = 10
+_USUAL_HEADERS = {"accept": "application/json", "content-type": "application/json", "user-agent": "math-agent-harness"}
 _NO_KEY = "no-key"
 _SHORTEST_SECRET = 8  # blanking a placeholder key such as "x" would garble the text around it
 _LONGEST_WORD = 19
@@ -35,42 +34,44 @@ Pairs = tuple[tuple[str, str], ...]
 class Server:
     """An address, and all that is sent to it beside the request. `unset` names a variable that it lacks."""
 
-    base_url: str | None
-    is_default: bool
+    url: str = field(repr=False)
+    url_variable: str
     unset: str | None
-    key: str | None = field(repr=False)
     headers: Pairs = field(repr=False)
     query: Pairs = field(repr=False)
 
     @classmethod
     def of(
         cls,
-        base_url: str | None,
-        api_key_env: str | None,
+        protocol: Protocol,
+        base_url: str | None = None,
+        api_key_env: str | None = None,
         headers_env: Mapping[str, str] | None = None,
         query: Mapping[str, str] | None = None,
     ) -> "Server":
-        """A model with its own `base_url` never gets OPENAI_API_KEY unless it names that variable."""
+        """A model with its own `base_url` gets nothing from the provider's variables unless it names them."""
         headers_env = headers_env or {}
-        url = base_url or os.environ.get("OPENAI_BASE_URL") or None
-        key_variable = api_key_env or (None if base_url else "OPENAI_API_KEY")
-        needed = list(headers_env.values())
-        if key_variable and (api_key_env or url is None):
-            needed.insert(0, key_variable)
-        return cls(
-            base_url=url,
-            is_default=base_url is None,
-            unset=next((variable for variable in needed if not _secret_in(variable)), None),
-            key=_secret_in(key_variable) if key_variable else None,
-            headers=tuple((name, _secret_in(variable)) for name, variable in headers_env.items()),
-            query=tuple((query or {}).items()),
-        )
+        url = protocol.base_url(base_url)
+        key_variable = api_key_env or (None if base_url else protocol.key_variable)
+        key = _secret_in(key_variable) if key_variable else ""
+        headers = {} if base_url else protocol.account_headers()
+        if api_key_env:
+            headers.pop("authorization", None)
+        has_token = "authorization" in headers
+        if key or not (headers_env or has_token):  # a gateway might check a placeholder before the real key
+            headers = protocol.key_headers(key or _NO_KEY) | headers
+        headers |= {name.lower(): _secret_in(variable) for name, variable in headers_env.items()}
+
+        needs_key = api_key_env or (url == protocol.default_url and not has_token)
+        needed = [key_variable] if key_variable and needs_key else []
+        unset = next((variable for variable in [*needed, *headers_env.values()] if not _secret_in(variable)), None)
+        return cls(url, protocol.url_variable, unset, tuple(headers.items()), tuple((query or {}).items()))
 
     def secrets(self) -> list[str]:
         """Each as a server might echo it, the longest first."""
-        values = [self.key or "", *(value for name, value in self.query if name != "api-version")]
+        values = [value for name, value in self.query if name != "api-version"]
         for _, value in self.headers:
-            values += [value, value.rpartition(" ")[2]]  # as in "Bearer KEY"
+            values += [value.removeprefix("Bearer "), value.rpartition(" ")[2]]
         forms = {form for value in values for form in (value, quote_plus(value), json.dumps(value)[1:-1])}
         return sorted((form for form in forms if len(form) >= _SHORTEST_SECRET), key=len, reverse=True)
 
@@ -88,33 +89,44 @@ class Received:
 
 class Connection:
     def __init__(self, server: Server, concurrency: int, timeout: float) -> None:
-        self._timeout = timeout
-        self._client = _connect(server, concurrency, timeout)
-        self._options: Any = {"follow_redirects": False, "params": dict(server.query), "headers": _headers(server)}
+        self._server, self._timeout = server, timeout
+        try:
+            address = httpx2.URL(server.url)
+        except httpx2.InvalidURL:
+            raise HarnessError(f"{server.url_variable} is not a valid address") from None
+        self._client = httpx2.Client(
+            base_url=address.copy_with(query=None),
+            params={**address.params, **dict(server.query)},
+            headers=_USUAL_HEADERS | dict(server.headers),
+            timeout=httpx2.Timeout(timeout, connect=min(timeout, _LONGEST_CONNECT_S)),
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=concurrency),
+        )
         self._secrets = server.secrets()
         # A model may write a plain word or number by chance, and what it wrote must stay as it is.
         self._unmistakable = [s for s in self._secrets if len(s) > _LONGEST_WORD or not (s.isalpha() or s.isdigit())]
-        self.url = str(self._client.base_url.copy_with(userinfo=b"", query=None)).rstrip("/")
+        self.url = str(address.copy_with(userinfo=b"", query=None)).rstrip("/")
 
-    def post(self, path: str, text: str) -> Received | Fault:
+    def post(self, path: str, text: str, headers: Mapping[str, str]) -> Received | Fault:
+        """The suite's own headers win over `headers`."""
+        headers = {name: value for name, value in headers.items() if name not in self._client.headers}
         started = time.perf_counter()
+        content = bytearray()
         try:
-            # `post` sends the very bytes that it is given, and skips the SDK's costly type conversion.
-            response = self._client.post(path, cast_to=httpx2.Response, content=text.encode(), options=self._options)
-        except openai.APIStatusError as error:
-            response = error.response
-        except openai.APIConnectionError as error:
+            with self._client.stream("POST", path, content=text.encode(), headers=headers) as response:
+                for chunk in response.iter_bytes():
+                    content += chunk
+                    if len(content) > _LARGEST_REPLY:
+                        return Fault(f"the reply is larger than the limit of {LARGEST_REPLY_MB} MB", may_be_billed=True)
+                    # httpx's timeout starts again with each byte, so a server that drips spaces would never meet it.
+                    if time.perf_counter() - started > self._timeout:
+                        raise httpx2.ReadTimeout("the deadline has passed")
+        except httpx2.HTTPError as error:
             return self._broken_off(error)
-        except _TooLarge:
-            return _TOO_LARGE
-        latency = round(time.perf_counter() - started, 4)
-        if len(response.content) > _LARGEST_REPLY:  # it was compressed
-            return _TOO_LARGE
         secrets = self._unmistakable if response.status_code == 200 else self._secrets
         return Received(
             status=response.status_code,
-            text=_blanked(response.content.decode(errors="replace"), secrets),
-            latency_s=latency,
+            text=_blanked(content.decode(errors="replace"), secrets),
+            latency_s=round(time.perf_counter() - started, 4),
             retry_after=_retry_after(response.headers),
             may_retry=response.headers.get("x-should-retry") != "false",
         )
@@ -123,77 +135,15 @@ class Connection:
         """Some servers echo them, and their words end up in files."""
         return _blanked(text, self._secrets)
 
-    def _broken_off(self, error: openai.APIConnectionError) -> Fault:
-        cause = error.__cause__
-        if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.UnsupportedProtocol):
-            advice = "Check that the server is running, and `base_url` or OPENAI_BASE_URL."
-            return Fault(f"cannot reach {self.url}: {cause}", "server", advice, transient=True)
-        if isinstance(cause, httpx2.ReadTimeout):
+    def _broken_off(self, error: httpx2.HTTPError) -> Fault:
+        if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.UnsupportedProtocol):
+            advice = f"Check that the server is running, and `base_url` or {self._server.url_variable}."
+            return Fault(f"cannot reach {self.url}: {error}", "server", advice, transient=True)
+        if isinstance(error, httpx2.ReadTimeout):
             advice = "If the model needs longer, raise `request_timeout`. Then run `harness record` again."
-            words = f"the request timed out after {self._timeout:g} s"
-            return Fault(words, advice=advice, transient=True, may_be_billed=True)
-        return Fault(f"{error.message.rstrip('.')}: {cause}", transient=True)
-
-
-class _TooLarge(Exception):
-    pass
-
-
-_TOO_LARGE = Fault(f"the reply is larger than the limit of {LARGEST_REPLY_MB} MB", may_be_billed=True)
-
-
-class _BoundedStream(httpx2.SyncByteStream):
-    """httpx's timeout starts again with each byte, so a server that drips spaces would never meet it."""
-
-    def __init__(self, stream: Any, deadline: float) -> None:
-        self._stream, self._deadline = stream, deadline
-
-    def __iter__(self) -> Iterator[bytes]:
-        size = 0
-        for chunk in self._stream:
-            size += len(chunk)
-            if size > _LARGEST_REPLY:
-                raise _TooLarge
-            if time.monotonic() > self._deadline:
-                raise httpx2.ReadTimeout("the deadline has passed")
-            yield chunk
-
-    def close(self) -> None:
-        self._stream.close()
-
-
-def _connect(server: Server, concurrency: int, timeout: float) -> openai.OpenAI:
-    def set_deadline(request: httpx2.Request) -> None:
-        request.extensions["deadline"] = time.monotonic() + timeout
-
-    def bound(response: httpx2.Response) -> None:
-        response.stream = _BoundedStream(response.stream, response.request.extensions["deadline"])
-
-    # The SDK's own client class keeps the environment's proxy and certificate settings.
-    http_client = openai.DefaultHttpxClient(
-        limits=httpx2.Limits(max_connections=None, max_keepalive_connections=concurrency),
-        event_hooks={"request": [set_deadline], "response": [bound]},
-    )
-    client = openai.OpenAI(
-        api_key=server.key or _NO_KEY,
-        base_url=server.base_url,
-        max_retries=0,
-        timeout=httpx2.Timeout(timeout, connect=min(timeout, _LONGEST_CONNECT_S)),
-        http_client=http_client,
-    )
-    if not server.is_default:
-        # What the SDK read from the environment is meant for the user's OpenAI account.
-        client.organization = client.project = client.admin_api_key = None
-        client._custom_headers = {}
-    return client
-
-
-def _headers(server: Server) -> dict[str, Any]:
-    headers: dict[str, Any] = {name.title(): value for name, value in server.headers}
-    if headers and not server.key:
-        # The real key is in a header of its own, and a gateway might check the placeholder first.
-        headers.setdefault("Authorization", openai.omit)
-    return headers
+            message = f"the request timed out after {self._timeout:g} s"
+            return Fault(message, advice=advice, transient=True, may_be_billed=True)
+        return Fault(f"Connection error: {error}", transient=True)
 
 
 def _secret_in(variable: str) -> str:

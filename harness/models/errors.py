@@ -1,9 +1,9 @@
-"""Who caused an error. This is the only place that decides it.
+"""Reading a server's error, and classifying it by its cause. This is the only place that decides the cause.
 
 - What the model caused is a `Failure`: it is recorded, replayed and scored as wrong, and never sampled again.
-- What the server or the network caused is a transient `Fault`: it is retried, and never recorded or scored.
+- What the server or the network caused is a transient `Fault`: it is retried, and never scored.
 - What the suite or the account caused is any other `Fault`: it is not retried, and it stops its scope.
-  Where the words do not tell, it costs one episode, and `probation` finds out whether every episode gets it.
+  Where the message does not tell, it costs one episode, and the circuit breaker sees whether every episode gets it.
 """
 
 import json
@@ -107,7 +107,7 @@ class Failure(Enum):
 class Fault:
     """A failed attempt. `scope` is what it stops: at once, or if `transient` when retries run out."""
 
-    words: str
+    message: str
     scope: Scope = "call"
     advice: str = ""
     outcome: Outcome = Outcome.API_ERROR
@@ -119,8 +119,8 @@ class Fault:
 
 
 @dataclass(frozen=True)
-class Asked:
-    """What blame needs to know of the request."""
+class RequestFacts:
+    """What `classify` needs to know of the request."""
 
     effort: str | None
     is_first_turn: bool
@@ -171,17 +171,17 @@ _BAD_PARAMETER = {"unsupported_parameter", "unsupported_value", "unknown_paramet
 _TRY_LATER = (408, 409, 429, 498)  # 498 is Groq's lack of flex capacity
 
 
-def blame(error: ServerError, asked: Asked, wait: float = 0, may_retry: bool = True) -> Failure | Fault:
+def classify(error: ServerError, facts: RequestFacts, wait: float = 0, may_retry: bool = True) -> Failure | Fault:
     """`wait` and `may_retry` are what the response's headers say."""
     if fault := _of_the_account(error, wait):
         return fault
     failure = model_failure(error)
-    if failure is Failure.TRUNCATED and _limit_leaves_no_room(error, asked):
+    if failure is Failure.TRUNCATED and _limit_leaves_no_room(error, facts):
         return Fault(str(error), advice="Lower the limit on output tokens in the model's `params`.")
     if failure:
         return failure
     # Some servers answer 500 to a history that they cannot read. Without such words it may be an outage.
-    if asked.follows_broken_turn and error.status == 500 and re.search(_ABOUT_ARGUMENTS, error.message):
+    if facts.follows_broken_turn and error.status == 500 and re.search(_ABOUT_ARGUMENTS, error.message):
         return Failure.BROKEN_CALL
     if _may_pass(error):
         return Fault(
@@ -191,10 +191,10 @@ def blame(error: ServerError, asked: Asked, wait: float = 0, may_retry: bool = T
             no_capacity=error.status < 500 and bool(re.search(_NO_CAPACITY, error.words)),
             retry_after=wait,
         )
-    if fault := _of_the_suite(error, asked):
+    if fault := _of_the_suite(error, facts):
         return fault
     # The request before was accepted, and all that is new in this one comes of the model's turn.
-    if asked.follows_broken_turn and error.status in (400, 422):
+    if facts.follows_broken_turn and error.status in (400, 422):
         return Failure.BROKEN_CALL
     return Fault(str(error), advice="Check that the key may use this model." if error.status == 403 else "")
 
@@ -223,12 +223,12 @@ def _of_the_account(error: ServerError, wait: float) -> Fault | None:
     return None
 
 
-def _of_the_suite(error: ServerError, asked: Asked) -> Fault | None:
+def _of_the_suite(error: ServerError, facts: RequestFacts) -> Fault | None:
     words = str(error)
     # The words are read only where the server names no other parameter, as Ollama does not.
     if "model_not_found" in error.codes or (error.param in (None, "model") and re.search(_NO_MODEL, error.message)):
         return Fault(words, "model", "Correct the model's name, or move to its replacement.")
-    if _refuses_effort(error, asked):
+    if _refuses_effort(error, facts):
         return Fault(words, "variant", outcome=Outcome.UNSUPPORTED)
     if error.codes & _BAD_PARAMETER:
         return Fault(words, "variant", "Correct the model's `params` or the tool's schema.")
@@ -240,20 +240,20 @@ def _of_the_suite(error: ServerError, asked: Asked) -> Fault | None:
     return None
 
 
-def _refuses_effort(error: ServerError, asked: Asked) -> bool:
-    if not asked.effort:
+def _refuses_effort(error: ServerError, facts: RequestFacts) -> bool:
+    if not facts.effort:
         return False
     if error.param:
         return error.param in _EFFORT_PARAMS
-    is_quoted = re.search(f"['\"`]{re.escape(asked.effort)}['\"`]", error.message)
-    return bool(re.search(_ABOUT_EFFORT, error.message) or (is_quoted and asked.is_first_turn))
+    is_quoted = re.search(f"['\"`]{re.escape(facts.effort)}['\"`]", error.message)
+    return bool(re.search(_ABOUT_EFFORT, error.message) or (is_quoted and facts.is_first_turn))
 
 
-def _limit_leaves_no_room(error: ServerError, asked: Asked) -> bool:
+def _limit_leaves_no_room(error: ServerError, facts: RequestFacts) -> bool:
     """vLLM counts the request's limit on output against the context, before the model has written a word."""
-    if not (asked.is_first_turn and asked.output_limit):
+    if not (facts.is_first_turn and facts.output_limit):
         return False
-    return str(asked.output_limit) in re.findall(r"\d+", error.message)
+    return str(facts.output_limit) in re.findall(r"\d+", error.message)
 
 
 def _may_pass(error: ServerError) -> bool:

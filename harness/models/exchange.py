@@ -2,13 +2,12 @@
 
 import json
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from harness.models import Body, Protocol, tool_names
-from harness.transcript import Call, Transcript, Turn
+from harness.models.protocol import Body, Protocol, tool_names
+from harness.transcript import Message, Transcript, Turn
 
 
 @dataclass(slots=True)
@@ -16,6 +15,7 @@ class Exchange:
     """One request and its response. No header but the content type is ever held, so none can leak.
 
     A `status` other than 200 is a failure of the model's, and `response` then has an `error`.
+    `failed_attempts` has the error of each earlier attempt at this request that the model may have caused.
     """
 
     url: str
@@ -27,6 +27,7 @@ class Exchange:
     recorded_at: str | None
     response: Body
     status: int = 200
+    failed_attempts: Sequence[str] = ()
 
     @property
     def request_text(self) -> str:
@@ -47,54 +48,40 @@ def read_transcript(
     unanswered: tuple[Protocol, Body] | None = None,
 ) -> Transcript:
     """`unanswered` is a last request that got no response. It still carries the results of the turn before."""
-    transcript = Transcript(tools_offered=tool_names(requests[0]) if requests else [])
-    waiting: list[tuple[Any, Call]] = []
-    for number, (exchange, request) in enumerate(zip(exchanges, requests, strict=True), 1):
-        _fill_results(waiting, exchange.protocol, request)
+    opening = (exchanges[0].protocol, requests[0]) if exchanges else unanswered
+    if opening is None:
+        return Transcript()
+    messages = opening[0].messages(opening[1])
+    start = len(messages)
+    waiting: list[Any] = []
+    for exchange, request in zip(exchanges, requests, strict=True):
+        if len(messages) > start:
+            messages += _new_messages(exchange.protocol, request, waiting)
         turn, calls = exchange.protocol.read_turn(request, exchange.response)
         turn.latency_s = exchange.latency_s
         turn.cost_usd = price(turn, exchange)
-        transcript.turns.append(turn)
-        for raw in calls:
-            arguments = raw.arguments or "{}"
-            call = Call(number, str(raw.name), parsed(arguments if type(arguments) is str else json.dumps(arguments)))
-            transcript.calls.append(call)
-            if raw.output is None:
-                waiting.append((raw.id, call))
-            else:
-                call.result = parsed(raw.output)
-    if requests:
-        transcript.first_request = requests[0]
-    elif unanswered:
-        transcript.first_request = unanswered[1]
-    if unanswered:
-        _fill_results(waiting, *unanswered)
+        messages.append(Message("assistant", turn.text, calls, turn))
+        waiting += [call.id for call in calls if not call.hosted]
+    if unanswered and exchanges:
+        messages += _new_messages(*unanswered, waiting)
+    transcript = Transcript.of(messages, tool_names(requests[0]) if requests else (), start)
+    transcript.first_request = opening[1]
     return transcript
 
 
-def _fill_results(waiting: list[tuple[Any, Call]], protocol: Protocol, request: Body) -> None:
-    """Give waiting calls their results. Newest first, since some servers use one call id again."""
-    for call_id, output in protocol.tool_outputs(request):
-        if not waiting:
-            return
-        for index in reversed(range(len(waiting))):
-            if waiting[index][0] == call_id:
-                result = parsed(output)
-                wrapped = isinstance(result, dict) and result.keys() == {"result"}
-                waiting.pop(index)[1].result = result["result"] if wrapped else result
+def _new_messages(protocol: Protocol, request: Body, waiting: list[Any]) -> list[Message]:
+    """What follows the model's last turn in a request, and the results of `waiting` calls wherever they stand."""
+    found, is_new = [], True
+    for item in reversed(protocol.history(request)):
+        if protocol.is_the_models(item):
+            if not waiting:
                 break
-
-
-def _finite(text: str) -> float | str:
-    """NaN and infinity stay text, since results.jsonl must be valid JSON."""
-    value = float(text)
-    return value if value - value == 0 else text
-
-
-_decode = json.JSONDecoder(parse_constant=str, parse_float=_finite).decode
-
-
-def parsed(text: Any) -> Any:
-    with suppress(TypeError, ValueError, RecursionError):
-        return _decode(text)
-    return text
+            is_new = False
+            continue
+        for message in reversed(protocol.messages_in(item)):
+            if message.role == "tool" and message.call_id in waiting:
+                waiting.remove(message.call_id)
+            elif not is_new:
+                continue
+            found.append(message)
+    return found[::-1]

@@ -4,31 +4,24 @@ Bodies are read leniently, as dicts, since the SDK's models reject most real one
 """
 
 import json
+import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic_core import from_json
 
 from harness.errors import EpisodeError
-from harness.models.errors import Asked, Failure, ServerError, error_from, model_failure
+from harness.models.errors import Failure, RequestFacts, ServerError, error_from, model_failure
 from harness.models.usage import count_of, unbilled
 from harness.outcomes import Outcome
-from harness.transcript import Turn
+from harness.transcript import Message, Role, ToolCall, Turn
 
 Body = dict[str, Any]
 
+ROLES: dict[Any, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 _UNFINISHED = ("cancelled", "queued", "in_progress")
-
-
-class RawCall(NamedTuple):
-    """A tool call as the server wrote it. It has an `output` if the server ran the tool itself."""
-
-    id: Any
-    name: Any
-    arguments: Any
-    output: str | None = None
 
 
 class Protocol(ABC):
@@ -37,9 +30,38 @@ class Protocol(ABC):
     Tool schemas, function calls and their outputs pass through its methods in the form that Responses gives them.
     """
 
-    path: str
+    name: str  # the suite's `api`
+    path: str  # what follows the base URL
     conversation_field: str  # the field of a request that holds the history
+    prompt_field: str | None  # the field that holds the system prompt, unless the history does
     limit_fields: tuple[str, ...]  # the fields of a request that limit the output tokens
+
+    # The provider's address, and the environment variables that its SDK reads
+    default_url: str
+    url_variable: str
+    key_variable: str
+    account_variables: tuple[str, ...]  # all else that `account_headers` or the SDK takes to say who is calling
+
+    # Reaching a server
+
+    def base_url(self, given: str | None = None) -> str:
+        """`given` is the suite's `base_url`."""
+        return (given or os.environ.get(self.url_variable) or self.default_url).rstrip("/")
+
+    @abstractmethod
+    def key_headers(self, key: str) -> dict[str, str]: ...
+
+    @abstractmethod
+    def account_headers(self) -> dict[str, str]:
+        """From the environment. They are for the user's account with the provider, and for no other server."""
+
+    def with_headers(self, request: Body, headers: Mapping[str, str]) -> Body:
+        """An agent's request, with any header that changes the response as a field, so that cassettes match on it."""
+        return request
+
+    def to_send(self, request: Body) -> tuple[Body, dict[str, str]]:
+        """The body, and the headers that the API needs beside the key. It undoes `with_headers`."""
+        return request, {}
 
     # Building a request
 
@@ -62,12 +84,12 @@ class Protocol(ABC):
     def function_calls(self, body: Body) -> list[Body]: ...
 
     @abstractmethod
-    def tool_item(self, output: Body) -> Body:
-        """What a function's output adds to the history."""
+    def tool_items(self, outputs: list[Body]) -> list[Body]:
+        """What the outputs of one turn's functions add to the history."""
 
     @abstractmethod
     def sdk_method(self, client: Any) -> Callable[..., Any] | None:
-        """The method of an `openai` client that sends a request. None if `client` is no such thing."""
+        """The method of the SDK's client that sends a request. None if `client` is no such thing."""
 
     # Checking a response
 
@@ -99,10 +121,10 @@ class Protocol(ABC):
             return ServerError(200, "the server's reply is not a model's response")
         return self._error_in_output(body)
 
-    def asked(self, request: Body, effort: str | None) -> Asked:
-        turn = self._last_model_turn(self._history(request))
+    def facts_of(self, request: Body, effort: str | None) -> RequestFacts:
+        turn = self._last_model_turn(self.history(request))
         is_first_turn = not turn and not request.get("previous_response_id")
-        return Asked(effort, is_first_turn, self._is_broken(turn), self.output_limit(request))
+        return RequestFacts(effort, is_first_turn, self._is_broken(turn), self.output_limit(request))
 
     def output_limit(self, request: Body) -> int | None:
         for name in self.limit_fields:
@@ -112,7 +134,7 @@ class Protocol(ABC):
 
     # Reading a turn
 
-    def read_turn(self, request: Body, body: Body) -> tuple[Turn, list[RawCall]]:
+    def read_turn(self, request: Body, body: Body) -> tuple[Turn, list[ToolCall]]:
         """`body` is a finished turn, or an error that was recorded because the model caused it."""
         turn, calls = (unbilled(), []) if body.get("error") else self._read_output(body)
         if type(model := body.get("model")) is str:
@@ -143,19 +165,35 @@ class Protocol(ABC):
     def reply(self, body: Body) -> str:
         """The text meant for the user."""
 
-    def tool_outputs(self, request: Body) -> Iterator[tuple[Any, str]]:
-        """The call ids and outputs that a request carries, newest first."""
-        items = request.get(self.conversation_field)
-        for item in reversed(items if isinstance(items, list) else []):
-            if type(item) is dict and (output := self._tool_output(item)):
-                yield output
+    def is_paused(self, body: Body) -> bool:
+        """Whether the model will go on when it is sent its own turn back."""
+        return False
 
-    def _history(self, request: Body) -> list[Body]:
+    # Reading a request
+
+    def messages(self, request: Body) -> list[Message]:
+        """The system prompt and the history. Each turn of the model's is one message."""
+        prompt = text_of(request.get(self.prompt_field or ""))
+        return [Message("system", prompt)] * bool(prompt) + self._messages_of(self.history(request))
+
+    def history(self, request: Body) -> list[Body]:
         items = request.get(self.conversation_field)
-        return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
+        if type(items) is list:
+            return [item for item in items if isinstance(item, dict)]
+        return [{"role": "user", "content": items}] if isinstance(items, str) else []
 
     @abstractmethod
-    def _last_model_turn(self, history: list[Body]) -> list[Body]: ...
+    def messages_in(self, item: Body) -> list[Message]:
+        """Of one item of the history."""
+
+    def is_the_models(self, item: Body) -> bool:
+        return item.get("role") == "assistant"
+
+    def _messages_of(self, history: list[Body]) -> list[Message]:
+        return [message for item in history for message in self.messages_in(item)]
+
+    def _last_model_turn(self, history: list[Body]) -> list[Body]:
+        return [item for item in history if self.is_the_models(item)][-1:]
 
     @abstractmethod
     def _is_broken(self, turn: list[Body]) -> bool:
@@ -171,13 +209,33 @@ class Protocol(ABC):
     def _stated_ending(self, body: Body) -> Failure | None: ...
 
     @abstractmethod
-    def _read_output(self, body: Body) -> tuple[Turn, list[RawCall]]: ...
-
-    @abstractmethod
-    def _tool_output(self, item: Body) -> tuple[Any, str] | None: ...
+    def _read_output(self, body: Body) -> tuple[Turn, list[ToolCall]]: ...
 
     @abstractmethod
     def _join_stream(self, text: str) -> Body: ...
+
+
+class OpenAIProtocol(Protocol):
+    """What OpenAI's two APIs share."""
+
+    default_url = "https://api.openai.com/v1"
+    url_variable = "OPENAI_BASE_URL"
+    key_variable = "OPENAI_API_KEY"
+    account_variables = ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_ADMIN_KEY", "OPENAI_CUSTOM_HEADERS")
+
+    def key_headers(self, key: str) -> dict[str, str]:
+        return {"authorization": f"Bearer {key}"}
+
+    def account_headers(self) -> dict[str, str]:
+        named = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
+        headers = {name: os.environ[variable] for name, variable in named.items() if os.environ.get(variable)}
+        return headers | headers_in("OPENAI_CUSTOM_HEADERS")
+
+
+def headers_in(variable: str) -> dict[str, str]:
+    """As the SDKs read them: a `Name: value` on each line."""
+    lines = (line.partition(":") for line in os.environ.get(variable, "").splitlines())
+    return {name.strip().lower(): value.strip() for name, colon, value in lines if colon}
 
 
 def is_list_of_objects(value: Any) -> bool:
@@ -206,24 +264,40 @@ def tool_names(request: Body) -> list[str]:
 
 
 def system_prompt(request: Body) -> str:
-    """All that a request of either protocol says in the system's voice."""
+    """All that a request of any protocol says in the system's voice."""
     items = request.get("messages") or request.get("input")
     messages = [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
     contents = [message.get("content") for message in messages if message.get("role") in ("system", "developer")]
-    return "\n\n".join(filter(None, map(text_of, [request.get("instructions"), *contents])))
+    return "\n\n".join(filter(None, map(text_of, [request.get("instructions"), request.get("system"), *contents])))
 
 
 def requested_effort(request: Body) -> str | None:
-    effort: str | None = (request.get("reasoning") or {}).get("effort") or request.get("reasoning_effort")
-    return effort
+    """The effort that is in force for a request of any protocol. An item of the history may have changed it."""
+    items = request.get("input") or request.get("messages")
+    for item in reversed(items) if type(items) is list else ():
+        may_set = type(item) is dict and (item.get("type") == "configuration_update" or item.get("role") == "system")
+        if may_set and (effort := _effort_in(item)):
+            return effort
+    return _effort_in(request)
+
+
+def _effort_in(settings: Body) -> str | None:
+    for table in (settings.get("reasoning"), settings.get("output_config")):
+        if type(table) is dict and table.get("effort"):
+            return str(table["effort"])
+    return settings.get("reasoning_effort")
 
 
 def text_of(content: Any) -> str:
+    if type(content) is str:
+        return content
     if isinstance(content, list):
-        return "".join([part.get("text") or part.get("refusal") or "" for part in content])
-    if content is None:
-        return ""
-    return content if isinstance(content, str) else json.dumps(content)
+        return "".join([_text_of_part(part) for part in content])
+    return "" if content is None else json.dumps(content)
+
+
+def _text_of_part(part: Any) -> str:
+    return text_of(part.get("text") or part.get("refusal") or part.get("stdout") if type(part) is dict else part)
 
 
 def shows_thinking(text: str) -> bool:

@@ -1,14 +1,14 @@
 """The Responses API."""
 
 from collections.abc import Callable, Mapping
-from itertools import dropwhile, takewhile
+from itertools import dropwhile, groupby, takewhile
 from typing import Any
 
 from harness.models.errors import Failure, ServerError
 from harness.models.protocol import (
+    ROLES,
     Body,
-    Protocol,
-    RawCall,
+    OpenAIProtocol,
     events_of,
     is_broken_function,
     is_list_of_objects,
@@ -16,14 +16,17 @@ from harness.models.protocol import (
     text_of,
 )
 from harness.models.usage import read_usage
-from harness.transcript import Turn
+from harness.transcript import Message, ToolCall, Turn
 
-_TOOL_OUTPUTS = ("function_call_output", "custom_tool_call_output")
+_AGENTS_ITEMS = ("_output", "_response", "configuration_update")  # how their types end
+_ARGUMENT_FIELDS = ("action", "actions", "operation", "queries", "code")  # of the built-in tools' calls
 
 
-class Responses(Protocol):
+class Responses(OpenAIProtocol):
+    name = "responses"
     path = "/responses"
     conversation_field = "input"
+    prompt_field = "instructions"
     limit_fields = ("max_output_tokens",)
 
     def request(
@@ -49,8 +52,8 @@ class Responses(Protocol):
     def function_calls(self, body: Body) -> list[Body]:
         return [item for item in body["output"] if item.get("type") == "function_call"]
 
-    def tool_item(self, output: Body) -> Body:
-        return output
+    def tool_items(self, outputs: list[Body]) -> list[Body]:
+        return outputs
 
     def sdk_method(self, client: Any) -> Callable[..., Any] | None:
         return client.responses.create if hasattr(client, "responses") else None
@@ -58,9 +61,29 @@ class Responses(Protocol):
     def reply(self, body: Body) -> str:
         return "" if body.get("error") else reply_text(body["output"])
 
+    def messages_in(self, item: Body) -> list[Message]:
+        if _is_output(item):
+            return [Message("tool", _output_text(item), call_id=item.get("call_id") or item.get("id"))]
+        if self.is_the_models(item):
+            return [_model_message([item])]
+        role = ROLES.get(str(item.get("role")))
+        return [Message(role, text_of(item.get("content")))] if role else []
+
+    def is_the_models(self, item: Body) -> bool:
+        if "role" in item:
+            return bool(item["role"] == "assistant")
+        return not str(item.get("type")).endswith(_AGENTS_ITEMS)
+
+    def _messages_of(self, history: list[Body]) -> list[Message]:
+        messages = []
+        for is_the_models, group in groupby(history, self.is_the_models):
+            items = list(group)
+            messages += [_model_message(items)] if is_the_models else super()._messages_of(items)
+        return messages
+
     def _last_model_turn(self, history: list[Body]) -> list[Body]:
-        up_to_it = dropwhile(lambda item: not _is_the_models(item), reversed(history))
-        return list(takewhile(_is_the_models, up_to_it))
+        up_to_it = dropwhile(lambda item: not self.is_the_models(item), reversed(history))
+        return list(takewhile(self.is_the_models, up_to_it))
 
     def _is_broken(self, turn: list[Body]) -> bool:
         return any(is_broken_function(item) for item in turn if item.get("type") == "function_call")
@@ -78,30 +101,21 @@ class Responses(Protocol):
             return None
         return Failure.REFUSED if _why_incomplete(body) == "content_filter" else Failure.TRUNCATED
 
-    def _tool_output(self, item: Body) -> tuple[Any, str] | None:
-        if item.get("type") not in _TOOL_OUTPUTS:
-            return None
-        return item.get("call_id"), text_of(item.get("output"))
-
-    def _read_output(self, body: Body) -> tuple[Turn, list[RawCall]]:
+    def _read_output(self, body: Body) -> tuple[Turn, list[ToolCall]]:
         turn = read_usage(
             body.get("usage"), "input_tokens", "input_tokens_details", "output_tokens", "output_tokens_details"
         )
         calls, texts, has_reasoning_text = [], [], False
         for item in body["output"]:
             kind = item.get("type")
-            if kind == "function_call":
-                calls.append(RawCall(item.get("call_id"), item.get("name"), item.get("arguments")))
-            elif kind == "message":
+            if kind == "message":
                 content = item.get("content")
                 texts.append(text_of(content))
                 turn.refused |= isinstance(content, list) and any(p.get("type") == "refusal" for p in content)
             elif kind == "reasoning":
                 has_reasoning_text |= bool(item.get("summary") or item.get("content"))
-            elif kind == "custom_tool_call":
-                calls.append(RawCall(item.get("call_id"), item.get("name"), {"input": item.get("input")}))
-            elif kind == "code_interpreter_call":
-                calls.append(RawCall(item.get("id"), "code_interpreter", {"code": item.get("code")}, _logs(item)))
+            elif call := _tool_call(item, body["output"]):
+                calls.append(call)
         turn.text = "\n\n".join(texts)
         if turn.reasoning_tokens == 0 and (has_reasoning_text or shows_thinking(turn.text)):
             turn.reasoning_tokens = None  # the server does not count them
@@ -129,10 +143,37 @@ def reply_text(output: list[Body]) -> str:
     return "\n\n".join(text_of(message.get("content")) for message in final or messages)
 
 
-def _is_the_models(item: Body) -> bool:
-    if "role" in item:
-        return bool(item["role"] == "assistant")
-    return item.get("type") not in _TOOL_OUTPUTS
+def _model_message(items: list[Body]) -> Message:
+    """An agent that writes its own history may give a message no `type`."""
+    said = [{"type": "message", **item} for item in items if "role" in item]
+    calls = [call for item in items if (call := _tool_call(item, items))]
+    text = "\n\n".join(text_of(item.get("content")) for item in said) if calls else ""
+    return Message("assistant", reply_text(said) or text, calls)
+
+
+def _tool_call(item: Body, turn: list[Body]) -> ToolCall | None:
+    """Every item whose type ends in `_call` is one, so that no new kind of tool goes unseen."""
+    kind, call_id = str(item.get("type")), item.get("call_id")
+    if kind == "function_call":
+        return ToolCall(call_id, item.get("name"), item.get("arguments"))
+    if kind == "custom_tool_call":
+        return ToolCall(call_id, item.get("name"), {"input": item.get("input")})
+    if not kind.endswith("_call") and kind != "program":
+        return None
+    name = item.get("name") or kind.removesuffix("_call")
+    arguments = item.get("arguments") or {field: item[field] for field in _ARGUMENT_FIELDS if field in item}
+    if call_id is None:
+        return ToolCall(item.get("id"), name, arguments, _hosted_output(item), hosted=True)
+    outputs = [_output_text(other) for other in turn if _is_output(other) and other.get("call_id") == call_id]
+    return ToolCall(call_id, name, arguments, outputs[0] if outputs else None, hosted=bool(outputs))
+
+
+def _is_output(item: Body) -> bool:
+    return str(item.get("type")).endswith("_output")
+
+
+def _output_text(item: Body) -> str:
+    return text_of(item.get("output", item.get("result")))
 
 
 def _why_incomplete(body: Body) -> str:
@@ -140,10 +181,10 @@ def _why_incomplete(body: Body) -> str:
     return str(details.get("reason") if isinstance(details, dict) else details)
 
 
-def _logs(call: Body) -> str | None:
-    """What the code interpreter printed. A response has it only if the request's `include` asks for it."""
+def _hosted_output(call: Body) -> str | None:
+    """A response has what the code interpreter printed only if the request's `include` asks for it."""
     logs = [output["logs"] for output in call.get("outputs") or [] if output.get("logs")]
-    printed = "".join(logs).strip()
-    if call.get("status") == "failed":
-        return f"Error: {printed or 'the code failed'}"
+    printed = ("".join(logs) or text_of(call.get("error") or call.get("output"))).strip()
+    if call.get("status") == "failed" or call.get("error"):
+        return f"Error: {printed or ('the code failed' if 'code' in call else 'the call failed')}"
     return printed or None

@@ -1,15 +1,14 @@
 """The suite's [[models]] tables."""
 
-import os
 import re
 from typing import Any, Literal, Self
 
 from pydantic import JsonValue, field_validator, model_validator
 
+from harness.models import PROTOCOLS, Protocol
 from harness.models.pricing import Pricer
 from harness.suite.tables import Amount, Name, Table
 
-_OPENAI_URL = "https://api.openai.com/v1"
 _SET_BY_HARNESS = ("model", "input", "messages", "instructions", "tools", "stream", "background")
 
 
@@ -35,13 +34,17 @@ class ModelTable(Table):
     price: PriceTable | None = None
 
     @property
+    def protocol(self) -> Protocol:
+        return PROTOCOLS[self.api]
+
+    @property
     def url(self) -> str:
         """Of the server that its calls go to."""
-        return self.base_url or os.environ.get("OPENAI_BASE_URL") or _OPENAI_URL
+        return self.protocol.base_url(self.base_url)
 
     @property
     def secret_variables(self) -> list[str]:
-        """The environment variables that hold this model's keys, but for OPENAI_API_KEY."""
+        """The environment variables that hold this model's keys, but for its protocol's own."""
         return [*filter(None, [self.api_key_env]), *self.headers_env.values()]
 
     def sent_effort(self, effort: str | None) -> str | None:

@@ -9,7 +9,7 @@ CALL_COST = 0.00264
 
 
 def test_calls_that_time_out_count_against_the_budget(project, server, monkeypatch):
-    monkeypatch.setattr("harness.models.client._FIRST_WAIT_S", 0.001)
+    monkeypatch.setattr("harness.models.retries._FIRST_WAIT_S", 0.001)
     released = threading.Event()
     server.model = lambda chat: released.wait(30) and [say("4")]
     # The limit on output makes each attempt worth a little over $0.10.

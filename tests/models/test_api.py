@@ -18,7 +18,7 @@ ADD = call("sum_numbers", a=2, b=2)
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr("harness.models.client._FIRST_WAIT_S", 0.001)
+    monkeypatch.setattr("harness.models.retries._FIRST_WAIT_S", 0.001)
 
 
 @pytest.mark.parametrize(
@@ -223,9 +223,9 @@ def test_every_real_response_gets_the_right_outcome_calls_and_tokens(project, se
         return Raw(status, body, {"content-encoding": "gzip"}) if chat.turn == 1 else [say("4")]
 
     server.model = model
-    # A key of its own for each, so that a real 401 stops no other.
+    # A server of its own for each, so that a real 401 stops no other.
     models = "\n".join(
-        f'[[models]]\nname = "{n}"\nbase_url = "{server.url}{"/" * (real[n][1] == 401)}"' for n in range(1, len(real))
+        f'[[models]]\nname = "{n}"\nbase_url = "{server.url}"\nquery = {{ n = "{n}" }}' for n in range(1, len(real))
     )
     project.write(name="0", tables=models).run("record", code=3)
     for row in project.rows():

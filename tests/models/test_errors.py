@@ -11,7 +11,7 @@ from collections import Counter
 
 import pytest
 
-from harness.models.errors import Asked, Failure, Fault, as_stored, blame, read_error
+from harness.models.errors import Failure, Fault, RequestFacts, as_stored, classify, read_error
 from tests.project import PRICE, sums
 from tests.server import Raw, Turn, call, completion, error, say, script, usage
 
@@ -23,8 +23,8 @@ both_apis = pytest.mark.parametrize("api", ["responses", "chat"])
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr("harness.models.client._FIRST_WAIT_S", 0.001)
-    monkeypatch.setattr("harness.models.client._LONGEST_WAIT_S", 0.001)
+    monkeypatch.setattr("harness.models.retries._FIRST_WAIT_S", 0.001)
+    monkeypatch.setattr("harness.models.retries._LONGEST_WAIT_S", 0.001)
 
 
 def play(project, server, models, api="responses", params="", top="", code=0):
@@ -235,7 +235,7 @@ def test_questions_that_always_fail_do_not_keep_new_ones_from_being_recorded(pro
     "words", ["invalid reasoning value: 'xhigh'", "Thinking level is not supported", "'xhigh' is not one of low, high"]
 )
 def test_a_refused_effort_is_known_in_other_words(words):
-    verdict = blame(read_error(400, json.dumps({"error": words})), Asked("xhigh", True, False, None))
+    verdict = classify(read_error(400, json.dumps({"error": words})), RequestFacts("xhigh", True, False, None))
     assert (verdict.outcome, verdict.scope) == ("unsupported", "variant")
 
 
@@ -263,5 +263,5 @@ def test_any_error_body_gets_a_verdict():
     for _ in range(500):
         text = json.dumps(value(3))
         found = read_error(rng.choice([200, 400, 403, 500]), text)
-        assert isinstance(blame(found, Asked("low", False, rng.random() < 0.5, 10)), Failure | Fault)
+        assert isinstance(classify(found, RequestFacts("low", False, rng.random() < 0.5, 10)), Failure | Fault)
         assert json.loads(as_stored(text))["error"]

@@ -202,7 +202,7 @@ def test_a_bad_table_is_refused_with_its_line(project, table, words):
 
 
 def test_flex_waits_for_capacity_halves_the_bill_and_makes_nothing_stale(project, server, monkeypatch):
-    monkeypatch.setattr("harness.models.client._LONGEST_WAIT_S", 0.001)
+    monkeypatch.setattr("harness.models.retries._LONGEST_WAIT_S", 0.001)
     attempts = itertools.count(1)
 
     def flex(chat):
@@ -221,7 +221,7 @@ def test_flex_waits_for_capacity_halves_the_bill_and_makes_nothing_stale(project
 
 
 def test_the_wait_for_capacity_ends(project, server, monkeypatch):
-    monkeypatch.setattr("harness.models.client._LONGEST_WAIT_S", 0.02)
+    monkeypatch.setattr("harness.models.retries._LONGEST_WAIT_S", 0.02)
     server.model = script(error(429, "Resource Unavailable"))
     project.write(sums(2), "retries = 0\nrequest_timeout = 0.5\nconcurrency = 1", 'tier = "flex"')
     assert "The flex tier has no capacity" in project.run("record", code=3)
