@@ -17,7 +17,9 @@ _KEPT_OUTPUT = 4000
 
 
 class ChildDied(Exception):
-    pass
+    def __init__(self, status: int) -> None:
+        super().__init__(f"its process ended with status {status}")
+        self.was_killed = status < 0
 
 
 class Child:
@@ -50,7 +52,7 @@ class Child:
         except queue.Empty:
             raise TimeoutError from None
         if line is None:
-            raise ChildDied(f"its process ended with status {self._process.wait()}")
+            raise ChildDied(self._process.wait())
         return json.loads(line)
 
     def output(self) -> str:

@@ -11,6 +11,7 @@ class Outcome(StrEnum):
     REFUSED = "refused"
     TRUNCATED = "truncated"
     TURN_LIMIT = "turn_limit"
+    CRASHED = "crashed"  # the agent raised on the model's response
 
     # Not the model's doing, so they are not scored.
     MISSING = "missing"

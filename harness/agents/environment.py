@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from harness.agents.task import Task
 
 _DUMMY_KEY = "harness-dummy-key"
+NOWHERE = "http://127.0.0.1:0/v1"  # until there is an episode
 _REMOVED = ("OPENAI_ADMIN_KEY", "OPENAI_CUSTOM_HEADERS", "OPENAI_API_BASE", "AZURE_OPENAI_AD_TOKEN")
 _DEFAULTS = {
     "OPENAI_API_VERSION": "2025-04-01-preview",  # AzureOpenAI() needs one, and the endpoint ignores it
@@ -13,13 +14,15 @@ _DEFAULTS = {
 }
 
 
-def worker_environment(key_variables: Iterable[str]) -> dict[str, str]:
+def hide_keys(key_variables: Iterable[str]) -> None:
     """`key_variables` hold the keys of the suite's models."""
-    environment = _DEFAULTS | {name: value for name, value in os.environ.items() if name not in _REMOVED}
-    environment |= dict.fromkeys(["OPENAI_API_KEY", "AZURE_OPENAI_API_KEY", *key_variables], _DUMMY_KEY)
-    unproxied = environment.get("no_proxy") or environment.get("NO_PROXY")
-    environment["no_proxy"] = environment["NO_PROXY"] = f"{unproxied},127.0.0.1" if unproxied else "127.0.0.1"
-    return environment
+    for name in _REMOVED:
+        os.environ.pop(name, None)
+    os.environ.update(_DEFAULTS | dict(os.environ))
+    os.environ.update(dict.fromkeys(["OPENAI_API_KEY", "AZURE_OPENAI_API_KEY", *key_variables], _DUMMY_KEY))
+    os.environ.update(OPENAI_BASE_URL=NOWHERE, AZURE_OPENAI_ENDPOINT=NOWHERE)
+    unproxied = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    os.environ["no_proxy"] = os.environ["NO_PROXY"] = f"{unproxied},127.0.0.1" if unproxied else "127.0.0.1"
 
 
 def export(task: Task) -> None:

@@ -64,7 +64,7 @@ def _output_of(command: list[str], question: str) -> str:
     with tempfile.TemporaryFile() as output:
         status = subprocess.run(command, input=question.encode(errors="replace"), stdout=output).returncode
         if status:
-            raise AgentFailed(f"ended with status {status}")
+            raise AgentFailed(f"ended with status {status}", is_setup=status < 0 or status in (126, 127))
         output.seek(0)
         return output.read().decode(errors="replace").strip()
 

@@ -1,5 +1,6 @@
 """Asking a user's agent an episode's questions, and telling its own faults from the model's."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -9,6 +10,13 @@ from harness.agents.visit import Visit
 from harness.errors import EpisodeError
 from harness.transcript import Reply
 
+# How Python and Node.js report a missing module, variable, file or service. A command gives us only its output.
+_SETUP_ERROR = re.compile(
+    r"^(ModuleNotFound|Import|FileNotFound|Permission|Connection\w*)Error: |<frozen os>.*\nKeyError"
+    r"|MODULE_NOT_FOUND|\b(ENOENT|EACCES|ECONNREFUSED|ENOTFOUND)\b",
+    re.MULTILINE,
+)
+
 
 @dataclass
 class Conversation:
@@ -16,6 +24,8 @@ class Conversation:
 
     replies: list[Reply] = field(default_factory=list)
     hit_turn_limit: bool = False
+    crash: EpisodeError | None = None
+    broke_off: bool = False
     refused: list[str] = field(default_factory=list)
     raced: bool = False
     overlapped: bool = False
@@ -34,9 +44,16 @@ def converse(hosts: Hosts, tasks: Sequence[Task], visit: Visit) -> Conversation:
             if _hit_turn_limit(answer, host, visit):
                 conversation.hit_turn_limit = True
                 break
+            conversation.broke_off = bool(answer.fault)
             # An SDK raises at the model's failure, as at a full context. That is no fault of the agent.
             if answer.fault and not visit.model_failed():
-                raise _agent_error(answer, host, visit)
+                if _is_setup_fault(answer, host, visit):
+                    raise _agent_error(answer, host, visit)
+                detail = answer.traceback or host.child.output()
+                conversation.crash = EpisodeError("crashed", f"the agent {answer.fault}", detail)
+                conversation.replies.append(Reply("", len(visit.session.played)))
+                visit.session.unplayed.clear()  # a recording would end here too
+                break
             if not visit.session.played:
                 raise _bypassed(visit)
             conversation.replies.append(Reply(answer.reply or "", len(visit.session.played)))
@@ -55,10 +72,14 @@ def _hit_turn_limit(answer: Answer, host: Host, visit: Visit) -> bool:
     return bool(answer.fault) and at_own_limit and visit.model_wants_tools()
 
 
+def _is_setup_fault(answer: Answer, host: Host, visit: Visit) -> bool:
+    if answer.is_setup or visit.refused or not visit.session.played:
+        return True
+    return not answer.traceback and bool(_SETUP_ERROR.search(host.child.output()))
+
+
 def _agent_error(answer: Answer, host: Host, visit: Visit) -> EpisodeError:
     lines = [*_refusals(visit), host.child.output(), answer.traceback]
-    if visit.session.played:
-        lines.append("If the model's turns so far brought this on, `record --fresh` draws new ones.")
     return EpisodeError("agent_error", f"the agent {answer.fault}", "\n".join(filter(None, lines)))
 
 

@@ -14,8 +14,7 @@ from harness.agents.task import Task
 from harness.agents.visit import Visit
 from harness.child import Child, ChildDied
 from harness.errors import HarnessError
-
-_LOAD_LIMIT_S = 120
+from harness.suite.agent import wait_until_loaded
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Setup:
     table: Mapping[str, Any]
     must_set: Collection[str]
     folder: Path
-    environment: Mapping[str, str]
+    key_variables: Collection[str]
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,7 @@ class Answer:
     turn_limit: bool = False
     fault: str | None = None
     traceback: str = ""
+    is_setup: bool = False
     reusable: bool = False
 
 
@@ -44,23 +44,17 @@ class Host:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self.endpoint = Endpoint()
-        self.child = Child("harness.agents.worker", setup.environment, setup.folder)
+        self.child = Child("harness.agents.worker", cwd=setup.folder)
         self.reusable = False
         self.own_turn_limit: int | None = None
         self._only_variant: tuple[str, str, str | None] | None = None
 
     def load(self, task: Task) -> None:
         setup = self._setup
-        self._send(task, table=setup.table, must_set=setup.must_set, sys_path=sys.path)
-        try:
-            loaded = self.child.receive(_LOAD_LIMIT_S)
-        except TimeoutError:
-            loaded = {"fault": f"it took more than {_LOAD_LIMIT_S} s", "traceback": self.child.output()}
-        except ChildDied as error:
-            loaded = {"fault": str(error), "traceback": self.child.output()}
-        if "fault" in loaded:
-            fault = f"[agent] `{setup.name}` could not be loaded: {loaded['fault']}"
-            raise HarnessError(f"{fault}\n{loaded.get('traceback', '')}".strip())
+        self._send(
+            task, table=setup.table, must_set=setup.must_set, key_variables=setup.key_variables, sys_path=sys.path
+        )
+        loaded = wait_until_loaded(self.child, setup.name)
         self.own_turn_limit = loaded["own_turn_limit"]
         # A module that read HARNESS_PROMPT or the like when it was imported would keep them.
         if loaded["reads_variant"] and (setup.table["function"] or setup.table["object"]):
@@ -92,8 +86,8 @@ class Host:
             except TimeoutError:
                 continue
             except ChildDied as error:
-                return Answer(fault=f"crashed: {error}")
-        return Answer(fault=f"timed out after {limit:g} s of its own time ([agent] timeout)")
+                return Answer(fault=f"stopped: {error}", is_setup=error.was_killed)
+        return Answer(fault=f"timed out after {limit:g} s of its own time ([agent] timeout)", is_setup=True)
 
 
 def _variant_of(task: Task) -> tuple[str, str, str | None]:

@@ -21,6 +21,8 @@ class AgentObject:
             raise AgentFailed(f"it is a {type(self._agent).__name__}, which has no method `run(messages)`")
         for name in must_set:
             _check_settable(self._agent, name)
+        self.own_settings = _own_settings(self._agent)
+        self._own_effort = getattr(self._agent, "reasoning_effort", None)
         self._prompt_start = _prompt_start(self._agent) if "system_prompt" in must_set else None
         self._history = History()
 
@@ -41,9 +43,10 @@ class AgentObject:
         return "" if text is None else reply_as_text(text)  # Chat Completions gives None for an empty reply
 
     def _take_on_variant(self, task: Task) -> None:
-        self._agent.model = task.model
-        if getattr(self._agent, "reasoning_effort", None) != task.effort:
-            self._agent.reasoning_effort = task.effort
+        effort = self._own_effort if task.keeps_own_effort else task.effort
+        for name, value in (("model", task.model), ("reasoning_effort", effort)):
+            if getattr(self._agent, name, None) != value:
+                setattr(self._agent, name, value)
         if self._prompt_start is not None:
             self._agent.system_prompt = self._prompt_start + task.prompt
 
@@ -54,6 +57,18 @@ def _built(agent_class: type) -> Any:
     except TypeError as error:
         raise AgentFailed(f"it is a class that needs arguments ({error}). Name an instance of it.") from None
     return agent_class()
+
+
+def _own_settings(agent: Any) -> dict[str, str | None]:
+    """The prompt is without the base prompt, as a suite would give it."""
+    model, effort, prompt = (getattr(agent, name, None) for name in _SET_FROM)
+    base = str(getattr(agent, _BASE, None) or "").strip()
+    own_prompt = str(prompt or "").strip()
+    return {
+        "model": model if isinstance(model, str) else None,
+        "effort": str(getattr(effort, "value", effort)) if effort else None,
+        "prompt": own_prompt.split(base, 1)[-1].strip() if base else own_prompt,
+    }
 
 
 def _check_settable(agent: Any, name: str) -> None:

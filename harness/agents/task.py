@@ -15,6 +15,7 @@ class Task(NamedTuple):
     api: str = "responses"
     url: str = ""
     is_follow_up: bool = False
+    keeps_own_effort: bool = False
 
 
 Solve = Callable[[Task], str]
@@ -23,6 +24,10 @@ Message = dict[str, Any]
 
 class AgentFailed(Exception):
     """The message says all there is to say, so no traceback is shown."""
+
+    def __init__(self, message: str, is_setup: bool = True) -> None:
+        super().__init__(message)
+        self.is_setup = is_setup
 
 
 class History:
@@ -45,5 +50,6 @@ class History:
 
 def reply_as_text(reply: object) -> str:
     if not isinstance(reply, str | int | float):
-        raise AgentFailed(f"returned {type(reply).__name__}, not the reply as text")
+        # Chat Completions gives None for an empty reply.
+        raise AgentFailed(f"returned {type(reply).__name__}, not the reply as text", is_setup=reply is not None)
     return str(reply)

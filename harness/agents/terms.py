@@ -18,6 +18,7 @@ class Terms:
     params: Mapping[str, Any]
     max_turns: int
     drops_null_effort: bool
+    keeps_own_effort: bool
 
     def breach(self, protocol: Protocol, request: Body) -> EpisodeError | None:
         """Why the request does not belong under the variant's name, if it does not."""
@@ -26,13 +27,13 @@ class Terms:
             return EpisodeError("agent_error", fault, "Make the agent use Chat Completions, or change the suite.")
         if request.get("model") != self.model:
             return _sent_another("model", request.get("model"), self.model)
-        if requested_effort(request) != self.effort:
+        if requested_effort(request) != self.effort and not self.keeps_own_effort:
             return _sent_another("effort", requested_effort(request), self.effort)
         return None
 
     def completed(self, request: Body) -> Body:
         """The request as the server gets it."""
-        if self.drops_null_effort and self.effort is None:
+        if self.drops_null_effort and requested_effort(request) is None:
             request = _without_effort(request)
         merged = {**request, **self.params}
         if "reasoning" in self.params:

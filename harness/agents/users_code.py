@@ -19,7 +19,21 @@ def users_traceback(error: BaseException) -> str:
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not _is_plumbing(frame.filename)]
     lines = traceback.format_list(frames[-_FRAMES_SHOWN:]) + traceback.format_exception_only(error)
     heading = "Traceback:\n" if frames else ""
-    return heading + "".join(lines).rstrip()
+    return heading + "".join(lines).rstrip().replace(f"{Path.cwd()}{os.sep}", "")
+
+
+def is_setup_error(error: BaseException) -> bool:
+    """Whether it comes of a missing module, variable, file or service, which says nothing of the model's response."""
+    chain = [error]
+    for each in chain:
+        files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(each.__traceback__)]
+        is_missing_variable = isinstance(each, KeyError) and files[-1:] == [os.getenv.__code__.co_filename]
+        is_in_models_code = "<string>" in files  # as `eval` and `exec` name it
+        if (isinstance(each, ImportError | OSError) or is_missing_variable) and not is_in_models_code:
+            return True
+        causes = [each.__cause__ or each.__context__, *(each.exceptions if isinstance(each, ExceptionGroup) else ())]
+        chain += [cause for cause in causes if cause is not None and cause not in chain]
+    return False
 
 
 def reads_variant() -> bool:

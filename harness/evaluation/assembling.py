@@ -28,6 +28,7 @@ def context_of(suite: Suite, planned: Plan, selection: Selection) -> Context:
         warnings=planned.warnings,
         scope=Scope(list(selection.datasets), list(selection.tags), planned.capped, filters_variants, selection.split),
         prompts_were_sent=suite.agent_has_the_prompt,
+        own_settings=suite.own_settings(),
         harness_version=__version__,
     )
     return with_rules_of(suite, context)

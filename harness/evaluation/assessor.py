@@ -47,7 +47,7 @@ class Assessor:
         error: EpisodeError | None = None,
         warnings: Sequence[str] = (),
     ) -> Result:
-        """With `error` the episode is unscored, and keeps what was measured so far."""
+        """With `error` the episode is unscored, unless it is a crash, and keeps what was measured so far."""
         result = blank_result(dataset, problem, variant, repeat)
         result.warnings = list(warnings)
         return self.finish(self.grade(result, problem, transcript, error))
@@ -58,11 +58,14 @@ class Assessor:
         result.served_model = transcript.served_model
         if transcript.turns:
             result.last_turn_tokens = transcript.turns[-1].output_tokens
-        if error:
+        if error and error.outcome != Outcome.CRASHED:
             result.outcome, result.fault, result.error = error.outcome, error.fault, str(error)
             return Graded(result, problem, transcript, None)
 
-        verdict = self.judge.grade(result, problem, _replies(transcript))
+        replies = _replies(transcript)
+        if error:
+            result.error, replies[-1] = str(error), replies[-1]._replace(ending=Outcome.CRASHED)
+        verdict = self.judge.grade(result, problem, replies)
         if verdict is not None and verdict.reason is Reason.UNDECIDED:
             result.warnings = [*(result.warnings or []), f"for an answer, {REASONS[Reason.UNDECIDED]}"]
         return Graded(result, problem, transcript, verdict)

@@ -15,6 +15,7 @@ from harness.scorers.answer.verdict import Reason, Verdict
 
 _ENDINGS: dict[str, Reason] = {
     Outcome.TURN_LIMIT: Reason.TURN_LIMIT,
+    Outcome.CRASHED: Reason.NO_ANSWER,
     Outcome.REFUSED: Reason.REFUSED,
     Outcome.TRUNCATED: Reason.CUT_OFF,
     Outcome.NO_ANSWER: Reason.TOOL_CALL_LEFT,
@@ -79,7 +80,8 @@ class Judge:
         result.grade_reason = deciding.grade_reason
         result.unsure = _is_unsure(grades)
         result.graded_by = _who_decided(deciding, grades)
-        result.fault = result.error = None
+        if replies[-1].ending != Outcome.CRASHED:
+            result.fault = result.error = None
         if override:
             result.correct, result.unsure, result.graded_by = override.correct, False, GradedBy.OVERRIDE
             result.grade_reason = rulings.overruled(override.why, deciding.grade_reason)

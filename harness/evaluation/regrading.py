@@ -13,7 +13,7 @@ from harness.scorers.answer.verdict import Verdict
 from harness.suite.plan import Plan
 from harness.transcript import Reply, Transcript, Turn
 
-_UNFINISHED = (Outcome.TURN_LIMIT, Outcome.REFUSED, Outcome.TRUNCATED)
+_UNFINISHED = (Outcome.TURN_LIMIT, Outcome.REFUSED, Outcome.TRUNCATED, Outcome.CRASHED)
 
 
 class Regrader:

@@ -48,7 +48,7 @@ class EpisodesOfTest:
         except HarnessError as error:
             failure = str(error)
         else:
-            if not result.error:
+            if not result.fault:
                 return result.as_dict()
             failure = episode_text(result)
         pytest.fail(for_terminal(failure), pytrace=False)

@@ -93,6 +93,7 @@ def _expected(result: Result) -> str:
 def _facts(result: Result) -> Iterator[tuple[str, object]]:
     if result.failed_turn:
         yield "failed at", f"question {result.failed_turn}"
+    yield "error", result.error
     yield "extracted", result.extracted
     yield "expected", _expected(result)
     yield "grading", result.grade_reason

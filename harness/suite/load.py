@@ -60,6 +60,29 @@ class Suite:
         """Whether the prompt is in the user's own code, and not in the suite."""
         return self.settings.agent.is_users and not self.settings.prompts
 
+    def keeps_own_effort(self, variant: Variant) -> bool:
+        """Whether an agent object's effort is left as it is. `efforts = []` overrides it with none."""
+        is_set = "efforts" in self.settings.model_fields_set or variant.table.efforts is not None
+        return bool(self.settings.agent.object) and variant.effort is None and not is_set
+
+    def own_settings(self) -> dict[str, str | None]:
+        """An agent object's own "model", "effort" and "prompt": those of them that the suite overrides."""
+        overridden = {
+            "model": "models" in self.settings.model_fields_set,
+            "effort": not any(map(self.keeps_own_effort, self.variants)),
+            "prompt": bool(self.settings.prompts),
+        }
+        if not self.settings.agent.object or not any(overridden.values()):
+            return {}
+        first = self.variants[0]  # for a module that reads its variant on import
+        variant = (first.table.name, first.table.sent_effort(first.effort), first.prompt_text)
+        own = self.settings.agent.read_object(self.folder, variant=variant, key_variables=self.key_variables)
+        return {name: value for name, value in own.items() if overridden[name]}
+
+    @property
+    def key_variables(self) -> list[str]:
+        return [variable for table in self.settings.models for variable in table.secret_variables]
+
     def changed(
         self,
         *,
@@ -106,6 +129,14 @@ def load_suite(path: str | os.PathLike[str]) -> Suite:
         raise HarnessError(f"{path}{f':{line[1]}' if line else ''}: not valid TOML: {error}.{hint}") from None
     except ValidationError as error:
         raise fault(*_first_fault(error)) from None
+
+    if not settings.models:
+        agent = settings.agent
+        if not agent.object:
+            raise fault([], "`models` is required")
+        if not (model := agent.read_object(path.parent)["model"]):
+            raise fault(["agent", "object"], f"`models` is required, since `{agent.object}` has no `model`")
+        settings.models.append(ModelTable(name=model))
 
     names = [table.name or Path(table.path).stem for table in settings.datasets]
     for name in _repeated(names):

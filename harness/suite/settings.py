@@ -52,7 +52,7 @@ class GateTable(Table):
 
 class Settings(Table):
     datasets: Annotated[list[Annotated[DatasetTable, short_for("path")]], Field(min_length=1)]
-    models: Annotated[list[Annotated[ModelTable, short_for("name")]], Field(min_length=1)]
+    models: Annotated[list[Annotated[ModelTable, short_for("name")]], Field(min_length=1)] = []
     prompts: dict[Name, Annotated[PromptTable, short_for("text")]] = {}
     efforts: list[Name] = []
     repeats: Annotated[int, Field(ge=1, le=1000)] = 1

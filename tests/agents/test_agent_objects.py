@@ -218,3 +218,35 @@ def test_an_object_that_returns_only_its_new_messages_keeps_the_history():
     solve = AgentObject(OnlyNew, ["model"])
     solve(Task("Q", "m", None, "", 5))
     assert solve(Task("F", "m", None, "", 5, is_follow_up=True)) == "QAF"
+
+
+def sent_settings(server):
+    return [(sent["model"], sent.get("reasoning", {}).get("effort"), sent["instructions"]) for sent in server.requests]
+
+
+def test_an_object_keeps_its_own_effort_for_a_model_that_has_no_efforts(project, server):
+    others = '[[models]]\nname = "low"\nefforts = ["low"]\n[[models]]\nname = "none"\nefforts = []'
+    write(project, sums(2), more=others).run("record")
+    assert (
+        sent_settings(server) == [("m", "medium", "My own."), ("low", "low", "My own."), ("none", None, "My own.")] * 2
+    )
+    assert project.summary()["context"]["own_settings"] == {"model": "own"}
+
+
+def test_an_object_needs_no_models_and_a_change_to_its_settings_is_seen(project, server):
+    write(project, [TWO_PLUS_TWO]).file("harness.toml", 'datasets = ["data.jsonl"]\n[agent]\nobject = "mine:agent"')
+    project.run("record")
+    assert (sent_settings(server), project.column("model")) == ([("own", "medium", "My own.")], ["own"])
+    assert not project.summary()["context"].get("own_settings")
+    for change, outcome in [("agent.reasoning_effort = 'low'", "stale"), ("agent.model = 'new'", "missing")]:
+        project.file("mine.py", OBJECT + change)
+        project.run("replay", code=3)
+        assert project.column("outcome") == [outcome]
+    project.file("mine.py", OBJECT + "del agent.model")
+    assert "`models` is required, since `mine:agent` has no `model`" in project.run("replay", code=2)
+
+
+def test_a_run_keeps_the_objects_own_settings_that_the_suite_overrides(project):
+    source = OBJECT + "Mine.BASE_SYSTEM_PROMPT = 'Base.'\nagent.system_prompt = 'Base. My own.'"
+    write(project, sums(1), top='efforts = ["low"]', more='[prompts]\na = "A."', source=source).run("record")
+    assert project.summary()["context"]["own_settings"] == {"model": "own", "effort": "medium", "prompt": "My own."}

@@ -174,10 +174,18 @@ def test_what_cannot_be_scored_under_its_name_never_reaches_the_server(project, 
     assert (project.column("outcome"), server.requests) == (["agent_error"], [])
 
 
-def test_a_prompt_that_the_agent_ignores_is_warned_of(project):
-    assert "did not send the suite's prompt" in function(
-        project, "return ask(question)", more='[prompts]\na = "Be brief."'
-    ).run("record")
+def test_an_agent_that_ignores_the_suites_prompt_is_unscored(project):
+    body = "return ask(question, instructions='Be brief.')"
+    function(project, body, more='[prompts]\na = "Be brief."').run("record")
+    output = function(project, body, more='[prompts]\na = "Be long."').run("replay", code=3)
+    assert "did not send the suite's prompt" in output
+    assert (project.column("outcome"), project.column("correct")) == (["agent_error"], [None])
+
+
+def test_a_prompt_may_be_a_template_that_the_agent_fills_in_and_wraps(project):
+    body = "return ask(os.environ['HARNESS_PROMPT'].format(question=question).replace(' ', '\\n'))"
+    function(project, body, more="[prompts]\na = 'Solve {question} in a \\boxed{{}}.'").run("record")
+    assert project.column("outcome") == ["answered"]
 
 
 def test_stale_stays_stale_when_the_agent_swallows_the_error(project):
@@ -199,7 +207,7 @@ if ' 3 ' in question:
     time.sleep(600)
 return reply"""
     function(project, body, sums(4), more="timeout = 1.5").run("record", "--concurrency", 2, code=3)
-    assert project.column("outcome") == ["agent_error"] * 3 + ["answered"]
+    assert project.column("outcome") == ["crashed", "crashed", "agent_error", "answered"]
     raised, died, hung, _ = project.column("error")
     assert ("mine.py" in raised, "ValueError: my own bug" in raised) == (True, True)
     assert ("status 7" in died, "last words" in died, "timed out after 1.5 s" in hung) == (True, True, True)
