@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from harness.agents.loop import Agent, TurnLimitReached
     from harness.agents.tools import MATH_TOOLS
     from harness.api import grade
-    from harness.cassettes.vcr_matching import vcr_matcher
+    from harness.cassettes.matching import vcr_matcher
     from harness.datasets.load import load_problems
     from harness.errors import HarnessError
     from harness.evaluation.api import record, replay
@@ -35,7 +35,7 @@ _HOMES = {
     "load_problems": "datasets.load",
     "record": "evaluation.api",
     "replay": "evaluation.api",
-    "vcr_matcher": "cassettes.vcr_matching",
+    "vcr_matcher": "cassettes.matching",
 }
 
 

@@ -51,3 +51,20 @@ def upgrade_summary(summary: Data, fields: Set[str]) -> Data:
 
 def _as_own(scores: Data, taken: Set[str]) -> Data:
     return {f"own_{name}" if name in taken else name: value for name, value in scores.items()}
+
+
+# Cassettes
+#
+# Format 1 holds each request whole, which format 2 allows too. It has real encrypted reasoning, and may have secrets.
+
+
+def upgrade_cassette(metadata: Data) -> Data:
+    """The `metadata` of a cassette. Its interactions never need a change."""
+    if metadata.get("harness_format", 1) == 1:
+        return {**metadata, "harness_format": 2, "redacted": False}
+    return metadata
+
+
+def unfinished_turn_file(name_digest: str, turn: int | str) -> str:
+    """The first release kept an unfinished recording in the cache's folder, as a cassette for each turn."""
+    return f"{name_digest}.{turn}.partial"

@@ -4,7 +4,7 @@ import copy
 
 from harness.agents.loop import Agent, TurnLimitReached
 from harness.agents.tools import MATH_TOOLS
-from harness.cassettes.job import EpisodeState
+from harness.cassettes.recorder import EpisodeState
 from harness.cassettes.session import Session
 from harness.models import PROTOCOLS, Body
 from harness.suite.load import Suite

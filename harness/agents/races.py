@@ -35,12 +35,12 @@ _TRIES: tuple[Delay | None, ...] = (None, _briefly, _briefly, _as_long_as_it_too
 
 
 def play_as_recorded(play: Play, session: Session, warnings: list[str]) -> Conversation:
-    if session.race:
+    if session.reply_digest:
         conversation = _play_checked(play, session, warnings)
     else:
         conversation = _play_unchecked(play, session, warnings)
     if session.can_record:
-        session.race = _digest(conversation) if conversation.raced else None
+        session.reply_digest = _digest(conversation) if conversation.raced else None
     return conversation
 
 
@@ -53,7 +53,7 @@ def _play_checked(play: Play, session: Session, warnings: list[str]) -> Conversa
         session.rewind(offline=False)
         conversation = play(Pacer(session.recorded, _briefly))
         has_same_turns = not session.unplayed and len(session.played) == len(session.recorded)
-        if has_same_turns and _digest(conversation) != session.race:
+        if has_same_turns and _digest(conversation) != session.reply_digest:
             warnings.append("the agent gave another reply to the same responses, and that is now the recorded one")
         return conversation
     conversation.raced = True  # a replay may be too fast to show it
@@ -72,7 +72,7 @@ def _reproduce(play: Play, session: Session) -> Conversation:
                 raise
             failure = error
             continue
-        if _digest(conversation) == session.race:
+        if _digest(conversation) == session.reply_digest:
             return conversation
         failure = EpisodeError(
             "stale",

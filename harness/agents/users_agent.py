@@ -9,7 +9,7 @@ from harness.agents.races import play_as_recorded
 from harness.agents.task import Task
 from harness.agents.terms import Terms
 from harness.agents.visit import Visit
-from harness.cassettes.job import EpisodeState
+from harness.cassettes.recorder import EpisodeState
 from harness.cassettes.session import Session
 from harness.errors import EpisodeError
 from harness.suite.load import Suite

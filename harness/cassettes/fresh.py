@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from harness.cassettes.store import Store
+from harness.cassettes.cache import Cache
 from harness.files import write_whole
 from harness.names import digest
 from harness.suite.load import Suite
@@ -17,7 +17,7 @@ class Fresh:
     """Each selection of a suite has a mark of its own: finishing a part does not finish the whole."""
 
     def __init__(self, suite: Suite, selection: Selection) -> None:
-        self._store = Store(suite.cassettes)
+        self._cache = Cache(suite.cassettes)
         self._suite = digest(str(suite.folder / suite.path.name))[:12]
         self._part = _WHOLE_SUITE if selection == Selection() else digest(repr(selection))[:12]
 
@@ -29,7 +29,7 @@ class Fresh:
         return min((start for start in starts if start > oldest), default=None)
 
     def begin(self, since: str) -> None:
-        self._store.create()
+        self._cache.create()
         write_whole(self._mark(self._part), [since])
 
     def end(self) -> None:
@@ -39,8 +39,8 @@ class Fresh:
     def _covered(self) -> list[Path]:
         """The marks of this selection and of its parts."""
         if self._part == _WHOLE_SUITE:
-            return list(self._store.path.glob(f"{self._suite}.*.fresh"))
+            return list(self._cache.path.glob(f"{self._suite}.*.fresh"))
         return [self._mark(self._part)]
 
     def _mark(self, part: str) -> Path:
-        return self._store.path / f"{self._suite}.{part}.fresh"
+        return self._cache.path / f"{self._suite}.{part}.fresh"

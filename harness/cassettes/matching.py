@@ -1,15 +1,19 @@
 """Whether a request is the recorded one, and if not, what changed."""
 
 import json
+import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import zip_longest
+from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_json
 
-from harness.models import Body, tool_names
-from harness.secrets import fills_blanks
+from harness.cassettes.format import CorruptCassette, parse_cassette
+from harness.cassettes.redaction import Redactor, matches_redacted, split_secret_fields
+from harness.errors import HarnessError
+from harness.models import Body, protocol_at, tool_names
 
 _ABSENT: Any = type("Absent", (), {"__repr__": lambda self: "(absent)"})()
 _SHOWN = 60
@@ -43,7 +47,7 @@ class Matcher:
             pairs = enumerate(zip_longest(old, new, fillvalue=_ABSENT))
         elif isinstance(old, str) and isinstance(new, str):
             old, new = self.without_patterns(old), self.without_patterns(new)
-            return None if old == new or fills_blanks(old, new) else (list(where), old, new)
+            return None if old == new or matches_redacted(old, new) else (list(where), old, new)
         else:
             return None if _same_value(old, new) else (list(where), old, new)
         for key, (old_part, new_part) in pairs:
@@ -89,6 +93,15 @@ def _covers(field: list[str], where: Sequence[str | int]) -> bool:
     return len(field) == len(where) and all(part in ("*", str(key)) for part, key in zip(field, where, strict=True))
 
 
+def what_changed(recorded: Body, request: Body, matcher: Matcher, redactor: Redactor) -> tuple[str, str]:
+    """Both are blanked first: an explanation quotes pieces of them, too small to be known as secrets later."""
+    recorded, request = (redactor.redact_data(split_secret_fields(body)[0]) for body in (recorded, request))
+    difference = matcher.difference(recorded, request)
+    if difference is None:
+        return "a key in the request changed", "in a cassette that holds the key: run `harness migrate`"
+    return explain(difference, recorded, request)
+
+
 def explain(difference: Difference, recorded: Body, request: Body) -> tuple[str, str]:
     """The cause in words that episodes can share, and the field with this episode's own values."""
     where, old, new = difference
@@ -132,3 +145,34 @@ def _change(old: Any, new: Any) -> str:
 
 def _clip(text: str) -> str:
     return text if len(text) <= _SHOWN else f"{text[:_SHOWN]}…"
+
+
+def vcr_matcher(
+    path: str | os.PathLike[str], *, ignore_fields: Sequence[str] = (), ignore_patterns: Sequence[str] = ()
+) -> Callable[[Any, Any], None]:
+    """For `VCR.register_matcher`, with the cassette at `path`. It compares the API's path and the whole body.
+
+    vcrpy's own `body` matcher cannot, since a cassette holds a later request as its change from an earlier one.
+    """
+    try:
+        data = Path(path).read_bytes()
+        exchanges = parse_cassette(data).exchanges
+    except OSError as error:
+        raise HarnessError(f"{path}: {error.strerror}") from None
+    except CorruptCassette as error:
+        raise HarnessError(f"{path}: the cassette {error}") from None
+    stored = [interaction["request"] for interaction in json.loads(data)["interactions"]]
+    turns = {(request["uri"], request["body"].encode()): turn for request, turn in zip(stored, exchanges, strict=True)}
+    matcher = Matcher(ignore_fields, ignore_patterns)
+
+    def harness_request(new: Any, recorded: Any) -> None:
+        turn = turns.get((recorded.uri, recorded.body))
+        if turn is None:
+            raise AssertionError(f"this matcher was made for another cassette, {path}")
+        if new.method != "POST" or protocol_at(new.uri) is not turn.protocol:
+            raise AssertionError(f"the request is no POST to {turn.protocol.path}")
+        request = json.loads(new.body)
+        if matcher.difference(turn.request, request):
+            raise AssertionError(", ".join(what_changed(turn.request, request, matcher, Redactor())))
+
+    return harness_request

@@ -1,13 +1,13 @@
-"""The seam of one episode: a request in, a response out, from its cassette or from the API."""
+"""One episode's traffic: a request in, a response out, from its cassette or from the API."""
 
 from collections.abc import Callable
 
-from harness.cassettes.matching import Matcher, explain, identical
-from harness.cassettes.packing import compact
+from harness.cassettes.format import compact
+from harness.cassettes.matching import Matcher, identical, what_changed
+from harness.cassettes.redaction import REDACTED, Redactor
 from harness.errors import EpisodeError
 from harness.models import Body, Protocol
 from harness.models.exchange import Exchange, Price, read_transcript
-from harness.secrets import BLANK, Secrets, split_secret_fields
 from harness.transcript import Transcript
 
 _NO_TOOLS = {"tools": None}
@@ -28,13 +28,13 @@ class Session:
         cassette: str,
         recorded: list[Exchange],
         matcher: Matcher,
-        secrets: Secrets,
+        redactor: Redactor,
         source: Source | None = None,
         can_record: bool = False,
     ) -> None:
         self.recorded, self.can_record = recorded, can_record
-        self.race: str | None = None  # kept with the cassette: what came of calls that the agent made at once
-        self._cassette, self._matcher, self._secrets, self._source = cassette, matcher, secrets, source
+        self.reply_digest: str | None = None  # kept with the cassette, where the agent made calls at once
+        self._cassette, self._matcher, self._redactor, self._source = cassette, matcher, redactor, source
         self._equal_tools: tuple[object, object] = (None, None)
         self.rewind(offline=False)
 
@@ -61,11 +61,11 @@ class Session:
 
     def note_unanswered(self, protocol: Protocol, request: Body) -> None:
         """A request that got no response still carries the results of the turn before."""
-        self._unanswered = self._unanswered or (protocol, self._secrets.blank_data(request))
+        self._unanswered = self._unanswered or (protocol, self._redactor.redact_data(request))
 
     def has_sent(self, text: str) -> bool:
         """Whether some request held this text."""
-        forms = [compact(form)[1:-1] for form in (text, self._secrets.blank(text))]
+        forms = [compact(form)[1:-1] for form in (text, self._redactor.redact(text))]
         return any(form in compact(request) for request in self._requests for form in forms)
 
     def check_all_played(self) -> None:
@@ -75,7 +75,7 @@ class Session:
             raise EpisodeError("stale", "the agent stopped before the recording did", detail)
 
     def _was_cut_short(self) -> bool:
-        """The first release went on after a cut-off call, so its cassettes may hold turns that are no longer needed."""
+        """An episode is lost at a turn that was cut off, so the turns after it need not be played."""
         return bool(self.played and self.played[-1].protocol.ending(self._requests[-1], self.played[-1].response))
 
     def follow_order(self, recorded: list[Exchange]) -> None:
@@ -95,7 +95,7 @@ class Session:
                 self._requests.append(request)
                 return self.unplayed.pop(index)
             if self._matcher.difference(exchange.request, request) is None:
-                holds_secret = BLANK in exchange.request_text
+                holds_secret = REDACTED in exchange.request_text
                 self._requests.append(exchange.request if holds_secret else request)
                 return self.unplayed.pop(index)
         return None
@@ -124,14 +124,5 @@ class Session:
         expected = self.unplayed[0]
         if expected.protocol is not protocol:
             return EpisodeError("stale", f"the API changed, `{expected.protocol.path}` -> `{protocol.path}`", place)
-        fault, field = what_changed(expected.request, request, self._matcher, self._secrets)
+        fault, field = what_changed(expected.request, request, self._matcher, self._redactor)
         return EpisodeError("stale", fault, f"{place}, {field}")
-
-
-def what_changed(recorded: Body, request: Body, matcher: Matcher, secrets: Secrets) -> tuple[str, str]:
-    """Both are blanked first: an explanation quotes pieces of them, too small to be known as secrets later."""
-    recorded, request = (secrets.blank_data(split_secret_fields(body)[0]) for body in (recorded, request))
-    difference = matcher.difference(recorded, request)
-    if difference is None:
-        return "a key in the request changed", "in format 1, which holds the key: run `harness migrate`"
-    return explain(difference, recorded, request)

@@ -1,4 +1,4 @@
-"""Commands that tend cassettes, and what `record --dry-run` prints."""
+"""Commands that maintain cassettes, and what `record --dry-run` prints."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,13 +20,13 @@ def migrate(suite: Path) -> None:
 
     It calls no API, and is safe to interrupt.
     """
-    from harness.cassettes import tending
+    from harness.cassettes import maintenance
     from harness.reports.cassette import size_text
     from harness.reports.wording import count, for_terminal
     from harness.suite.load import load_suite
 
     loaded = load_suite(suite)
-    done = tending.migrate(loaded)
+    done = maintenance.migrate(loaded)
     for name, fault in done.faults.items():
         click.echo(for_terminal(f"Left alone: {loaded.settings.cassettes}/{name} {fault}."))
     if done.converted:
@@ -49,7 +49,7 @@ def prune(suites: tuple[Path, ...], delete: bool, empty_store: bool) -> None:
     """
     import os
 
-    from harness.cassettes.tending import Pruning
+    from harness.cassettes.maintenance import Pruning
     from harness.reports.cassette import size_text
     from harness.reports.wording import count, for_terminal, listed
     from harness.suite.load import Suite, load_suite
@@ -71,10 +71,10 @@ def prune(suites: tuple[Path, ...], delete: bool, empty_store: bool) -> None:
     else:
         click.echo("Every cassette is in use.")
 
-    size = sum(pruning.store.size() for pruning in prunings)
+    size = sum(pruning.cache.size() for pruning in prunings)
     if empty_store:
         for pruning in prunings:
-            pruning.store.empty()
+            pruning.cache.empty()
         click.echo(f"Emptied the local store, which held {size_text(size)}.")
     elif size:
         click.echo(f"The local store holds {size_text(size)}. Add --empty-store to empty it.")
@@ -86,7 +86,7 @@ def prune(suites: tuple[Path, ...], delete: bool, empty_store: bool) -> None:
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 def cassette(file: Path) -> None:
     """Print a cassette as a conversation, as for git diff."""
-    from harness.cassettes.cassette import CorruptCassette, read_cassette
+    from harness.cassettes.format import CorruptCassette, read_cassette
     from harness.reports.cassette import cassette_text
     from harness.reports.wording import for_terminal
 

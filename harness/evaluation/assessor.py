@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from harness.cassettes.shelf import secrets_of
+from harness.cassettes.redaction import Redactor, redactor_for
 from harness.datasets.problem import Problem, split_of
 from harness.errors import EpisodeError
 from harness.evaluation.judging import Judge, Said, UsersGrader
@@ -15,7 +15,6 @@ from harness.results import Result
 from harness.runs.overrides import read_overrides
 from harness.scorers.answer.verdict import Reason, Verdict
 from harness.scorers.trajectory.score import measure, score
-from harness.secrets import Secrets
 from harness.suite.load import Suite
 from harness.transcript import Reply, Transcript, Turn
 
@@ -35,7 +34,7 @@ class Assessor:
     def __init__(self, suite: Suite | None = None) -> None:
         self.judge = judge_of(suite) if suite else Judge()
         self._scorers = [Scorer(reference, suite.folder) for reference in suite.settings.scorers] if suite else []
-        self.secrets = secrets_of(suite) if suite else Secrets()
+        self.secrets = redactor_for(suite) if suite else Redactor()
 
     def assess(
         self,
@@ -85,7 +84,7 @@ class Assessor:
 
     def sealed(self, result: Result) -> Result:
         """An exception in a user's code may quote a key."""
-        blank = self.secrets.blank_data
+        blank = self.secrets.redact_data
         result.fault, result.error, result.warnings = blank(result.fault), blank(result.error), blank(result.warnings)
         result.scorer_errors = blank(result.scorer_errors)
         return result.seal()

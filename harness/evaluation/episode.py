@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Self
 
 from harness.agents.built_in import BuiltInRunner
 from harness.agents.loop import Agent
-from harness.cassettes.cassette import NewerCassette
-from harness.cassettes.job import AgentRunner, EpisodeState, Job, Mode
-from harness.cassettes.recorder import Recorder
+from harness.cassettes.format import NewerCassette
+from harness.cassettes.recorder import AgentRunner, EpisodeState, Job, Mode, Recorder
 from harness.errors import EpisodeError, HarnessError
 from harness.evaluation import executors
 from harness.evaluation.assessor import Assessor, Graded, blank_result
@@ -129,7 +128,7 @@ class Evaluator:
             if self._live:
                 self._recorder.record(state, self._agent, self._live, self.price(episode.variant))
             elif self.mode == "dry-run":
-                self._recorder.rehearse(state, self._agent)
+                self._recorder.dry_run(state, self._agent)
             else:
                 self._recorder.replay(state, self._agent)
         except EpisodeError as error:
@@ -140,7 +139,7 @@ class Evaluator:
         transcript = state.session.transcript(self.price(state.episode.variant)) if state.session else Transcript()
         if not isinstance(self._agent, BuiltInRunner):
             for reply in state.replies:
-                reply.text = self.assessor.secrets.blank(reply.text)
+                reply.text = self.assessor.secrets.redact(reply.text)
         transcript.end_with(state.replies, state.hit_turn_limit)
         return transcript
 
@@ -151,7 +150,7 @@ class Evaluator:
         if state.session:
             result.recorded_at = max((each.recorded_at or "" for each in state.session.played), default=None)
         if self.suite.agent_has_the_prompt and transcript.first_request:
-            result.sent_prompt = sys.intern(self.assessor.secrets.blank(_sent_prompt(transcript.first_request)))
+            result.sent_prompt = sys.intern(self.assessor.secrets.redact(_sent_prompt(transcript.first_request)))
         return self.assessor.grade(result, episode.problem, transcript, state.error)
 
     def _with_advice(self, error: EpisodeError) -> EpisodeError:

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from statistics import fmean
 
+from harness.cassettes.folder import CassetteFolder
 from harness.cassettes.recorder import RESTORED
-from harness.cassettes.shelf import Shelf
 from harness.evaluation.episode import Evaluator
 from harness.models.pricing import Pricer
 from harness.suite.plan import Episode
@@ -22,14 +22,14 @@ class Estimate:
 
 def estimate(evaluator: Evaluator, episodes: list[Episode]) -> Estimate:
     """An episode is taken to cost what its old cassette did, or else the mean of its variant's, or its model's."""
-    shelf = Shelf(evaluator.suite)
+    folder = CassetteFolder(evaluator.suite)
     results = evaluator.run(episodes)
     known: dict[object, list[float]] = defaultdict(list)
     wanted = []
     for episode, result in zip(episodes, results, strict=True):
         variant = episode.variant
         must_pay = result.correct is None and result.outcome != RESTORED
-        cost = _old_cost(shelf, episode, evaluator.price(variant)) if must_pay else result.cost_usd
+        cost = _old_cost(folder, episode, evaluator.price(variant)) if must_pay else result.cost_usd
         if cost is not None:
             known[variant.key].append(cost)
             known[variant.model].append(cost)
@@ -45,8 +45,8 @@ def estimate(evaluator: Evaluator, episodes: list[Episode]) -> Estimate:
     return total
 
 
-def _old_cost(shelf: Shelf, episode: Episode, price: Pricer) -> float | None:
-    cassette = shelf.readable(episode.cassette)
+def _old_cost(folder: CassetteFolder, episode: Episode, price: Pricer) -> float | None:
+    cassette = folder.read_if_whole(episode.cassette)
     if cassette is None:
         return None
     costs = [price(turn.protocol.read_turn({}, turn.response)[0], turn) for turn in cassette.exchanges]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.cassettes.fresh import Fresh
-from harness.cassettes.job import Mode
+from harness.cassettes.recorder import Mode
 from harness.errors import HarnessError
 from harness.evaluation.assembling import check_score_names, context_of, run_of
 from harness.evaluation.baselines import within_scope

@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from harness.agents.loop import Agent
-from harness.cassettes.cassette import Cassette, CorruptCassette, parse_cassette
-from harness.cassettes.folder import is_the_fixtures, repeat_of
-from harness.cassettes.shelf import Shelf
-from harness.cassettes.store import Store, episode_id
+from harness.cassettes.cache import episode_id
+from harness.cassettes.folder import CassetteFolder, repeat_of
+from harness.cassettes.format import Cassette, CorruptCassette, parse_cassette
+from harness.cassettes.placeholders import redacted_cassette
 from harness.importers.history import Kind, history_of
 from harness.models import Body
 from harness.models.exchange import Exchange
@@ -49,7 +49,7 @@ class Recordings:
     """Each comes once, however many files hold it, but for those that several planned episodes share."""
 
     def __init__(self, suite: Suite, episodes: Sequence[Episode]) -> None:
-        self._suite, self._shelf, self._store = suite, Shelf(suite), Store(suite.cassettes)
+        self._suite, self._folder = suite, CassetteFolder(suite)
         self._episodes = episodes
         self._variants = {
             _folders(cassette_name(v.model, v.prompt, v.effort, "", "", 1)): v.key for v in suite.variants
@@ -57,13 +57,13 @@ class Recordings:
 
     def __iter__(self) -> Iterator[Recording]:
         seen: set[str] = set()
-        folder = self._shelf.folder
+        folder = self._folder
         unplanned = dict.fromkeys(folder.names())
         for episode in self._episodes:
             beside = folder.name_beside(episode.cassette)
             name = beside if beside in unplanned else episode.cassette
             unplanned.pop(name, None)
-            if recording := self._read(name, self._shelf.readable(name)):
+            if recording := self._read(name, self._folder.read_if_whole(name)):
                 seen.add(episode_id(recording.exchanges))
                 yield replace(recording, variant=episode.variant.key, episode=episode)
         for name, cassette in self._others(list(unplanned)):
@@ -73,22 +73,22 @@ class Recordings:
                 yield recording
 
     def _others(self, unplanned: list[str]) -> Iterator[tuple[str, Cassette | None]]:
-        for labels, data in self._store.episodes():
-            if not is_the_fixtures(labels["cassette"]):
+        for labels, data in self._folder.cache.episodes():
+            if self._folder.is_episode(labels["cassette"]):
                 with suppress(CorruptCassette):
                     yield labels["cassette"], parse_cassette(data)
         for name in unplanned:
-            yield name, self._shelf.readable(name)
+            yield name, self._folder.read_if_whole(name)
 
     def _read(self, name: str, cassette: Cassette | None) -> Recording | None:
-        if cassette is None or not cassette.exchanges or self._shelf.folder.other_owner(cassette.suite):
+        if cassette is None or not cassette.exchanges or self._folder.other_owner(cassette.suite):
             return None
-        exchanges = cassette.upgraded(self._shelf.secrets)[0].exchanges
+        exchanges = redacted_cassette(cassette, self._folder.redactor)[0].exchanges
         try:
             recording = self._from_traffic(name, exchanges)
         except (AttributeError, TypeError):  # a request of no known shape
             return None
-        labels = self._store.labels(exchanges)
+        labels = self._folder.cache.notes(exchanges)
         return _with_labels(recording, labels) if "replies" in labels else recording
 
     def _from_traffic(self, name: str, exchanges: list[Exchange]) -> Recording:
@@ -124,7 +124,7 @@ class Recordings:
             return text
         for question in filter(None, history.texts(Kind.USER)[-1:]):
             text = text.replace(question, "{question}")
-        return self._shelf.matcher.without_patterns(text)
+        return self._folder.matcher.without_patterns(text)
 
 
 def _with_labels(recording: Recording, labels: Body) -> Recording:

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from harness.cassettes.packing import compact
-from harness.cassettes.store import sample_id
+from harness.cassettes.cache import sample_id
+from harness.cassettes.format import compact
 from harness.datasets.problem import Problem
 from harness.evaluation.episode import Evaluator
 from harness.history.recordings import Recording, Recordings

@@ -60,14 +60,14 @@ def model_calls(log: Log) -> list[ModelCall]:
         if protocol is None or interaction.method != "POST":
             continue
         try:
-            request = secrets.blank_data(json.loads(interaction.request_text))
+            request = secrets.redact_data(json.loads(interaction.request_text))
             tool_names(request)  # fails here, and not while it is scored, on tools of a wrong shape
             effort = requested_effort(request)
             call = ModelCall(number, protocol, request, history_of(protocol, request), effort and str(effort))
         except _WRONG_SHAPE:
             raise BadLog(f"interaction {number} calls a model, and the log lacks a readable request body") from None
         try:
-            body = secrets.blank_data(_response(protocol, interaction, polls))
+            body = secrets.redact_data(_response(protocol, interaction, polls))
             _check(protocol, interaction.status, body, log)
             _read_response(call, interaction, body)
         except EpisodeError as error:

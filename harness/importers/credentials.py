@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterable, Iterator
 from urllib.parse import unquote
 
+from harness.cassettes.redaction import Redactor
 from harness.importers.files import Interaction
-from harness.secrets import Secrets
 
 _SECRET_NAME = re.compile(r"auth|key|token|secret|passw|credential|sig|session|organization|project", re.I)
 
 
-def secrets_of(interactions: Iterable[Interaction]) -> Secrets:
-    return Secrets({value for interaction in interactions for value in _credentials(interaction)})
+def secrets_of(interactions: Iterable[Interaction]) -> Redactor:
+    return Redactor({value for interaction in interactions for value in _credentials(interaction)})
 
 
 def _credentials(interaction: Interaction) -> Iterator[str]:

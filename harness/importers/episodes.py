@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.agents.loop import Agent
+from harness.cassettes.redaction import Redactor
 from harness.datasets.problem import Problem
 from harness.errors import EpisodeError, HarnessError
 from harness.importers.calls import ModelCall, model_calls
@@ -14,7 +15,6 @@ from harness.importers.naming import Setup, filed_under, setup_of
 from harness.importers.threads import Step, conversations_in
 from harness.models.exchange import Price, read_transcript
 from harness.outcomes import Outcome
-from harness.secrets import Secrets
 from harness.transcript import Reply, Transcript
 
 
@@ -58,7 +58,7 @@ class LogReader:
         self._dataset = dataset
         self._finder = finder
         self._price = price
-        self._secrets = Secrets()
+        self._secrets = Redactor()
 
     def read(self, paths: list[Path]) -> Contents:
         """A bad file is an error if it was named. Found in a folder, it does not stop the rest."""
@@ -112,7 +112,7 @@ class LogReader:
             (last.protocol, last.request) if last.error else None,
         )
         for call in transcript.calls:  # as JSON within a string, an escape could hide a key's shape
-            call.arguments, call.result = self._secrets.blank_data([call.arguments, call.result])
+            call.arguments, call.result = self._secrets.redact_data([call.arguments, call.result])
         hit_turn_limit = _hit_turn_limit(last, log)
         transcript.end_with(_replies(match, hit_turn_limit), hit_turn_limit)
         error = None if hit_turn_limit else _error(match, log)

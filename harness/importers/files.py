@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness.cassettes.cassette import CorruptCassette, read_cassette
+from harness.cassettes.format import CorruptCassette, read_cassette
 from harness.errors import HarnessError
 
 Headers = list[tuple[str, str]]  # names are in lower case

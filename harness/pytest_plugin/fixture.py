@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from harness.cassettes.job import Mode
+from harness.cassettes.recorder import Mode
 from harness.datasets.answers import read_answer
 from harness.datasets.cells import BadValue
 from harness.datasets.problem import Problem

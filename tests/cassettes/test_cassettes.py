@@ -10,11 +10,11 @@ import pytest
 import vcr
 
 import harness
-from harness.cassettes.cassette import Cassette, cassette_file, parse_cassette, read_cassette
-from harness.cassettes.standins import fit_to_commit
+from harness.cassettes.format import Cassette, read_cassette, write_cassette
+from harness.cassettes.placeholders import fit_to_commit
+from harness.cassettes.redaction import Redactor
 from harness.models import CHAT, RESPONSES
 from harness.models.exchange import Exchange
-from harness.secrets import Secrets
 from tests.heavy import blob, counting_to, heavy
 from tests.project import PRICE, TWO_PLUS_TWO, sums
 from tests.server import Raw, call, error, say, script
@@ -146,17 +146,18 @@ def random_episode(rng):
         body |= {"output": [item]} if protocol is RESPONSES else {"choices": [{"message": item}]}
         history.append(item)
         exchange = Exchange(f"http://h{protocol.path}", protocol, request, json.dumps(body), "x", 0.0, "now", body)
-        exchanges.append(fit_to_commit(exchange, Secrets(), {}))
+        exchanges.append(fit_to_commit(exchange, Redactor(), {}))
     return exchanges
 
 
-def test_any_episode_reads_back_as_it_was_written():
+def test_any_episode_reads_back_as_it_was_written(tmp_path):
     def contents(exchanges):
         return [(json.dumps(e.request, sort_keys=True), e.response_text, e.latency_s) for e in exchanges]
 
     for seed in range(200):
         exchanges = random_episode(random.Random(seed))
-        assert contents(parse_cassette(cassette_file(Cassette(exchanges)).encode()).exchanges) == contents(exchanges)
+        write_cassette(tmp_path / "c.json", Cassette(exchanges))
+        assert contents(read_cassette(tmp_path / "c.json")) == contents(exchanges)
 
 
 def test_the_documented_vcrpy_recipe_fails_when_the_request_has_changed(project, server):
@@ -309,7 +310,7 @@ def test_another_services_key_in_an_exception_reaches_no_file(project, server, m
     ],
 )
 def test_a_secret_is_known_by_its_shape(text, blanked):
-    assert Secrets().blank(text) == (blanked or text)
+    assert Redactor().redact(text) == (blanked or text)
 
 
 def test_a_field_that_only_the_new_request_has_is_stale(project):

@@ -1,6 +1,6 @@
-"""Making an exchange fit to commit: short stand-ins for its opaque blobs, and none of its secrets.
+"""Making an exchange fit to commit: short placeholders for its encrypted reasoning, and none of its secrets.
 
-An agent sees only stand-ins, when recording as on replay. They are swapped back as a request is sent.
+An agent sees only placeholders, when recording as on replay. They are swapped back as a request is sent.
 """
 
 import hashlib
@@ -10,14 +10,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from harness.cassettes.packing import ECHOED_FIELDS, compact
+from harness.cassettes.format import ECHOED_FIELDS, Cassette, compact
+from harness.cassettes.redaction import Redactor, split_secret_fields
 from harness.models import Body
 from harness.models.exchange import Exchange
-from harness.secrets import Secrets, split_secret_fields
 
-Blobs = dict[str, str]  # by stand-in
+Blobs = dict[str, str]  # by placeholder
 
-STAND_IN = re.compile(r"harness-blob-[0-9a-f]{20}")
+PLACEHOLDER = re.compile(r"harness-blob-[0-9a-f]{20}")
 _BLOB = re.compile(r"[\w+/=.:~|#-]{100,}", re.ASCII)  # base64 and its like: JSON escapes none of it
 _EVENT_DATA = re.compile(r"^(data: ?)(\{.*\})(?=\r?$)", re.MULTILINE)
 # What a model says, or a tool gives, is never opaque, whatever it looks like.
@@ -27,30 +27,33 @@ _SPOKEN_FIELDS = {
 }
 
 
-def stand_in_for(blob: str) -> str:
+def placeholder_for(blob: str) -> str:
     return f"harness-blob-{hashlib.sha256(blob.encode()).hexdigest()[:20]}"
 
 
-def fit_to_commit(exchange: Exchange, secrets: Secrets, blobs: Blobs) -> Exchange:
-    """The blobs of its response are added to `blobs`. Its request must have stand-ins already."""
+def fit_to_commit(exchange: Exchange, redactor: Redactor, blobs: Blobs) -> Exchange:
+    """The blobs of its response are added to `blobs`. Its request must have placeholders already."""
     request, values = split_secret_fields(exchange.request)
-    secrets = secrets.including(values)
+    redactor = redactor.including(values)
 
     def rewrite(document: str) -> str:
-        return compact(secrets.blank_data(_without_blobs("", json.loads(document), blobs)))
+        return compact(redactor.redact_data(_without_blobs("", json.loads(document), blobs)))
 
     text = _each_document(exchange.response_text, rewrite)
     response = exchange.protocol.parse(text)
-    return replace(exchange, request=secrets.blank_data(request), response_text=text, response=response)
+    return replace(exchange, request=redactor.redact_data(request), response_text=text, response=response)
 
 
-def all_fit_to_commit(exchanges: list[Exchange], secrets: Secrets, blobs: Blobs) -> list[Exchange]:
-    """For an episode of format 1, whose requests hold the real blobs of the responses before them."""
-    fit = []
-    for exchange in exchanges:
-        request = _with_stand_ins(exchange.request, blobs)
-        fit.append(fit_to_commit(replace(exchange, request=request), secrets, blobs))
-    return fit
+def redacted_cassette(cassette: Cassette, redactor: Redactor) -> tuple[Cassette, Blobs]:
+    """The cassette as it may be committed, and the blobs that were taken out of it."""
+    blobs: Blobs = {}
+    if cassette.redacted:
+        return cassette, blobs
+    exchanges = []
+    for exchange in cassette.exchanges:
+        request = _with_placeholders(exchange.request, blobs)
+        exchanges.append(fit_to_commit(replace(exchange, request=request), redactor, blobs))
+    return replace(cassette, exchanges=exchanges, redacted=True), blobs
 
 
 def _each_document(text: str, rewrite: Callable[[str], str]) -> str:
@@ -75,23 +78,23 @@ def _without_blobs(field: str, value: Any, blobs: Blobs) -> Any:
     if isinstance(value, list):
         return [_without_blobs(field, part, blobs) for part in value]
     if isinstance(value, str) and field not in _SPOKEN_FIELDS and _BLOB.fullmatch(value):
-        stand_in = stand_in_for(value)
-        blobs[stand_in] = value
-        return stand_in
+        placeholder = placeholder_for(value)
+        blobs[placeholder] = value
+        return placeholder
     return value
 
 
-def _with_stand_ins(request: Body, blobs: Blobs) -> Body:
+def _with_placeholders(request: Body, blobs: Blobs) -> Body:
     if not blobs:
         return request
-    stand_ins = {blob: stand_in for stand_in, blob in blobs.items()}
+    placeholders = {blob: placeholder for placeholder, blob in blobs.items()}
 
     def shorten(found: re.Match[str]) -> str:
         text = found[0]
-        if text in stand_ins:
-            return stand_ins[text]
-        for blob, stand_in in stand_ins.items():  # a client may have joined a blob to something
-            text = text.replace(blob, stand_in)
+        if text in placeholders:
+            return placeholders[text]
+        for blob, placeholder in placeholders.items():  # a client may have joined a blob to something
+            text = text.replace(blob, placeholder)
         return text
 
     return dict(json.loads(_BLOB.sub(shorten, compact(request))))

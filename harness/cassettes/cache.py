@@ -1,0 +1,218 @@
+"""The cache: all that was paid for on this machine. Git ignores it, and replay never reads it.
+
+turns/     the responses, in a file for each request
+blobs/     the encrypted reasoning that placeholders stand for
+episodes/  a copy of each cassette that was ever written or replaced, after a line of notes
+
+It is plain files, and no SQLite database, since a cluster's workers share it over a network file system. SQLite's
+locks are unreliable there, and one bad write can spoil a whole database. Here it spoils one line.
+"""
+
+import json
+import shutil
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from harness.cassettes.format import Cassette, CorruptCassette, canonical, compact, read_cassette, write_cassette
+from harness.cassettes.matching import Matcher
+from harness.cassettes.placeholders import Blobs, placeholder_for
+from harness.cassettes.redaction import split_secret_fields
+from harness.files import write_whole
+from harness.migrations import unfinished_turn_file
+from harness.models import Body, Protocol, requested_effort
+from harness.models.exchange import Exchange
+from harness.names import digest
+
+CACHE_FOLDER = ".recording"
+_PARTS = ("episodes", "turns", "blobs")
+_SAVED_FIELDS = ("url", "status", "content_type", "latency_s", "recorded_at", "response_text")
+_USUAL_PORTS = {"http": 80, "https": 443}
+
+
+def sample_id(exchange: Exchange) -> str:
+    """Tells one paid call from any other, in whichever files it is held."""
+    return digest(f"{exchange.recorded_at} {exchange.response_text}")[:32]
+
+
+def episode_id(exchanges: list[Exchange]) -> str:
+    return digest(" ".join(map(sample_id, exchanges)))[:32]
+
+
+class CacheKeys:
+    """What one episode's responses are found by: the server, the request and the repeat. No name is part of it.
+
+    `subjects` are the episode's question and prompt. If the matcher ignores a part of one, it joins
+    the key: one problem must never be given the answer to another.
+    """
+
+    def __init__(self, matcher: Matcher, repeat: int, subjects: Sequence[str] = ()) -> None:
+        self._matcher, self._repeat = matcher, repeat
+        self._subjects = [compact(subject.strip())[1:-1] for subject in subjects]
+
+    def of(self, url: str, request: Body, earlier: Sequence[Exchange] = ()) -> str:
+        """A request that the episode has made before is a new sample, and so has a new key."""
+        times_before = sum(self._is_again(exchange.request, request) for exchange in earlier)
+        request, _ = split_secret_fields(request)
+        text = canonical(request)
+        hidden = []
+        if self._matcher.ignores_something:
+            whole, text = text, canonical(self._matcher.without_ignored(request))
+            hidden = [subject for subject in self._subjects if not 0 < whole.count(subject) == text.count(subject)]
+        asked = [_address(url), request.get("model"), requested_effort(request), self._repeat, times_before, hidden]
+        return digest(compact(asked) + text)[:32]
+
+    def _is_again(self, earlier: Body, request: Body) -> bool:
+        return _length(earlier) == _length(request) and self._matcher.difference(earlier, request) is None
+
+
+def _length(request: Body) -> int:
+    """Of its conversation. It tells most of an episode's requests apart, at no cost."""
+    items = request.get("input") or request.get("messages")
+    return len(items) if isinstance(items, list) else 0
+
+
+def _address(url: str) -> str:
+    parts = urlsplit(url)
+    host = parts.netloc.rpartition("@")[2].lower().removesuffix(f":{_USUAL_PORTS.get(parts.scheme)}")
+    return host + parts.path
+
+
+class Cache:
+    def __init__(self, cassettes: Path) -> None:
+        self.path = cassettes / CACHE_FOLDER
+
+    def create(self) -> None:
+        ignore = self.path / ".gitignore"
+        if not (ignore.is_file() and ignore.stat().st_size):
+            self.path.mkdir(parents=True, exist_ok=True)
+            ignore.write_bytes(b"*\n")
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        """Hold a name against other processes. A process that is killed lets go."""
+        from filelock import FileLock
+
+        self.create()
+        lock_file = self.path / f"{digest(name)[:24]}.lock"
+        with FileLock(lock_file):
+            yield
+            with suppress(OSError):  # Windows keeps an open file, and filelock then removes it
+                lock_file.unlink()
+
+    @contextmanager
+    def draft(self, cassette: Cassette) -> Iterator[Path]:
+        """The cassette as a scratch file, to be copied or renamed, so that no file is seen half written."""
+        scratch = self._scratch()
+        try:
+            write_cassette(scratch, cassette)
+            yield scratch
+        finally:
+            scratch.unlink(missing_ok=True)
+
+    def samples(self, key: str, protocol: Protocol, request: Body) -> list[Exchange]:
+        """Every response that was stored under this key, as an answer to `request`."""
+        found = []
+        for line in self._read(f"turns/{key}").splitlines():
+            with suppress(ValueError, TypeError, KeyError):  # a kill may have torn it
+                saved = json.loads(line)
+                response = protocol.parse(saved["response_text"])
+                found.append(Exchange(protocol=protocol, request=request, response=response, **saved))
+        return found
+
+    def add_sample(self, key: str, exchange: Exchange) -> None:
+        line = compact({name: getattr(exchange, name) for name in _SAVED_FIELDS})
+        if line not in self._read(f"turns/{key}"):
+            self._append(f"turns/{key}", line)
+
+    def blob(self, placeholder: str) -> str | None:
+        lines = self._read(f"blobs/{placeholder}").splitlines()
+        return next((line for line in lines if placeholder_for(line) == placeholder), None)
+
+    def add_blobs(self, blobs: Blobs) -> None:
+        for placeholder, blob in blobs.items():
+            if self.blob(placeholder) is None:
+                self._append(f"blobs/{placeholder}", blob)
+
+    def has_episode(self, exchanges: list[Exchange]) -> bool:
+        return self._episode_file(exchanges).exists()
+
+    def add_episode(self, cassette: Cassette, notes: Body, draft: Path | None = None) -> None:
+        """A `draft` of the cassette spares writing it again."""
+        path = self._episode_file(cassette.exchanges)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with nullcontext(draft) if draft else self.draft(cassette) as file:
+            write_whole(path, [compact(notes), "\n", file.read_text(encoding="ascii")], self._scratch())
+
+    def notes(self, exchanges: list[Exchange]) -> Body:
+        with suppress(FileNotFoundError, ValueError), self._episode_file(exchanges).open("rb") as file:
+            return dict(json.loads(file.readline()))
+        return {}
+
+    def episodes(self) -> Iterator[tuple[Body, bytes]]:
+        """The notes and the cassette of each."""
+        for path in sorted(self.path.glob("episodes/*.episode")):
+            notes, _, cassette = path.read_bytes().partition(b"\n")
+            with suppress(ValueError):
+                yield json.loads(notes), cassette
+
+    def unfinished_turns(self, name: str) -> list[Exchange]:
+        turns: list[Exchange] = []
+        with suppress(CorruptCassette):
+            while found := read_cassette(self.path / unfinished_turn_file(digest(name)[:24], len(turns) + 1)):
+                turns += found
+        return turns
+
+    def size(self) -> int:
+        """In bytes."""
+        patterns = [unfinished_turn_file("*", "*"), *(f"{part}/*" for part in _PARTS)]
+        return sum(path.stat().st_size for pattern in patterns for path in self.path.glob(pattern))
+
+    def empty(self) -> None:
+        for part in _PARTS:
+            with suppress(FileNotFoundError):
+                shutil.rmtree(self.path / part)
+        for path in [*self.path.glob(unfinished_turn_file("*", "*")), *self.path.glob("*.tmp")]:
+            path.unlink(missing_ok=True)
+
+    def _scratch(self) -> Path:
+        return self.path / f"{uuid.uuid4().hex}.tmp"
+
+    def _episode_file(self, exchanges: list[Exchange]) -> Path:
+        return self.path / "episodes" / f"{episode_id(exchanges)}.episode"
+
+    def _read(self, name: str) -> str:
+        try:
+            with open(f"{self.path}/{name}", encoding="ascii", errors="replace") as file:
+                return file.read()
+        except (FileNotFoundError, NotADirectoryError):
+            return ""
+
+    def _append(self, name: str, line: str) -> None:
+        """The line break comes first, so that a torn line spoils no other."""
+        path = self.path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("ab") as file:
+            file.write(f"\n{line}".encode())
+
+
+class DryRunCache(Cache):
+    """Reads the cache, and holds in memory what would be written to it."""
+
+    def __init__(self, cassettes: Path) -> None:
+        super().__init__(cassettes)
+        self._added: dict[str, str] = {}
+
+    def create(self) -> None:
+        """Nothing reaches the disk."""
+
+    def add_episode(self, cassette: Cassette, notes: Body, draft: Path | None = None) -> None:
+        """A dry run leaves no history."""
+
+    def _read(self, name: str) -> str:
+        return super()._read(name) + self._added.get(name, "")
+
+    def _append(self, name: str, line: str) -> None:
+        self._added[name] = f"{self._added.get(name, '')}\n{line}"
