@@ -5,7 +5,8 @@ import sys
 from collections.abc import Iterable, Iterator
 
 from harness.datasets.equations import steps_of_working
-from harness.datasets.solution import MAX_LENGTH, UnreadableSolution, parse_solution
+from harness.datasets.solution import UnreadableSolution, parse_solution
+from harness.mathtext.expressions import MAX_LENGTH
 
 _NUMBER = re.compile(r"\d*\.?\d+")
 _WORD = re.compile(r"[^\W\d_]{2,}\s+")

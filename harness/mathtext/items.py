@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from harness.mathtext.latex import Number, evaluate
+from harness.mathtext.expressions import Number, evaluate
 from harness.mathtext.notation import split_outside_brackets
 from harness.mathtext.numbers import TooLarge, decimal_mark
 from harness.mathtext.words import spell_in_digits

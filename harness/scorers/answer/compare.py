@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass, replace
 
+from harness.mathtext.expressions import Value
 from harness.mathtext.items import Item, is_equation
 from harness.mathtext.languages import european_language
-from harness.mathtext.latex import Value
 from harness.scorers.answer import symbolic
 from harness.scorers.answer.declared import expected_answer
 from harness.scorers.answer.numeric import compare_numbers

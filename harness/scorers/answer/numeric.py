@@ -4,8 +4,8 @@ import math
 from dataclasses import replace
 from fractions import Fraction
 
+from harness.mathtext.expressions import Number, Value
 from harness.mathtext.items import Item, same_form
-from harness.mathtext.latex import Number, Value
 from harness.scorers.answer.verdict import Finding, Reason
 
 _ENOUGH_DIGITS = 3

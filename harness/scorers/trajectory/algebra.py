@@ -12,11 +12,11 @@ from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
-from harness.datasets.solution import Node, Real
+from harness.datasets.solution import Node
+from harness.mathtext.expressions import Real
 from harness.scorers.trajectory.reference import Reference
 from harness.scorers.trajectory.steps import Operand, Step
-from harness.scorers.trajectory.tool_results import compute
-from harness.scorers.trajectory.values import LARGEST_FLOAT, size_of
+from harness.scorers.trajectory.values import LARGEST_FLOAT, compute, size_of
 
 _OPPOSITES = {"+": "-", "-": "+", "*": "/", "/": "*"}
 _MOST_TERMS = 64  # past these limits a value is kept whole, as if it were a given number

@@ -1,6 +1,7 @@
 """Why a wrong episode went wrong. The rules are tried in order, and the first that applies wins."""
 
-from harness.datasets.solution import Node, Real, to_real
+from harness.datasets.solution import Node
+from harness.mathtext.expressions import Real, to_real
 from harness.outcomes import Cause, Outcome
 from harness.scorers.answer.verdict import Reason
 from harness.scorers.trajectory.dataflow import Trajectory

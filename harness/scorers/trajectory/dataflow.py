@@ -5,21 +5,21 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from harness.datasets.problem import Problem
-from harness.datasets.solution import Exact, Node, Real
+from harness.datasets.solution import Node
+from harness.mathtext.expressions import Exact, Real
 from harness.mathtext.notation import normalise
+from harness.mathtext.numbers import NUMBER
 from harness.mathtext.words import spell_in_digits
 from harness.scorers.trajectory.programs import Memory
 from harness.scorers.trajectory.reference import Reference
 from harness.scorers.trajectory.steps import Operand, Source, Step, TracedCall
 from harness.scorers.trajectory.tool_calls import read_call
-from harness.scorers.trajectory.values import exact_of, exact_result, is_rounding, size_of, with_sign_of
+from harness.scorers.trajectory.values import exact_of, exact_result, is_rounding, numbers_in, size_of, with_sign_of
 from harness.transcript import Call
 
 _HOSTED_TOOLS = ("code_interpreter",)  # the server runs these within a turn, one after another
 
-_NUMBER = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?|\.\d+")
-_PERCENTAGE = re.compile(r"(?<![\d.])[\d.]+(?= ?(?:%|percent))")
-_LONGEST_NUMBER = 300
+_PERCENTAGE = re.compile(rf"(?<![\d.]){NUMBER}(?= ?(?:%|percent))")
 _IMPLIED = {
     "half": (2, 0.5),
     "twice": (2,),
@@ -123,7 +123,7 @@ class Flow:
 
         meant = None
         if step.correct_value is None and step.operator:
-            meant = exact_result(step.operator, [operand.meant for operand in step.operands])
+            meant = exact_result(step.operator, step.operands[0].meant, step.operands[-1].meant)
         elif step.correct_value is None and _only_changes_sign(step):
             meant = with_sign_of(step.value, step.operands[0].meant)
         step.meant = exact_of(step.value) if meant is None else meant
@@ -253,17 +253,8 @@ def _take(source: Source, operand: Operand, meant: Exact) -> None:
     operand.size = size_of(meant)
 
 
-def numbers_in(text: str) -> set[Real]:
-    sizes: set[Real] = set()
-    for number in _NUMBER.findall(text):
-        if len(number) < _LONGEST_NUMBER:
-            digits = number.replace(",", "")
-            sizes.add(size_of(float(digits)) if "." in digits else int(digits))
-    return sizes
-
-
 def percentages_in(question: str) -> set[Real]:
-    return numbers_in(" ".join(_PERCENTAGE.findall(question)))
+    return numbers_in("; ".join(_PERCENTAGE.findall(question)))
 
 
 @lru_cache(maxsize=64)

@@ -3,14 +3,15 @@
 import json
 from typing import NamedTuple
 
-from harness.datasets.solution import Node, Real
+from harness.datasets.solution import Node
+from harness.mathtext.expressions import Real
 from harness.outcomes import Cause
-from harness.scorers.trajectory.dataflow import Trajectory, numbers_in
+from harness.scorers.trajectory.dataflow import Trajectory
 from harness.scorers.trajectory.reference import unsigned
 from harness.scorers.trajectory.statuses import steps_left, swaps
 from harness.scorers.trajectory.steps import FAULTY, Step, TracedCall, describe_operation, describe_step, show
 from harness.scorers.trajectory.tool_calls import MATH_TOOLS
-from harness.scorers.trajectory.values import same_number, size_of
+from harness.scorers.trajectory.values import numbers_in, same_number, size_of
 
 _VERBS = {
     "+": "adds",
@@ -167,7 +168,7 @@ def _is_recovered_from(failed: TracedCall, calls: list[TracedCall]) -> bool:
 def _numbers_given(traced: TracedCall) -> set[Real]:
     arguments = traced.call.arguments
     values = arguments.values() if isinstance(arguments, dict) else [arguments]
-    return numbers_in(" ".join(map(str, values)))
+    return numbers_in("; ".join(map(str, values)))
 
 
 def _first_with_wrong_sign(trajectory: Trajectory, wanted: list[Real]) -> Step | None:

@@ -5,7 +5,8 @@ from fractions import Fraction
 from functools import cached_property, lru_cache
 
 from harness.datasets.problem import Problem
-from harness.datasets.solution import Node, Real, Solution, parse_solution, taking_as_given, to_real
+from harness.datasets.solution import Node, Solution, parse_solution, taking_as_given
+from harness.mathtext.expressions import Real, to_real
 from harness.mathtext.items import Item
 from harness.scorers.answer.grade import expected_answer
 from harness.scorers.answer.verdict import Verdict

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from harness.datasets.solution import Exact, Node, Real
+from harness.datasets.solution import Node
+from harness.mathtext.expressions import Exact, Real
 from harness.transcript import Call
 
 Source = Literal["question", "constant", "call", "earlier answer", "without a tool", "nowhere"]
@@ -16,8 +17,6 @@ Status = Literal["step", "other_route", "wrong_operand", "wrong_step", "tool_wro
 
 SOUND = ("step", "other_route")
 FAULTY = ("wrong_operand", "wrong_step", "tool_wrong", "follows_fault")
-
-_MOST_BITS = 14_000  # Python refuses to print an integer of more than 4,300 digits
 
 
 @dataclass(slots=True, eq=False)
@@ -103,9 +102,7 @@ class TracedCall:
 
 
 def show(number: Real) -> str:
-    if not isinstance(number, int):
-        return f"{number:.12g}"
-    return str(number) if number.bit_length() <= _MOST_BITS else "a huge number"
+    return str(number) if isinstance(number, int) else f"{number:.12g}"
 
 
 def describe_operation(step: Step | Node) -> str:

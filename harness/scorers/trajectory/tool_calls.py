@@ -1,32 +1,15 @@
 """Reading the steps in a call of any tool: one operation, a calculator, or an interpreter."""
 
-import ast
 import re
-import textwrap
-import warnings
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any
 
-from harness.datasets.solution import MAX_LENGTH, as_python
-from harness.scorers.trajectory.programs import (
-    ExpressionReader,
-    Memory,
-    ProgramReader,
-    Text,
-    TooMuchToRead,
-    Unreadable,
-    Value,
-)
+from harness.mathtext.expressions import MAX_LENGTH
+from harness.mathtext.numbers import NUMBER
+from harness.scorers.trajectory.programs import Memory, ProgramReader, StepRecorder, Unreadable, read_expression
 from harness.scorers.trajectory.steps import Operand, Step, TracedCall
-from harness.scorers.trajectory.tool_results import (
-    agrees,
-    compute,
-    number_printed,
-    number_returned,
-    numbers_returned,
-    settle,
-)
-from harness.scorers.trajectory.values import as_number, is_stated
+from harness.scorers.trajectory.tool_results import agrees, number_printed, number_returned, numbers_returned, settle
+from harness.scorers.trajectory.values import as_number, compute, is_stated, read_real
 from harness.transcript import Call
 
 _EXCEPTION = re.compile(r"^(?:Traceback \(most recent call last\)|\w+(?:Error|Exception)[:(])", re.MULTILINE)
@@ -52,9 +35,7 @@ _OPERATOR_NAMED = {name: operator for operator, names in _NAMES.items() for name
 _FILLER = {"calc", "calculate", "calculator", "compute", "math", "tool", "of", "two", "all", "list"}
 _FILLER |= {"number", "numbers", "nums", "values", "ints", "integers", "floats"}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
-_NUMERAL = re.compile(r"\s*-?\d+(\.\d+)?\s*")
 _SECOND_OPERANDS = ("b", "y", "num2", "second", "right", "subtrahend", "divisor", "denominator", "exponent")
-_MOST_TERMS = 500
 
 _CODE_WORDS = {"python", "py", "code", "exec", "repl", "interpreter", "script", "program"}
 _CALCULATOR_WORDS = {"calculator", "calculate", "calc", "evaluate", "eval", "compute", "math", "arithmetic"}
@@ -62,9 +43,8 @@ _CALCULATOR_WORDS |= {"expression", "expr"}
 _CALCULATOR_SPELLINGS = (
     (re.compile(r"[$€£]|=\s*\??\s*$"), ""),
     (re.compile(r"(?<=[\d)])\s*x\s*(?=[\d(])|(?<=%)\s*of\b"), "*"),
-    (re.compile(r"(?<![\d.])([\d.]+)\s*%(?!\s*[\w(.])"), r"(\1/100)"),
+    (re.compile(rf"(?<![\d.])({NUMBER})\s*%(?!\s*[\w(.])"), r"(\1/100)"),
 )
-_FENCE = re.compile(r"^\s*```\w*|```\s*$")
 
 
 def read_call(call: Call, memory: Memory) -> TracedCall:
@@ -158,8 +138,7 @@ def _operands_in(name: str, value: Any) -> list[Operand]:
         named = {name: value}
     operands = []
     for label, item in named.items():
-        is_numeral = isinstance(item, str) and _NUMERAL.fullmatch(item)
-        number = number_returned(item) if is_numeral else as_number(item)
+        number = read_real(item) if isinstance(item, str) else as_number(item)
         if number is None:
             return []
         operands.append(Operand(label, number))
@@ -185,18 +164,14 @@ def _steps(operator: str, operands: list[Operand]) -> list[Step] | None:
     if operator == "sqrt":
         root = compute(operator, operands[0].value) if len(operands) == 1 else None
         return None if root is None else [Step(operator, operands, root)]
-    most = 2 if operator == "^" else _MOST_TERMS
-    if not 2 <= len(operands) <= most:
+    if len(operands) < 2 or (operator == "^" and len(operands) > 2):
         return None
-    steps: list[Step] = []
-    so_far = operands[0]
-    for operand in operands[1:]:
-        value = compute(operator, so_far.value, operand.value)
-        if value is None:
-            return None
-        steps.append(Step(operator, [so_far, operand], value))
-        so_far = Operand("", value, steps[-1])
-    return steps
+    recorder = StepRecorder()
+    try:
+        reduce(lambda so_far, operand: recorder.operate(operator, so_far, operand), operands)
+    except Unreadable:
+        return None
+    return recorder.steps
 
 
 def read_text(call: Call, memory: Memory) -> TracedCall | None:
@@ -225,19 +200,10 @@ def is_named_for_text(tool: str) -> bool:
 def _read_expression(call: Call, text: str, is_calculator: bool) -> TracedCall | None:
     for pattern, replacement in _CALCULATOR_SPELLINGS:
         text = pattern.sub(replacement, text)
-    reader = ExpressionReader()
-    match _parse(as_python(text)):
-        case ast.Module([ast.Expr(tree)]):
-            try:
-                number = reader.number_of(tree)
-            except (Unreadable, TooMuchToRead, RecursionError):
-                return None
-        case _:
-            return None
-
-    steps = reader.steps
-    for step in steps:
-        step.line = None
+    try:
+        steps, number = read_expression(text)
+    except Unreadable:
+        return None
     returned = number_returned(call.result)
     if returned is None or not steps:
         _show_what_was_returned(call, steps)
@@ -259,17 +225,11 @@ def _read_unnamed_program(call: Call, text: str, memory: Memory) -> TracedCall |
 
 
 def _read_program(call: Call, text: str, memory: Memory) -> TracedCall | None:
-    program = _parse(textwrap.dedent(_FENCE.sub("", text)).rstrip())
-    if program is None:
-        return None
     reader = ProgramReader(memory)
     returned = number_printed(call.result)
     try:
-        reader.read(program)
-        if returned is not None and not reader.printed:
-            reader.call_last_function(program)
-    except (Unreadable, TooMuchToRead, RecursionError):
-        memory.names.clear()
+        reader.read(text, must_print=returned is not None)
+    except Unreadable:
         return None
 
     steps = reader.steps
@@ -277,7 +237,6 @@ def _read_program(call: Call, text: str, memory: Memory) -> TracedCall | None:
         case [Operand() as number] if reader.is_whole and steps and returned is not None:
             if number.origin is steps[-1] and number.value == steps[-1].value:
                 settle(returned, steps)
-    _show(reader.printed)
     _show_what_was_returned(call, steps)
     if not reader.is_whole:
         known = [step.value for step in steps]
@@ -285,27 +244,7 @@ def _read_program(call: Call, text: str, memory: Memory) -> TracedCall | None:
     return TracedCall(call, steps, reader.is_whole)
 
 
-def _show(printed: list[Value]) -> None:
-    """The model saw what a program printed, even where the API does not pass the output on."""
-    waiting, seen = list(printed), set()
-    while waiting:
-        value = waiting.pop()
-        if isinstance(value, Operand) and value.origin:
-            value.origin.is_shown = True
-        elif isinstance(value, Text | list) and id(value) not in seen:  # one list may be held many times over
-            seen.add(id(value))
-            waiting += value.parts if isinstance(value, Text) else value
-
-
 def _show_what_was_returned(call: Call, steps: list[Step]) -> None:
     numbers = numbers_returned(call.result)
     for step in steps:
         step.is_shown = step.is_shown or is_stated(step.value, numbers)
-
-
-def _parse(source: str) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):  # a model's odd escapes are not the user's concern
-            return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None

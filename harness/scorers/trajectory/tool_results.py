@@ -1,17 +1,17 @@
 """The numbers that a tool returned, and whether they are what its arguments give."""
 
 import json
-import math
 import re
 
-from harness.datasets.solution import MAX_BITS, Real
+from harness.mathtext.expressions import Real
+from harness.mathtext.numbers import NUMBER
 from harness.scorers.trajectory.steps import Step
-from harness.scorers.trajectory.values import LARGEST_FLOAT, as_number, last_place
+from harness.scorers.trajectory.values import LARGEST_FLOAT, as_number, compute, last_place, read_real
 
-_NUMBER = r"-?(?:\d{1,3}(?:,\d{3}){1,99}(?!\d)|\d{1,4000})(?:\.\d{1,99})?(?:[eE][-+]?\d{1,3})?"
-_ANY_NUMBER = re.compile(rf"(?<![\w.]){_NUMBER}")
+_ANY_NUMBER = re.compile(rf"(?<![\w.])-?{NUMBER}")
 # A number or a fraction, alone or after words such as "Result:", "The sum is" or "3 + 4 =".
-_ONE_NUMBER = re.compile(rf"(?:[^\n]*(?:=|: | is ) *)?({_NUMBER})(?:/([1-9]\d{{0,99}}))?\.?")
+_ONE_NUMBER = re.compile(rf"(?:[^\n]*(?:=|: | is ) *)?(-?{NUMBER})(?:/([1-9]\d{{0,99}}))?\.?")
+_SPACED = re.compile(r"\d \d")
 _RESULT_KEYS = ("result", "value", "answer", "output", "stdout")
 _LONGEST_OUTPUT = 20_000
 _MOST_NUMBERS = 100
@@ -28,7 +28,7 @@ def number_returned(result: object) -> Real | None:
     match = _ONE_NUMBER.fullmatch(result.strip()) if len(result) <= _LONGEST_OUTPUT else None
     if match is None:
         return None
-    number = _read_number(match[1])
+    number = read_real(match[1])
     if number is None or match[2] is None:
         return number
     return compute("/", number, int(match[2]))
@@ -47,34 +47,13 @@ def numbers_returned(result: object) -> list[Real]:
     """Every number in a result, such as a table or a program's output."""
     if result is None:
         return []
-    if (number := number_returned(result)) is not None:
+    # What a program prints as `12 345` may be two numbers.
+    if (number := number_returned(result)) is not None and not _SPACED.search(str(result)):
         return [number]
     text = result if isinstance(result, str) else json.dumps(result).replace("\\n", " ")
-    numbers = map(_read_number, _ANY_NUMBER.findall(text[:_LONGEST_OUTPUT])[:_MOST_NUMBERS])
+    found = _ANY_NUMBER.findall(text[:_LONGEST_OUTPUT])[:_MOST_NUMBERS]
+    numbers = [read_real(part) for each in found for part in dict.fromkeys([each, *each.split(" ")])]
     return list(dict.fromkeys(number for number in numbers if number is not None))
-
-
-def compute(operator: str, a: Real, b: Real = 0) -> Real | None:
-    """A step as a plain tool does it, in floats. None where it has no real result of a fair size."""
-    result: Real | complex | None = None
-    try:
-        if operator == "+":
-            result = a + b
-        elif operator == "-":
-            result = a - b
-        elif operator == "*":
-            result = a * b
-        elif operator == "/":
-            result = a // b if type(a) is type(b) is int and a % b == 0 else a / b
-        elif operator == "sqrt":
-            result = math.sqrt(a)
-        elif abs(a) in (0, 1) or b * math.log2(abs(a)) <= 2 * MAX_BITS:
-            result = a**b
-    except (ArithmeticError, ValueError):
-        return None
-    if type(result) is int and result.bit_length() > 2 * MAX_BITS:
-        return None
-    return as_number(result)
 
 
 def agrees(returned: Real, steps: list[Step]) -> bool:
@@ -104,8 +83,3 @@ def settle(returned: Real, steps: list[Step]) -> None:
         last.correct_value = last.value
     last.value = returned
     last.is_shown = True
-
-
-def _read_number(text: str) -> Real | None:
-    digits = text.replace(",", "")
-    return int(digits) if digits.lstrip("-").isdigit() else as_number(float(digits))

@@ -3,7 +3,8 @@
 import math
 from fractions import Fraction
 
-from harness.datasets.solution import MAX_BITS, Exact, Real, apply, to_real
+from harness.mathtext.expressions import MAX_BITS, Exact, Real, apply, to_real
+from harness.mathtext.numbers import MAX_DIGITS, find_numbers, read_number
 
 LARGEST_FLOAT = 10**300
 
@@ -11,7 +12,7 @@ LARGEST_FLOAT = 10**300
 def as_number(value: object) -> Real | None:
     """A JSON value as a finite number, with 4.0 as 4."""
     if type(value) is int:
-        return value
+        return value if value.bit_length() <= MAX_BITS else None
     if type(value) is not float or not math.isfinite(value):
         return None
     if value.is_integer() and abs(value) < 1e15:
@@ -39,21 +40,37 @@ def with_sign_of(model: Real, number: Exact) -> Exact:
     return number if (number < 0) == (model < 0) else -number
 
 
-def exact_result(operator: str, values: list[Exact]) -> Exact | None:
+def exact_result(operator: str, a: Exact, b: Exact) -> Exact | None:
     """None where the step has no real result of a fair size."""
     try:
-        value = apply(operator, *values)
-        if type(value) is int:
-            return value if value.bit_length() <= 2 * MAX_BITS else None
-        real = to_real(value)
-    except (ArithmeticError, ValueError):
+        value = apply(operator, a, b)
+        if isinstance(value, complex):
+            return None
+        return value if isinstance(value, int) or abs(to_real(value)) < LARGEST_FLOAT else None
+    except ArithmeticError:
         return None
-    if isinstance(real, int):
-        return real
-    if not abs(real) < LARGEST_FLOAT:
+
+
+def compute(operator: str, a: Real, b: Real = 0) -> Real | None:
+    """A step as a plain tool does it, in floats."""
+    value = exact_result(operator, a, b)
+    return value if value is None or type(value) is int else as_number(to_real(value))
+
+
+def numbers_in(text: str) -> set[Real]:
+    """By their sizes."""
+    return {size_of(number) for number in map(read_real, find_numbers(text)) if number is not None}
+
+
+def read_real(text: str) -> Real | None:
+    """One number in digits. None if the text is anything else, or too large."""
+    if text.isdecimal() and len(text) <= MAX_DIGITS:
+        return int(text)
+    value = read_number(text)
+    if value is None or (value.denominator > 1 and abs(value) >= LARGEST_FLOAT):
         return None
-    is_unwieldy = isinstance(value, Fraction) and value.denominator.bit_length() > MAX_BITS
-    return real if is_unwieldy else value
+    # 1e22 is a float, and not that exact whole number.
+    return as_number(float(value) if "e" in text.lower() and abs(value) < LARGEST_FLOAT else to_real(value))
 
 
 def same_number(a: Exact, b: Exact) -> bool:
