@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from harness.reports.reasons import grade_reason
 from harness.scorers.answer.grade import judge
+from harness.scorers.answer.reasons import grade_reason
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,11 +6,10 @@ The solution is read here with `ast` and run with the real tools, apart from the
 import ast
 import random
 
-from harness.evaluation.assessor import Assessor
-
 from harness import MATH_TOOLS
 from harness.datasets.generators import generate
 from harness.datasets.problem import Problem
+from harness.evaluation.scoring import Scoring
 from harness.names import VariantKey
 from harness.transcript import Call, Transcript, Turn
 
@@ -29,7 +28,7 @@ CAUSES = ("no_tools", "looped", "ran_past", "miscopied", "bad_call", "wrong_oper
 
 def scored(problem, transcript):
     """The episode's line of results."""
-    return Assessor().assess("d", problem, VariantKey("default", "m", None), 1, transcript).as_dict()
+    return Scoring().score_transcript("d", problem, VariantKey("default", "m", None), 1, transcript).as_dict()
 
 
 def problems(count, seed):

@@ -63,8 +63,8 @@ def override(run: Path, correct: bool, wrong: bool, why: str | None, suite: Path
     It adds a line to the suite's overrides.jsonl, which holds until the reply changes.
     """
     from harness.reports.wording import count, for_terminal
-    from harness.runs.overrides import add_override, digest_of
     from harness.runs.storage import read_run
+    from harness.scorers.overrides import add_override, digest_of
     from harness.suite.load import load_suite
 
     if correct == wrong:
@@ -83,7 +83,7 @@ def override(run: Path, correct: bool, wrong: bool, why: str | None, suite: Path
 
 def _one_reply(matches: list["Result"], correct: bool) -> "Result":
     """Where only one of the replies would get another grade, that is the one meant."""
-    from harness.runs.overrides import digest_of
+    from harness.scorers.overrides import digest_of
 
     replied = [result for result in matches if any(reply.strip() for reply in result.replies)]
     if not replied:

@@ -11,7 +11,7 @@ from harness.evaluation.baselines import beside
 from harness.evaluation.regrading import Regrader
 from harness.results import Result
 from harness.runs.git import head_commit
-from harness.runs.overrides import read_overrides
+from harness.scorers.overrides import overrides_of
 from harness.stats.context import Context, Scope
 from harness.stats.gate import SCORES_WITH_A_MEAN
 from harness.stats.pairing import Pairing
@@ -40,7 +40,7 @@ def with_rules_of(suite: Suite, context: Context) -> Context:
         context,
         gate=suite.settings.gate.model_dump(exclude_defaults=True),
         grader=suite.settings.grader,
-        overrides={digest: override.correct for digest, override in read_overrides(suite.overrides).items()},
+        overrides={digest: override.correct for digest, override in overrides_of(suite).items()},
         suite=None if suite.path.resolve() == Path("harness.toml").resolve() else suite.path.as_posix(),
         commit=head_commit(suite.folder),
     )

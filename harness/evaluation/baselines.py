@@ -4,17 +4,16 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from harness.evaluation.assessor import judge_of
-from harness.evaluation.judging import Judge
 from harness.evaluation.regrading import Regrader, problems_in
+from harness.evaluation.scoring import Scoring
 from harness.names import ProblemKey, VariantKey
 from harness.outcomes import Outcome
 from harness.results import Result
-from harness.runs.overrides import Override
+from harness.scorers.overrides import Override
 from harness.stats.context import Context
 from harness.stats.pairing import Pairing
 from harness.stats.run import Run
-from harness.suite.load import load_suite
+from harness.suite.load import Suite, load_suite
 
 
 def within_scope(
@@ -55,22 +54,22 @@ def stored_beside(run: Run, baseline: Run, pairing: Pairing, suite: Path | None)
     context = run.context
     baseline = within_scope(baseline, context, pairing, {result.problem_key for result in run.results}, run.groups)
     overrides = {digest: Override(digest, correct) for digest, correct in context.overrides.items()}
-    regrader = Regrader(problems_in(run.results), Judge(overrides))
-    if context.grader and (judge := _judge_with(context.grader, suite)):
-        regrader = Regrader(problems_in(run.results), Judge(overrides, judge.grader))
-    elif context.grader:
-        regrader = Regrader({}, Judge())
+    problems = problems_in(run.results)
+    graded_by = _suite_with(context.grader, suite) if context.grader else None
+    if context.grader and not graded_by:
+        problems = {}
         warning = (
             f"the baseline could not be graded again, since this run's grader `{context.grader}` was not found. "
             "Name its suite with --suite."
         )
         context = replace(context, warnings=list(dict.fromkeys([*context.warnings, warning])))
-    return beside(run.results, context, baseline, pairing, regrader)
+    with Scoring(graded_by, overrides=overrides, grades_only=True) as scoring:
+        return beside(run.results, context, baseline, pairing, Regrader(problems, scoring))
 
 
-def _judge_with(grader: str, suite: Path | None) -> Judge | None:
+def _suite_with(grader: str, suite: Path | None) -> Suite | None:
     path = suite or Path("harness.toml")
     if suite is None and not path.exists():
         return None
     loaded = load_suite(path)
-    return judge_of(loaded) if loaded.settings.grader == grader else None
+    return loaded if loaded.settings.grader == grader else None

@@ -1,9 +1,9 @@
 """Setting up --until-decided."""
 
 from harness.errors import HarnessError
-from harness.evaluation.assessor import blank_result
 from harness.evaluation.regrading import Regrader
 from harness.evaluation.schedule import UntilDecided
+from harness.evaluation.scoring import blank_result
 from harness.stats.clusters import both, find_clusters
 from harness.stats.context import Context
 from harness.stats.gate import Gate

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from harness.agents.built_in import BuiltInRunner
 from harness.agents.loop import Agent
@@ -11,13 +11,14 @@ from harness.cassettes.format import NewerCassette
 from harness.cassettes.recorder import AgentRunner, EpisodeState, Job, Mode, Recorder
 from harness.errors import EpisodeError, HarnessError
 from harness.evaluation import executors
-from harness.evaluation.assessor import Assessor, Graded, blank_result
 from harness.evaluation.budget import Budget
 from harness.evaluation.cluster import on_dask
+from harness.evaluation.scoring import Scoring, blank_result
 from harness.models.exchange import timestamp
 from harness.models.pricing import Pricer
 from harness.models.protocol import Body, system_prompt
 from harness.results import Result
+from harness.scorers.base import ScoreContext
 from harness.suite.load import Suite, Variant
 from harness.suite.plan import Episode
 from harness.transcript import Transcript
@@ -33,8 +34,9 @@ class Evaluator:
             results = evaluator.run(plan(suite).episodes)
 
     `replay` uses the cassettes alone, `record` calls the API for what they lack, and `dry-run` goes as far as a
-    recording would before it had to pay. Recordings from before `fresh_since` are made anew. `may_spawn` allows
-    worker processes, which import the caller's main module again. Threads may share an evaluator.
+    recording would before it had to pay. `scoring` is another evaluator's, to score these episodes as that one
+    does. Recordings from before `fresh_since` are made anew. `may_spawn` allows worker processes, which import the
+    caller's main module again. Threads may share an evaluator.
     """
 
     def __init__(
@@ -43,6 +45,7 @@ class Evaluator:
         mode: Mode = "replay",
         budget: Budget | None = None,
         *,
+        scoring: Scoring | None = None,
         concurrency: int | None = None,
         fresh_since: str | None = None,
         scheduler: str | None = None,
@@ -57,7 +60,7 @@ class Evaluator:
             raise HarnessError("--budget cannot be kept across a cluster's workers. Use it without --scheduler.")
         usual = suite.settings.concurrency if mode == "record" else max(2, executors.cores())
         self.concurrency = concurrency or usual
-        self.assessor = Assessor(suite)
+        self.scoring, self._closes_scoring = scoring or Scoring(suite, mode, self.budget), scoring is None
         self._scheduler, self._may_spawn = scheduler, may_spawn
         self._record_command = record_command or suite.command("record")
         self._job = Job(suite, mode, fresh_since=fresh_since, started=started or timestamp())
@@ -74,6 +77,8 @@ class Evaluator:
 
     def close(self) -> None:
         self._agent.close()
+        if self._closes_scoring:
+            self.scoring.close()
 
     def run(self, episodes: Sequence[Episode], on_result: Callable[[Result], None] | None = None) -> list[Result]:
         """A result for each episode, in their order. `on_result` hears of each in this thread, as it finishes."""
@@ -93,8 +98,7 @@ class Evaluator:
         """In this thread, a stage at a time: one stage's code fits the processor's caches, so it is much faster."""
         states = [self._run_agent(episode) for episode in episodes]
         transcripts = [self._transcript(state) for state in states]
-        graded = [self._grade(state, transcript) for state, transcript in zip(states, transcripts, strict=True)]
-        return [self.assessor.finish(each) for each in graded]
+        return self.scoring.score(list(map(self._measure, states, transcripts)))
 
     @property
     def mostly_waits(self) -> bool:
@@ -103,14 +107,16 @@ class Evaluator:
 
     def for_worker(self) -> Callable[[], "Evaluator"]:
         """What another process calls to open one like this. It can be pickled."""
-        return partial(
-            Evaluator,
-            self.suite,
-            self.mode,
-            concurrency=self.concurrency,
-            fresh_since=self.fresh_since,
-            started=self._job.started,
-        )
+        options = {"concurrency": self.concurrency, "fresh_since": self.fresh_since, "started": self._job.started}
+        return partial(Evaluator._reopen, self.suite, self.mode, self.scoring.suite, self.scoring.mode, options)
+
+    @classmethod
+    def _reopen(
+        cls, suite: Suite, mode: Mode, scored_by: Suite | None, scoring_mode: Mode, options: dict[str, Any]
+    ) -> Self:
+        evaluator = cls(suite, mode, scoring=Scoring(scored_by, scoring_mode), **options)
+        evaluator._closes_scoring = True
+        return evaluator
 
     def stop(self) -> None:
         """Make no further API call."""
@@ -139,19 +145,19 @@ class Evaluator:
         transcript = state.session.transcript(self.price(state.episode.variant)) if state.session else Transcript()
         if not isinstance(self._agent, BuiltInRunner):
             for reply in state.replies:
-                reply.text = self.assessor.secrets.redact(reply.text)
+                reply.text = self.scoring.redactor.redact(reply.text)
         transcript.end_with(state.replies, state.hit_turn_limit)
         return transcript
 
-    def _grade(self, state: EpisodeState, transcript: Transcript) -> Graded:
+    def _measure(self, state: EpisodeState, transcript: Transcript) -> ScoreContext:
         episode, variant = state.episode, state.episode.variant
         result = blank_result(episode.dataset, episode.problem, variant.key, episode.repeat)
         result.warnings = state.warnings + _effort_warnings(variant.table.sent_effort(variant.effort), transcript)
         if state.session:
             result.recorded_at = max((each.recorded_at or "" for each in state.session.played), default=None)
         if self.suite.agent_has_the_prompt and transcript.first_request:
-            result.sent_prompt = sys.intern(self.assessor.secrets.redact(_sent_prompt(transcript.first_request)))
-        return self.assessor.grade(result, episode.problem, transcript, state.error)
+            result.sent_prompt = sys.intern(self.scoring.redactor.redact(_sent_prompt(transcript.first_request)))
+        return self.scoring.begin(result, episode.problem, transcript, state.error)
 
     def _with_advice(self, error: EpisodeError) -> EpisodeError:
         if error.outcome not in ("stale", "missing") or isinstance(error.__cause__, NewerCassette):

@@ -1,31 +1,25 @@
 """Grading a baseline's replies again, so that a change of rules or answers never passes for the model's."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 from harness.datasets.problem import Problem
-from harness.evaluation.assessor import Assessor, describe_problem
-from harness.evaluation.judging import Judge, Said
+from harness.evaluation.scoring import Scoring, apply, describe_problem
 from harness.names import EpisodeKey, ProblemKey
 from harness.outcomes import Cause, Outcome
 from harness.results import Result
-from harness.scorers.answer.verdict import Verdict
-from harness.suite.plan import Plan
+from harness.scorers.base import FinalReply
 from harness.transcript import Reply, Transcript, Turn
 
 _UNFINISHED = (Outcome.TURN_LIMIT, Outcome.REFUSED, Outcome.TRUNCATED, Outcome.CRASHED)
 
 
 class Regrader:
-    """`problems` are today's. With an `assessor` the causes and scores are renewed too, which needs their solutions."""
+    """`problems` are today's. Causes and scores are renewed too, unless `scoring` gives grades only."""
 
-    def __init__(self, problems: Mapping[ProblemKey, Problem], judge: Judge, assessor: Assessor | None = None) -> None:
-        self._problems, self._judge, self._assessor = problems, judge, assessor
+    def __init__(self, problems: Mapping[ProblemKey, Problem], scoring: Scoring) -> None:
+        self._problems, self._scoring = problems, scoring
         self._done: dict[EpisodeKey, Result] = {}
-
-    @classmethod
-    def of(cls, planned: Plan, assessor: Assessor) -> Self:
-        return cls(planned.problems, assessor.judge, assessor)
 
     def regraded(self, stored: Result, twin: Result | None) -> Result:
         """`twin` is today's result for the same episode, if there is one."""
@@ -48,16 +42,19 @@ class Regrader:
 
         result, replies = stored.whole(), _said(stored)
         describe_problem(result, problem)
-        verdict = self._judge.grade(result, problem, replies)
+        episode = self._scoring.context(result, problem, _transcript(result, replies), replies)
+        apply(self._scoring.graders, [episode])
         if result.correct is not False:
             result.cause = result.cause_call = result.cause_step = result.cause_detail = None
-        if verdict and self._assessor and result.tool_calls is not None:
-            _score_again(self._assessor, result, problem, replies, verdict)
-        return self._assessor.sealed(result) if self._assessor else result.seal()
+        if self._scoring.scorers and result.tool_calls is not None:
+            earlier_scores, result.own_scores, result.scorer_errors = result.own_scores, {}, None
+            apply(self._scoring.scorers, [episode])
+            result.own_scores = earlier_scores | result.own_scores
+        return self._scoring.seal(result)
 
 
 def problems_in(results: list[Result]) -> dict[ProblemKey, Problem]:
-    """As far as a run tells them. The first release's lines lack the tolerance, and so tell too little."""
+    """As far as a run tells them. A line without `graded_by` may lack the tolerance, and so tells too little."""
     graded = {result.problem_key: result for result in results if result.graded_by and result.question is not None}
     return {key: _problem_of(result) for key, result in graded.items()}
 
@@ -108,11 +105,11 @@ def _has_replies(stored: Result) -> bool:
     return stored.reply is not None and not is_placeholder
 
 
-def _said(stored: Result) -> list[Said]:
+def _said(stored: Result) -> list[FinalReply]:
     if not stored.conversation:
-        return [Said(stored.reply or "", int(stored.turns or 0), _ending(stored.outcome, stored))]
+        return [FinalReply(stored.reply or "", int(stored.turns or 0), _ending(stored.outcome, stored))]
     return [
-        Said(turn.reply, turn.last_turn or 0, _ending(turn.outcome, stored))
+        FinalReply(turn.reply, turn.last_turn or 0, _ending(turn.outcome, stored))
         for turn in stored.conversation
         if turn.reply is not None
     ]
@@ -125,7 +122,7 @@ def _ending(outcome: str | None, stored: Result) -> str | None:
     return outcome if outcome in _UNFINISHED or ended_in_broken_call else None
 
 
-def _score_again(assessor: Assessor, result: Result, problem: Problem, replies: list[Said], verdict: Verdict) -> None:
+def _transcript(result: Result, replies: list[FinalReply]) -> Transcript:
     transcript = Transcript(
         turns=[Turn() for _ in range(int(result.turns or 0))],
         calls=result.tool_calls or [],
@@ -135,6 +132,4 @@ def _score_again(assessor: Assessor, result: Result, problem: Problem, replies: 
     )
     if transcript.turns:
         transcript.turns[-1].broken_call = replies[-1].ending == Outcome.NO_ANSWER
-    earlier_scores, result.own_scores, result.scorer_errors = result.own_scores, {}, None
-    assessor.add_scores(result, problem, transcript, verdict)
-    result.own_scores = earlier_scores | result.own_scores
+    return transcript

@@ -71,7 +71,7 @@ def evaluate(suite: Suite, options: Options, progress: Progress | None = None) -
             Path(options.out).mkdir(parents=True, exist_ok=True)
 
         with _evaluator(suite, options) as evaluator:
-            regrader = Regrader.of(planned, evaluator.assessor)
+            regrader = Regrader(planned.problems, evaluator.scoring)
             schedule: Schedule = FullPlan(planned.episodes)
             if options.until_decided:
                 schedule = until_decided(planned, context, baseline, options.pairing, regrader)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from harness.evaluation.assessor import blank_result
+from harness.evaluation.scoring import blank_result
 from harness.names import ProblemKey, VariantKey
 from harness.outcomes import Outcome
 from harness.results import Result

@@ -138,7 +138,9 @@ class _Gathering:
         for dataset, problem in self._by_questions.get(recording.questions) or self._filed_problem(recording):
             transcript.end_with(_replies_to(problem, recording), recording.hit_turn_limit)
             results.append(
-                self._evaluator.assessor.assess(dataset, problem, recording.variant, recording.repeat, transcript)
+                self._evaluator.scoring.score_transcript(
+                    dataset, problem, recording.variant, recording.repeat, transcript
+                )
             )
         return results
 

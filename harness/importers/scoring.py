@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from harness.datasets.load import load_dataset
-from harness.evaluation.assessor import Assessor
+from harness.evaluation.scoring import Scoring
 from harness.importers.calls import model_of
 from harness.importers.episodes import Contents, LoggedEpisode, LogReader
 from harness.importers.matching import PLACEHOLDER, Finder
@@ -52,7 +52,7 @@ def score_logs(paths: list[Path], dataset_file: Path, options: Options) -> Score
     suite = options.suite
     name, columns = _name_and_columns(dataset_file, suite)
     dataset = load_dataset(dataset_file, {**columns, **options.columns})
-    assessor = Assessor(suite)
+    scoring = Scoring(suite)
     finder = Finder(dataset.problems, options.template)
     contents = LogReader(name, finder, partial(_price, suite)).read(paths)
 
@@ -75,7 +75,9 @@ def score_logs(paths: list[Path], dataset_file: Path, options: Options) -> Score
         for repeat, episode in enumerate(kept, 1):
             warnings = [_GOES_ON] if episode.goes_on else []
             transcript, error = episode.transcript, episode.error
-            results.append(assessor.assess(name, episode.problem, variant, repeat, transcript, error, warnings))
+            results.append(
+                scoring.score_transcript(name, episode.problem, variant, repeat, transcript, error, warnings)
+            )
 
     logged = {problem for problem, _ in asked}
     absent = [problem.id for problem in dataset.problems if problem.id not in logged]

@@ -67,7 +67,7 @@ class SuiteFile(pytest.File):
             earlier = [result for result in self._baseline.results if result.variant == variant.key]
             baseline = Run(earlier, self._baseline.context) if earlier else None
         context = context_of(self._suite, self._plan, Selection())
-        regrader = Regrader.of(self._plan, self._evaluator.assessor)
+        regrader = Regrader(self._plan.problems, self._evaluator.scoring)
         run = run_of(results, context, baseline, Pairing(comparisons=pairs), regrader)
         check_score_names(self._suite, run)
         if run.summary.exit_code == 0 and self._baseline and not run.summary.gate:

@@ -1,4 +1,4 @@
-"""What is said of grades that the rules did not give, or gave unsurely."""
+"""The unsure grades of a run, each with the command that overrules it."""
 
 import shlex
 from pathlib import Path
@@ -7,15 +7,6 @@ from harness.reports.wording import answer_text, count
 from harness.results import Result
 
 _REPLY_SHOWN = 240
-
-
-def overruled(why: str | None, by_the_rules: str | None) -> str:
-    reason = f": {why}" if why else ""
-    return f"overruled{reason} (by the rules, {by_the_rules})"
-
-
-def by_grader(reference: str, correct: bool) -> str:
-    return f"the grader `{reference}` finds it {'right' if correct else 'wrong'}"
 
 
 def unsure_text(results: list[Result], run: Path | None) -> str:

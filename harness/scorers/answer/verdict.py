@@ -1,4 +1,4 @@
-"""An answer, and what grading decides about it. The sentences for these codes are in `reports/reasons.py`."""
+"""An answer, and what grading decides about it. The sentences for these codes are in `reasons.py`."""
 
 from dataclasses import dataclass, field
 from enum import Enum, auto

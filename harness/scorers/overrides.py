@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,10 @@ from pydantic import StrictBool, TypeAdapter, ValidationError
 
 from harness.errors import HarnessError
 from harness.files import read_text, write_whole
+from harness.outcomes import GradedBy
 from harness.results import Result
+from harness.scorers.base import ScoreContext
+from harness.suite.load import Suite
 
 _REPLY_SHOWN = 300
 
@@ -25,6 +28,22 @@ class Override:
     why: str | None = None
 
 
+class Overrides:
+    """No later grader changes the grade that an override gives."""
+
+    def __init__(self, overrides: Mapping[str, Override]) -> None:
+        self._overrides = overrides
+
+    def score(self, episode: ScoreContext) -> None:
+        problem, result = episode.problem, episode.result
+        answers, replies = [part.answer for part in problem.parts], [reply.text for reply in episode.replies]
+        if override := self._overrides.get(reply_digest(problem.id, problem.question, answers, replies)):
+            episode.set_correct(override.correct)
+            why = f": {override.why}" if override.why else ""
+            result.unsure, result.graded_by = False, GradedBy.OVERRIDE
+            result.grade_reason = f"overruled{why} (by the rules, {result.grade_reason})"
+
+
 def reply_digest(problem: str, question: str | None, answers: Sequence[Any], replies: Sequence[str]) -> str:
     """An override lapses when the reply changes, and when the question or its answer does."""
     return hashlib.sha256(json.dumps([problem, question, answers, replies]).encode()).hexdigest()[:20]
@@ -33,6 +52,10 @@ def reply_digest(problem: str, question: str | None, answers: Sequence[Any], rep
 def digest_of(result: Result) -> str:
     answers = [question.expected for question in result.conversation] if result.conversation else [result.expected]
     return reply_digest(result.problem, result.question, answers, result.replies)
+
+
+def overrides_of(suite: Suite) -> dict[str, Override]:
+    return read_overrides(suite.overrides)
 
 
 def read_overrides(file: Path) -> dict[str, Override]:

@@ -1,0 +1,155 @@
+"""From an episode's transcript to its result: a suite's scorers, in their order."""
+
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+from harness.cassettes.recorder import Mode
+from harness.cassettes.redaction import Redactor, redactor_for
+from harness.datasets.problem import Problem, split_of
+from harness.errors import EpisodeError
+from harness.evaluation.budget import Budget
+from harness.names import VariantKey
+from harness.outcomes import Outcome
+from harness.results import Result
+from harness.scorers.base import FinalReply, ScoreContext, Scorer, ungraded
+from harness.scorers.built_in import Rules, Trajectory, final_replies
+from harness.scorers.overrides import Override, Overrides, overrides_of
+from harness.scorers.trajectory.score import measure
+from harness.scorers.user import UserGrader, UserScorer
+from harness.suite.load import Suite
+from harness.transcript import Transcript
+
+
+class Scoring:
+    """`graders` decide whether an episode is right, and `scorers` add what follows from that.
+
+    Without a suite there are only the built-in ones. `overrides` take the place of the suite's. `mode` and `budget`
+    are for the model calls that scorers make.
+    """
+
+    def __init__(
+        self,
+        suite: Suite | None = None,
+        mode: Mode = "replay",
+        budget: Budget | None = None,
+        *,
+        overrides: Mapping[str, Override] | None = None,
+        grades_only: bool = False,
+    ) -> None:
+        self.suite, self.mode = suite, mode
+        self.redactor = redactor_for(suite) if suite else Redactor()
+        if overrides is None and suite:
+            overrides = overrides_of(suite)
+        self.graders: list[Scorer] = [Rules(), *([Overrides(overrides)] if overrides else [])]
+        self.scorers: list[Scorer] = [] if grades_only else [Trajectory()]
+        if suite and suite.settings.grader:
+            self.graders.append(UserGrader(suite.settings.grader, suite.folder))
+        if suite and not grades_only:
+            self.scorers += [UserScorer(reference, suite.folder) for reference in suite.settings.scorers]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """It holds nothing."""
+
+    def score_transcript(
+        self,
+        dataset: str,
+        problem: Problem,
+        variant: VariantKey,
+        repeat: int,
+        transcript: Transcript,
+        error: EpisodeError | None = None,
+        warnings: Sequence[str] = (),
+    ) -> Result:
+        result = blank_result(dataset, problem, variant, repeat)
+        result.warnings = list(warnings)
+        return self.score([self.begin(result, problem, transcript, error)])[0]
+
+    def begin(
+        self, result: Result, problem: Problem, transcript: Transcript, error: EpisodeError | None
+    ) -> ScoreContext:
+        """Measure what needs no grade. With an `error` other than a crash, the episode is unscored and gets no more."""
+        measure(result, transcript)
+        result.served_model = transcript.served_model
+        if transcript.turns:
+            result.last_turn_tokens = transcript.turns[-1].output_tokens
+        if error and error.outcome != Outcome.CRASHED:
+            result.outcome, result.fault, result.error = error.outcome, error.fault, str(error)
+            return self.context(result, problem, transcript, [])
+        replies = final_replies(transcript)
+        if error:
+            result.error, replies[-1] = str(error), replies[-1]._replace(ending=Outcome.CRASHED)
+        return self.context(result, problem, transcript, replies)
+
+    def context(
+        self, result: Result, problem: Problem, transcript: Transcript, replies: list[FinalReply]
+    ) -> ScoreContext:
+        return ScoreContext(result, problem, transcript, replies)
+
+    def score(self, episodes: Sequence[ScoreContext]) -> list[Result]:
+        apply([*self.graders, *self.scorers], episodes)
+        return [self.seal(episode.result) for episode in episodes]
+
+    def seal(self, result: Result) -> Result:
+        """An exception in a user's code may quote a key."""
+        redact = self.redactor.redact_data
+        result.fault, result.error = redact(result.fault), redact(result.error)
+        result.warnings, result.scorer_errors = redact(result.warnings), redact(result.scorer_errors)
+        return result.seal()
+
+
+def apply(scorers: Sequence[Scorer], episodes: Sequence[ScoreContext]) -> None:
+    """A scorer at a time, since one scorer's code fits the processor's caches and that of all does not."""
+    for scorer in scorers:
+        for episode in episodes:
+            if episode.replies:
+                try:
+                    scorer.score(episode)
+                except EpisodeError as error:
+                    _leave_unscored(episode, error)
+
+
+def _leave_unscored(episode: ScoreContext, error: EpisodeError) -> None:
+    """Its replies stay in the result, so that it can be overruled, or graded again as a baseline."""
+    result = episode.result
+    result.outcome, result.fault, result.error = error.outcome, error.fault, str(error)
+    result.correct = result.unsure = result.graded_by = result.extracted = result.grade_reason = None
+    result.cause = result.cause_call = result.cause_step = result.cause_detail = result.failed_turn = None
+    if turns := episode.problem.turns:
+        replies: list[FinalReply | None] = [*episode.replies, *[None] * len(turns)]
+        result.conversation = [ungraded(part, reply) for part, reply in zip(turns, replies, strict=False)]
+    episode.replies = []
+
+
+def blank_result(dataset: str, problem: Problem, variant: VariantKey, repeat: int) -> Result:
+    """What is known of an episode before it is played."""
+    result = Result(
+        dataset=dataset,
+        problem=problem.id,
+        prompt=variant.prompt,
+        model=variant.model,
+        effort=variant.effort,
+        repeat=repeat,
+        question=problem.question,
+        warnings=[],
+    )
+    describe_problem(result, problem)
+    return result
+
+
+def describe_problem(result: Result, problem: Problem) -> None:
+    """Copy what a dataset may correct without asking another question."""
+    result.expected = problem.answer
+    result.tags = problem.tags
+    result.difficulty = problem.difficulty
+    result.group = problem.group
+    result.tolerance = problem.tolerance
+    result.choices = problem.choices
+    result.declines = problem.declines
+    result.required = problem.required
+    result.split = split_of(problem)

@@ -1,0 +1,114 @@
+"""The protocol that every scorer follows, and what a scorer is given."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from harness.datasets.problem import Problem
+from harness.outcomes import GradedBy, Outcome
+from harness.results import QuestionGrade, Result
+from harness.scorers.answer.verdict import Verdict
+from harness.transcript import Transcript
+
+
+class Scorer(Protocol):
+    """Scorers run in a fixed order, and each sees what the earlier ones wrote. Threads may share one."""
+
+    def score(self, episode: "ScoreContext") -> None:
+        """Write to `episode.result`. An EpisodeError leaves the episode unscored."""
+
+
+class FinalReply(NamedTuple):
+    """The reply to one question. `ending` is set where the model did not finish it, so that no answer counts."""
+
+    text: str
+    last_turn: int
+    ending: str | None = None
+
+
+@dataclass(slots=True)
+class Question:
+    """A question that was asked, and its grade so far. A problem has one, unless it is a conversation."""
+
+    problem: Problem
+    reply: FinalReply
+    grade: QuestionGrade
+    verdict: Verdict
+
+
+@dataclass(slots=True)
+class ScoreContext:
+    """`replies` are to the questions that were asked, which may not be all of a conversation's.
+
+    An unscored episode has none. The rules fill in `questions`. `verdict` is on the question that decided the grade.
+    """
+
+    result: Result
+    problem: Problem
+    transcript: Transcript
+    replies: list[FinalReply]
+    questions: list[Question] = field(default_factory=list)
+    verdict: Verdict | None = None
+
+    def warn(self, warning: str) -> None:
+        self.result.warnings = list(dict.fromkeys([*(self.result.warnings or []), warning]))
+
+    def update_grade(self) -> None:
+        """Work out the episode's grade from those of its questions, after a scorer has changed one."""
+        result, grades = self.result, [question.grade for question in self.questions]
+        index = _deciding_index(self.problem, grades)
+        deciding = grades[index]
+        result.outcome = deciding.outcome
+        result.extracted = deciding.extracted
+        result.grade_reason = deciding.grade_reason
+        result.unsure = _is_unsure(grades)
+        result.graded_by = _who_decided(deciding, grades)
+        if self.replies[-1].ending != Outcome.CRASHED:
+            result.fault = result.error = None
+        if self.problem.turns:
+            result.conversation = grades + [ungraded(part) for part in self.problem.turns[len(grades) :]]
+        self.verdict = self.questions[index].verdict
+        self.set_correct(deciding.correct)
+
+    def set_correct(self, correct: bool | None) -> None:
+        result = self.result
+        result.correct = correct
+        if correct and result.outcome == Outcome.NO_ANSWER:
+            result.outcome = Outcome.ANSWERED
+        if self.problem.turns:
+            grades = [question.grade for question in self.questions]
+            result.failed_turn = None if correct else _deciding_index(self.problem, grades) + 1
+        if self.verdict is not None:
+            self.verdict.correct = bool(correct)
+
+
+def ungraded(part: Problem, reply: FinalReply | None = None) -> QuestionGrade:
+    grade = QuestionGrade(part.question, part.answer, part.tolerance, part.choices, part.declines)
+    if reply:
+        grade.reply, grade.last_turn, grade.outcome = reply.text, reply.last_turn, reply.ending or Outcome.ANSWERED
+    return grade
+
+
+def _deciding_index(problem: Problem, grades: list[QuestionGrade]) -> int:
+    """The first wrong reply, or else the last that was graded.
+
+    A conversation that broke off before a graded question is wrong where it broke off, which this marks.
+    """
+    if any(part.is_graded for part in problem.parts[len(grades) :]):
+        grades[-1].correct = False
+    marks = [grade.correct for grade in grades]
+    if False in marks:
+        return marks.index(False)
+    return max((index for index, mark in enumerate(marks) if mark), default=len(marks) - 1)
+
+
+def _is_unsure(grades: list[QuestionGrade]) -> bool:
+    """Whether other readings would change the episode's grade, and not only a question's."""
+    if wrong := [grade for grade in grades if grade.correct is False]:
+        return all(grade.unsure for grade in wrong)
+    return any(grade.unsure for grade in grades)
+
+
+def _who_decided(deciding: QuestionGrade, grades: list[QuestionGrade]) -> str | None:
+    if deciding.correct and any(grade.graded_by == GradedBy.GRADER for grade in grades):
+        return GradedBy.GRADER
+    return deciding.graded_by

@@ -1,0 +1,98 @@
+"""The scorers that every episode gets: the rules for its answer, and the analysis of its tool calls."""
+
+from harness.datasets.problem import Problem
+from harness.outcomes import GradedBy, Outcome
+from harness.scorers.answer.grade import judge
+from harness.scorers.answer.reasons import REASONS, grade_reason
+from harness.scorers.answer.verdict import Reason, Verdict
+from harness.scorers.base import FinalReply, Question, ScoreContext, ungraded
+from harness.scorers.trajectory.score import score
+from harness.transcript import Reply, Transcript, Turn
+
+_ENDINGS: dict[str, Reason] = {
+    Outcome.TURN_LIMIT: Reason.TURN_LIMIT,
+    Outcome.CRASHED: Reason.NO_ANSWER,
+    Outcome.REFUSED: Reason.REFUSED,
+    Outcome.TRUNCATED: Reason.CUT_OFF,
+    Outcome.NO_ANSWER: Reason.TOOL_CALL_LEFT,
+}
+_UNDECIDED = f"for an answer, {REASONS[Reason.UNDECIDED]}"
+
+
+class Rules:
+    """Finds the answer in each reply, and compares it with the right one."""
+
+    def score(self, episode: ScoreContext) -> None:
+        result = episode.result
+        result.reply = episode.replies[-1].text
+        asked = zip(episode.problem.parts, episode.replies, strict=False)
+        episode.questions = [_graded(part, reply) for part, reply in asked]
+        episode.update_grade()
+        if episode.verdict is not None and episode.verdict.reason is Reason.UNDECIDED:
+            episode.warn(_UNDECIDED)
+
+
+class Trajectory:
+    """Scores the tool calls, and finds why a wrong episode went wrong."""
+
+    def score(self, episode: ScoreContext) -> None:
+        assert episode.verdict is not None
+        score(episode.result, episode.problem, episode.transcript, episode.verdict)
+
+
+def apply_rules(text: str, part: Problem) -> Verdict:
+    return judge(
+        text, part.answer, part.question, tolerance=part.tolerance, choices=part.choices, declines=part.declines
+    )
+
+
+def _graded(part: Problem, reply: FinalReply) -> Question:
+    grade = ungraded(part, reply)
+    if reply.ending:
+        verdict = Verdict(False, None, _ENDINGS[reply.ending])
+    elif part.is_graded:
+        verdict = apply_rules(reply.text, part)
+    else:
+        return Question(part, reply, grade, Verdict(False, None, Reason.NO_ANSWER))
+
+    gave_answer = verdict.correct or verdict.extracted is not None
+    grade.outcome = reply.ending or (Outcome.ANSWERED if gave_answer else Outcome.NO_ANSWER)
+    grade.correct = verdict.correct if part.is_graded else None
+    grade.extracted = verdict.extracted
+    grade.grade_reason = grade_reason(verdict)
+    grade.unsure = verdict.unsure
+    grade.graded_by = GradedBy.RULES
+    return Question(part, reply, grade, verdict)
+
+
+def final_replies(transcript: Transcript) -> list[FinalReply]:
+    replies, turns_before = [], 0
+    for reply in [*transcript.earlier, Reply(transcript.reply, len(transcript.turns))]:
+        ending = _ending(transcript.turns[reply.last_turn - 1]) if reply.last_turn else None
+        if ending and _is_from_another_sample(reply, transcript, turns_before):
+            ending = None
+        replies.append(FinalReply(reply.text, reply.last_turn, ending))
+        turns_before = reply.last_turn
+    if transcript.hit_turn_limit:
+        replies[-1] = replies[-1]._replace(ending=Outcome.TURN_LIMIT)
+    return replies
+
+
+def _is_from_another_sample(reply: Reply, transcript: Transcript, turns_before: int) -> bool:
+    """An agent that votes may take its reply from a finished sample, whatever became of its last one."""
+    text = reply.text.strip()
+    if not text or text == transcript.turns[reply.last_turn - 1].text.strip():
+        return False
+    with_calls = {call.turn for call in transcript.calls}
+    numbers = [number for number in range(turns_before + 1, reply.last_turn) if number not in with_calls]
+    samples = [transcript.turns[number - 1] for number in numbers]
+    return any(text in sample.text and _ending(sample) is None for sample in samples)
+
+
+def _ending(last: Turn) -> Outcome | None:
+    """How a turn failed to be a whole reply, if it did."""
+    if last.refused:
+        return Outcome.REFUSED
+    if last.truncated:
+        return Outcome.TRUNCATED
+    return Outcome.NO_ANSWER if last.broken_call else None
