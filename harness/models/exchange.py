@@ -16,6 +16,7 @@ class Exchange:
 
     A `status` other than 200 is a failure of the model's, and `response` then has an `error`.
     `failed_attempts` has the error of each earlier attempt at this request that the model may have caused.
+    `tier` is the one that the suite asked for: "" for none, and None if that is not known.
     """
 
     url: str
@@ -28,6 +29,7 @@ class Exchange:
     response: Body
     status: int = 200
     failed_attempts: Sequence[str] = ()
+    tier: str | None = None
 
     @property
     def request_text(self) -> str:

@@ -39,17 +39,23 @@ class Variant:
 
 @dataclass(frozen=True)
 class Suite:
-    """`path` is as the user gave it, for messages. `folder` is absolute."""
+    """`path` is as the user gave it, for messages. `folder` is absolute. For `cache_of`, see `recording_to`."""
 
     path: Path
     folder: Path
     settings: Settings
     datasets: dict[str, DatasetTable]
     variants: list[Variant]
+    cache_of: Path | None = None
 
     @property
     def cassettes(self) -> Path:
         return self.folder / self.settings.cassettes
+
+    def recording_to(self, cassettes: Path, *, share_cache: bool) -> "Suite":
+        """This suite with another cassette folder. With `share_cache`, neither pays for what the other has recorded."""
+        settings = self.settings.model_copy(update={"cassettes": str(cassettes.resolve())})
+        return replace(self, settings=settings, cache_of=(self.cache_of or self.cassettes) if share_cache else None)
 
     @property
     def overrides(self) -> Path:

@@ -24,6 +24,7 @@ class ModelTable(Table):
     label: Name | None = None
     api: Literal["responses", "chat"] = "responses"
     base_url: str | None = None
+    server: Name | None = None
     api_key_env: Name | None = None
     headers_env: dict[Name, Name] = {}
     query: dict[Name, str] = {}
