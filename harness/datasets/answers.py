@@ -1,4 +1,4 @@
-"""A dataset's answers in one spelling, whatever the file's habits with numbers."""
+"""A dataset's answers in one spelling, whichever way the file writes numbers."""
 
 import datetime
 import json

@@ -1,12 +1,13 @@
-"""Which column of a dataset holds which field of a problem."""
+"""Which column of a dataset holds which field of a problem, also where a record nests them."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from harness.datasets.cells import decoded
+from harness.datasets.questions import is_a_name
 from harness.errors import HarnessError, suggest
 
 # For each field, its usual column names, the most telling first. Stored datasets get their ids and
@@ -132,3 +133,46 @@ def check_columns(path: Path, names: list[str], mapped: Mapping[str, str]) -> No
             raise HarnessError(f"a problem has no field `{field}`. {suggest(field, USUAL_NAMES)}")
         if name and field not in found:
             raise HarnessError(f"{path}: there is no column `{name}` for the {field}. {suggest(name, names)}")
+
+
+def unnested(values: dict[str, Any], mapped: Mapping[str, str]) -> list[dict[str, Any]]:
+    """The problems of a record. Most records are one, as they stand."""
+    if not any(isinstance(value, list | dict) for value in values.values()) or is_problem(values, mapped):
+        return [values]
+    for name, value in values.items():
+        if isinstance(value, list) and value and all(is_problem(member, mapped) for member in value):
+            shared = {key: other for key, other in values.items() if key != name}
+            return list(_with_shared(value, shared, mapped))
+    flat = _flattened(values)
+    return [flat if is_problem(flat, mapped) else values]
+
+
+def is_problem(value: Any, mapped: Mapping[str, str]) -> bool:
+    return isinstance(value, dict) and holds_problems(with_nested(value, mapped), mapped)
+
+
+def has_material(values: dict[str, Any], mapped: Mapping[str, str]) -> bool:
+    """Whether it holds a passage or a table."""
+    columns = match_columns(values, mapped)
+    return any(field in columns and not is_a_name(values[columns[field]]) for field in ("passage", "table"))
+
+
+def _with_shared(
+    questions: list[dict[str, Any]], shared: dict[str, Any], mapped: Mapping[str, str]
+) -> Iterator[dict[str, Any]]:
+    """Several questions about one passage or table, as in TAT-QA and DROP. The id beside them is their group."""
+    shared_id = shared.pop(match_columns(shared, mapped).get("id", ""), None)
+    if shared_id is not None and has_material(shared, mapped):
+        shared.setdefault("group", shared_id)
+    return (shared | question for question in questions)
+
+
+def _flattened(values: dict[str, Any]) -> dict[str, Any]:
+    """With each object's members in its place, as for {"inputs": {"question": ...}, "outputs": {"answer": ...}}."""
+    flat = {name: value for name, value in values.items() if not isinstance(value, dict)}
+    for value in values.values():
+        if isinstance(value, dict):
+            if flat.keys() & value.keys():
+                return values  # either could be meant
+            flat |= value
+    return flat

@@ -5,8 +5,8 @@ from typing import Any
 
 from harness.datasets.cells import BadValue, decoded, is_empty
 from harness.datasets.columns import VAGUE_NAMES, match_columns
-from harness.datasets.layout import Row, row_of
 from harness.datasets.problem import Problem
+from harness.datasets.rows import Row, row_of
 from harness.errors import suggest
 
 _OF_THE_FIRST_TURN = ("context", "passage", "table_title", "table", "after_table")

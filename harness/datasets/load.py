@@ -11,11 +11,9 @@ from typing import Any
 from harness.datasets import conversations, fields
 from harness.datasets.cells import BadValue
 from harness.datasets.formats import read_records
-from harness.datasets.habits import habits_of
-from harness.datasets.layout import Row, lay_out
-from harness.datasets.notes import Notes
-from harness.datasets.parts import PartReader
+from harness.datasets.parse import RowParser, conventions_of
 from harness.datasets.problem import Problem
+from harness.datasets.rows import Notes, Row, rows_of
 from harness.errors import HarnessError
 
 _FAULTS_SHOWN = 10
@@ -42,7 +40,7 @@ def load_dataset(path: str | os.PathLike[str], columns: Mapping[str, str] | None
     """The same problems as `load_problems`, with what the user should know of how they were read."""
     path, mapped = Path(path), dict(columns or {})
     notes = Notes(path)
-    rows = lay_out(path, read_records(path, mapped), mapped, notes)
+    rows = rows_of(path, read_records(path, mapped), mapped, notes)
     problems = _Reader(path, rows, mapped, notes).read_all()
     return Dataset(problems, notes.sentences())
 
@@ -57,7 +55,7 @@ class _Reader:
         self._rows = rows
         self._mapped = mapped
         self._notes = notes
-        self._habits = habits_of([part for row in rows for part in _parts_of(row)], notes)
+        self._conventions = conventions_of([part for row in rows for part in _parts_of(row)], notes)
         self._has_instances = _has_instances(rows)
         self._problems: dict[str, Problem] = {}
         self._lines: dict[str, int] = {}
@@ -87,7 +85,7 @@ class _Reader:
         return list(self._problems.values())
 
     def _may_be_a_proof(self, row: Row) -> bool:
-        return self._habits.solutions_are_prose and "solution" in row.fields and "answer" not in row.columns
+        return self._conventions.solutions_are_prose and "solution" in row.fields and "answer" not in row.columns
 
     def _add(self, row: Row) -> None:
         problem = self._conversation(row) if conversations.is_conversation(row) else self._single(row)
@@ -107,7 +105,7 @@ class _Reader:
     def _single(self, row: Row) -> Problem:
         if row.fields.get("turns") not in (None, [], "[]"):
             self._notes.add("`turns` is not used in a row that has a question of its own", row.line)
-        problem = PartReader(row, self._habits, self._notes, self._mapped).read()
+        problem = RowParser(row, self._conventions, self._notes, self._mapped).read()
         if problem.is_graded:
             return problem
         if "answer" in row.columns:
@@ -118,7 +116,7 @@ class _Reader:
         turns = []
         for number, turn in enumerate(conversations.turn_rows(row), 1):
             try:
-                turns.append(PartReader(turn, self._habits, self._notes, self._mapped, is_turn=True).read())
+                turns.append(RowParser(turn, self._conventions, self._notes, self._mapped, is_turn=True).read())
             except BadValue as error:
                 raise BadValue(f"turn {number}: {error}") from None
         return conversations.joined(turns)

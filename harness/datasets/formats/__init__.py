@@ -5,10 +5,10 @@ from pathlib import Path
 
 from harness.datasets.formats.arrow import read_arrow
 from harness.datasets.formats.header import records_of
-from harness.datasets.formats.json_text import read_json
+from harness.datasets.formats.json_files import read_json
 from harness.datasets.formats.records import Record, check_count, check_size
 from harness.datasets.formats.tables import read_delimited, read_sheets
-from harness.datasets.formats.xml_text import read_xml
+from harness.datasets.formats.xml_files import read_xml
 from harness.errors import HarnessError
 
 

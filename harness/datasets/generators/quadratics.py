@@ -5,7 +5,7 @@ import random
 from fractions import Fraction
 from typing import Any
 
-from harness.datasets.generators.writing import operand, signed, sum_of_terms
+from harness.datasets.generators.terms import operand, signed, sum_of_terms
 
 _SIZES = (9, 12, 20, 40, 90, 300, 1_000, 10_000, 100_000, 1_000_000)
 _ASKS = (

@@ -4,7 +4,7 @@ import random
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from harness.datasets.generators.writing import operand, signed, sum_of_terms
+from harness.datasets.generators.terms import operand, signed, sum_of_terms
 
 _SIZES = (9, 15, 30, 90, 9, 30, 300, 3_000, 30_000, 1_000_000)
 _ASKS = (

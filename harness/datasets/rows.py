@@ -1,6 +1,7 @@
-"""A file's records as rows of fields, and the columns that were left over."""
+"""A file's records as rows of fields, with warnings about the columns that were left over."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,17 +16,44 @@ from harness.datasets.columns import (
     is_core_column,
     match_columns,
     name_key,
+    unnested,
     with_nested,
 )
 from harness.datasets.fields import read_flag, read_split
 from harness.datasets.formats.records import Record
-from harness.datasets.nesting import unnested
-from harness.datasets.notes import Notes
 
+_LINES_SHOWN = 3
 # These may as well hold a verdict or a category, so what they hold must look like answers.
 DOUBTFUL_ANSWER_NAMES = ("correct", "label")
 _COLUMNS_SHOWN = 20
 _CHOICE_PREFIXES = ("option", "choice", "opt", "op", "")
+
+
+class Notes:
+    """Each note is said once, with the first lines that it holds for."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lines: dict[str, list[int]] = defaultdict(list)
+
+    def add(self, note: str, line: int | None = None) -> None:
+        lines = self._lines[note]
+        if line is not None and line not in lines[-1:]:
+            lines.append(line)
+
+    def sentences(self) -> list[str]:
+        return [f"{self._path}: {note}{_places(lines)}" for note, lines in self._lines.items()]
+
+
+def _places(lines: list[int]) -> str:
+    if not lines:
+        return ""
+    if len(lines) == 1:
+        return f" (line {lines[0]})"
+    shown = ", ".join(map(str, lines[:_LINES_SHOWN]))
+    if len(lines) > _LINES_SHOWN:
+        return f" (lines {shown} and {len(lines) - _LINES_SHOWN:,} more)"
+    return f" (lines {shown})"
 
 
 @dataclass(slots=True)
@@ -40,7 +68,7 @@ class Row:
         return name_key(self.columns.get(field, ""))
 
 
-def lay_out(path: Path, records: list[Record], mapped: Mapping[str, str], notes: Notes) -> list[Row]:
+def rows_of(path: Path, records: list[Record], mapped: Mapping[str, str], notes: Notes) -> list[Row]:
     records = [
         record._replace(values=with_nested(values, mapped))
         for record in records

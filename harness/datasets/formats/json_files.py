@@ -7,9 +7,8 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harness.datasets.columns import holds_problems, match_columns, name_key
+from harness.datasets.columns import has_material, holds_problems, is_problem, match_columns, name_key, unnested
 from harness.datasets.formats.records import Record, read_unfenced
-from harness.datasets.nesting import has_material, is_problem, unnested
 from harness.errors import HarnessError
 
 # Numbers stay as exact as they were written.

@@ -1,36 +1,104 @@
-"""Reading one question with its answer: a whole problem, or a turn of a conversation."""
+"""Reading one question with its answer from a row: a whole problem, or a turn of a conversation."""
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from harness.datasets.answers import from_ledger, is_no_value, read_answer
+from harness.datasets.answers import Mark, decimal_mark, from_ledger, is_ledger, is_no_value, read_answer
 from harness.datasets.cells import MAX_TEXT, BadValue, decoded, text_of
-from harness.datasets.choices import Choices, Naming, letters_named, read_choices, with_choices
+from harness.datasets.choices import Choices, Naming, is_unrelated, letters_named, naming_of, read_choices, with_choices
 from harness.datasets.columns import is_core_column
 from harness.datasets.fields import read_declines, read_tolerance
-from harness.datasets.habits import Habits
-from harness.datasets.layout import DOUBTFUL_ANSWER_NAMES, Row
-from harness.datasets.notes import Notes
 from harness.datasets.problem import Problem
 from harness.datasets.published import from_spans, is_worked_out
 from harness.datasets.questions import is_a_name, read_chat, with_material
+from harness.datasets.rows import DOUBTFUL_ANSWER_NAMES, Notes, Row
 from harness.datasets.solution import UnreadableSolution, parse_solution
-from harness.datasets.worked import has_box, is_prose, marked_answer, solution_from_equations, solution_from_notes
+from harness.datasets.worked_solutions import (
+    has_box,
+    is_prose,
+    marked_answer,
+    solution_from_equations,
+    solution_from_notes,
+)
 
+_ROWS_SAMPLED = 200
+_NAMINGS = {
+    Naming.TEXT: "the text of a choice",
+    Naming.FROM_ZERO: "a choice's place, counted from 0",
+    Naming.FROM_ONE: "a choice's place, counted from 1",
+}
 _ANY_OF_COLUMNS = ("ideal", "targets")  # their lists hold spellings of one answer
 _NOT_MEANT_AS_ARITHMETIC = re.compile(r"[=\\$\n]|[^\W\d_]{2,}(?:\s|[.:,]|$)|[^\W\d_a-zA-Z²³]")
 _NO_CHOICES: tuple[object, ...] = ([], {}, "[]", "None")
 _NO_ANSWER_WORDS = ("proof", "notfound")
 
 
+@dataclass(frozen=True, slots=True)
+class Conventions:
+    """What only a whole file shows: one row cannot tell whether `2,125` has a decimal comma, or `1` is a place."""
+
+    mark: Mark
+    is_ledger: bool
+    naming: Naming
+    choices_are_unrelated: bool
+    solutions_are_prose: bool
+    solutions_are_answers: bool
+
+
+def conventions_of(rows: list[Row], notes: Notes) -> Conventions:
+    solutions = [row.fields["solution"] for row in rows[:_ROWS_SAMPLED] if "solution" in row.fields]
+    solutions_are_answers = _solutions_are_answers(rows)
+    answer_field = "solution" if solutions_are_answers else "answer"
+    answers = [row.fields.get(answer_field) for row in rows]
+    with_choices = _answers_with_choices(rows, answer_field)
+    unrelated = sum(is_unrelated(answer, choices) for answer, choices in with_choices)
+    return Conventions(
+        mark=decimal_mark(answers),
+        is_ledger=is_ledger(answers),
+        naming=_naming(with_choices, notes),
+        choices_are_unrelated=2 * unrelated > len(with_choices),
+        solutions_are_prose=2 * sum(map(is_prose, solutions)) > len(solutions),
+        solutions_are_answers=solutions_are_answers,
+    )
+
+
+def _solutions_are_answers(rows: list[Row]) -> bool:
+    """Some copies of AIME call their one column of numbers `solution`."""
+    if any("answer" in row.columns for row in rows):
+        return False
+    solutions = [text_of(row.fields.get("solution")) for row in rows[:_ROWS_SAMPLED]]
+    if any(map(has_box, solutions)):
+        return False
+    return 2 * sum(bool(re.fullmatch(r"-?\d+(?:\.\d+)?", text)) for text in solutions) > len(solutions)
+
+
+def _answers_with_choices(rows: list[Row], answer_field: str) -> list[tuple[Any, Choices]]:
+    answers = []
+    for row in rows:
+        if "choices" in row.fields and answer_field in row.fields:
+            with suppress(BadValue):  # reported when its row is read
+                answers.append((decoded(row.fields[answer_field]), read_choices(row.fields["choices"])))
+    return answers
+
+
+def _naming(answers: list[tuple[Any, Choices]], notes: Notes) -> Naming:
+    naming, rival = naming_of(answers)
+    if rival:
+        notes.add(
+            f"each answer is read as {_NAMINGS[naming]}, but could be {_NAMINGS[rival]}. Write letters to be sure"
+        )
+    return naming
+
+
 @dataclass(slots=True)
-class PartReader:
+class RowParser:
     """`is_turn` makes every fault an error. Elsewhere a column such as `options` may be about something else."""
 
     row: Row
-    habits: Habits
+    conventions: Conventions
     notes: Notes
     mapped: Mapping[str, str]
     is_turn: bool = False
@@ -112,7 +180,7 @@ class PartReader:
     def _stated_answer(self) -> Any:
         """From the answer's column, or else from the end of a worked solution."""
         answer = from_spans(self._get("answer"))
-        if self.habits.solutions_are_answers:
+        if self.conventions.solutions_are_answers:
             return self._get("solution")
         if self.row.column_key("answer") in _ANY_OF_COLUMNS:
             answer = self._first_spelling(answer)
@@ -156,7 +224,7 @@ class PartReader:
         value = self._get("choices")
         if value is None or value in _NO_CHOICES or is_no_value(value):
             return None
-        if self.habits.choices_are_unrelated and not (self.is_turn or "choices" in self.mapped):
+        if self.conventions.choices_are_unrelated and not (self.is_turn or "choices" in self.mapped):
             self._note("the answer is none of the choices in most rows, so the choices are not sent to the model")
             return None
         try:
@@ -169,7 +237,7 @@ class PartReader:
         if stated is None:
             return None
         is_scored = self.row.column_key("answer") == "targetscores"
-        namings = [Naming.TEXT] if is_scored else [self.habits.naming, Naming.LABEL, Naming.TEXT]
+        namings = [Naming.TEXT] if is_scored else [self.conventions.naming, Naming.LABEL, Naming.TEXT]
         for naming in namings:
             letters = letters_named(stated, choices, naming) or letters_named(decoded(stated), choices, naming)
             if letters:
@@ -178,7 +246,7 @@ class PartReader:
         return None
 
     def _value(self, stated: Any, question: str) -> str | list[str]:
-        if negative := from_ledger(stated, question, in_ledger=self.habits.is_ledger):
+        if negative := from_ledger(stated, question, in_ledger=self.conventions.is_ledger):
             self._note("an answer such as (7) or 7- is read as a ledger's negative number")
             stated = negative
         if stated in _NO_ANSWER_WORDS:
@@ -188,12 +256,12 @@ class PartReader:
                 "an answer is a long text that marks no value with \\boxed or ####, and few replies will match it"
             )
         try:
-            return read_answer(stated, self.habits.mark)
+            return read_answer(stated, self.conventions.mark)
         except BadValue as error:
             raise BadValue(f"the answer {error}") from None
 
     def _solution(self, question: str) -> str | list[str] | None:
-        if self.habits.solutions_are_answers:
+        if self.conventions.solutions_are_answers:
             return None
         return self._written_solution(question) or self._noted_solution(question)
 
@@ -205,7 +273,7 @@ class PartReader:
 
     def _written_solution(self, question: str) -> str | list[str] | None:
         value = decoded(self._get("solution"))
-        if value in (None, []) or is_no_value(value) or self.habits.solutions_are_prose or is_prose(value):
+        if value in (None, []) or is_no_value(value) or self.conventions.solutions_are_prose or is_prose(value):
             return None
         texts = [str(text) for text in value] if isinstance(value, list) else [str(value)]
         try:

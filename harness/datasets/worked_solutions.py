@@ -1,10 +1,10 @@
-"""Answers and solutions that a dataset gives as worked prose or as equations, as GSM8K, MATH and ASDiv do."""
+"""Answers and arithmetic that a dataset gives as worked prose or as equations, as GSM8K, MATH and ASDiv do."""
 
+import math
 import re
 import sys
 from collections.abc import Iterable, Iterator
 
-from harness.datasets.equations import steps_of_working
 from harness.datasets.solution import UnreadableSolution, parse_solution
 from harness.mathtext.expressions import MAX_LENGTH
 
@@ -16,6 +16,14 @@ _BRACE = re.compile(r"\\.|[{}]", re.S)
 _UNBRACED = re.compile(r"[^$\s]*[^$\s.,]")
 _BETWEEN_BOXES = re.compile(r"(?:[\s$,]|\\[()]|\\q?quad|\\text\s?\{|\}|\band\b|\b[a-z] ?=)*")
 _UNKNOWN = re.compile(r"[^\W\d]\w*|\?")
+_NOTE = re.compile(r"<<([^<>=]+)=[^<>=]+>>")
+_EQUATION = re.compile(r"([^=]*)=(?=[\s$]*(\d*\.?\d+))")
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
+_TIMES = re.compile(r"(?<![A-Za-z])[xX](?=\s*[$(]?\.?\d)")
+# A slash or a hyphen before a letter belongs to a unit or a word, as in "6 inches/remora".
+_TOKEN = re.compile(r"\d*\.?\d+%?|[+*×÷()–−]|[-/](?![A-Za-z])")
+_MOST_TOKENS = 30
+_LONGEST_LINE = 1000
 
 
 def is_prose(solution: object) -> bool:
@@ -78,7 +86,7 @@ def _closing_brace(text: str, opening: int) -> int | None:
 
 def solution_from_notes(working: str, question: str) -> str | list[str] | None:
     """GSM8K's `<<16-3=13>> ... <<13*2=26>>` as `(16-3)*2`."""
-    return _chained(steps_of_working(working), question)
+    return _chained(_steps_of_working(working), question)
 
 
 def solution_from_equations(equations: list[str], question: str) -> str | list[str] | None:
@@ -132,3 +140,43 @@ def _chained(steps: Iterable[str], question: str) -> str | list[str] | None:
     if len(listed) == 1:
         return listed[0]
     return listed or None
+
+
+def _steps_of_working(working: str) -> Iterator[str]:
+    """An expression for each step, in order."""
+    for line in working.splitlines():
+        noted = [note for note in _NOTE.findall(line) if _value_of(note) is not None]
+        if noted:
+            yield from noted
+        elif len(line) <= _LONGEST_LINE:
+            yield from _steps_in_prose(_NOTE.sub("", line))
+
+
+def _steps_in_prose(line: str) -> Iterator[str]:
+    """`25 cars – 20 cars = 5 cars` as `25–20`. A reading counts only if it gives the result that the line states."""
+    for before, result in _EQUATION.findall(_THOUSANDS.sub("", line)):
+        tokens = _TOKEN.findall(_TIMES.sub("*", before))[-_MOST_TOKENS:]
+        for expression in _readings(tokens):
+            value = _value_of(expression)
+            if value is not None and math.isclose(value, float(result)):
+                yield expression
+                break
+
+
+def _readings(tokens: list[str]) -> Iterator[str]:
+    """It is unknown where in the sentence the expression starts, so the longest comes first."""
+    for start in range(len(tokens) - 2):
+        text = " ".join(tokens[start:])
+        yield re.sub(r"([\d.]+)%", r"(\1/100)", text)
+        if "%" in text:  # as in `1 / 10 * 100% = 10%`
+            yield text.replace("%", "")
+
+
+def _value_of(expression: str) -> float | None:
+    """None unless it is arithmetic with a step in it."""
+    try:
+        solution = parse_solution(expression)
+        value = solution.values[0]
+        return float(value) if solution.steps and not isinstance(value, complex) else None
+    except (UnreadableSolution, OverflowError):
+        return None
