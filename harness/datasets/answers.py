@@ -1,23 +1,17 @@
 """A dataset's answers in one spelling, whichever way the file writes numbers."""
 
 import datetime
-import json
 import math
 import re
 from collections.abc import Iterable
-from contextlib import suppress
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from typing import Any, Literal
 
-from harness.datasets.cells import BadValue
+from harness.datasets.cells import BadValue, decoded
+from harness.mathtext import numbers
 from harness.mathtext.numbers import MAX_DIGITS
 
-_SPACES = re.compile(r"(?<=\d)[ \u00a0\u202f\u2009'’](?=\d{3}\b)")
-_CURRENCY = re.compile(r"^(-?)(?:[$€£] ?)(?=-?[\d.,]+$)|(?<=\d)\s?[€£]$")
-_COMMA_DECIMAL = re.compile(r"[-+]?(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+),\d+")
-_COMMA_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:(?:,\d{3})+|(?:,\d\d)+,\d{3})(?:\.\d+)?")
-_DOT_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:\.\d{3})+")
-_PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,15})?")
+_CURRENCY = re.compile(r"^(-?)(?:[$€£] ?)(?=-?[\d.,\s'’]+$)|(?<=\d)\s?[€£]$")
 _SHORTENED = re.compile(r"-?\d[.,]\d+E\+(\d\d)")
 _DATE = re.compile(
     r"\d{1,2}[-. ]+(?:jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])"
@@ -25,10 +19,8 @@ _DATE = re.compile(
     re.I,
 )
 _NO_VALUE = re.compile(r"#(?:N/A|VALUE!|REF!|DIV/0!|NAME\?|NUM!)|#+|n/a|nan|null|-|\?", re.I)
-_DECIMAL_POINT = re.compile(r"-?[\d,]*\.\d+")
-_EITHER_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _INFINITY = re.compile(r"([-+]?)(?:inf|infinity|∞)", re.I)
-_AMOUNT = r"[$€£]? ?(?:\d+|\d{1,3}(?:[., ]\d{3})+)(?:[.,]\d\d?|\.\d+)?(?: ?[€£%])?"
+_AMOUNT = rf"[$€£]? ?{numbers.NUMBER}(?: ?[€£%])?"
 _LEDGER = re.compile(rf"[$€£]? ?\((?P<bracketed>{_AMOUNT})\)|(?P<signed>{_AMOUNT}) ?[-−]")
 _MIXED_NUMBER = re.compile(r"(\d{1,9})\(\(?(\d{1,9})\)?/\(?(\d{1,9})\)?\)")  # as Math23K and Ape210K write one
 _TUPLE = re.compile(r"\(\d+(?:,\d+)+\)")
@@ -44,19 +36,10 @@ def decimal_mark(answers: Iterable[Any]) -> Mark:
     `-2,1` among LaTeX answers is a list of roots, as in MATH, and shows nothing.
     """
     texts = [_bare(answer) for answer in answers if isinstance(answer, str)]
-    if any("\\" in text for text in texts) or not any(map(_shows_a_decimal_comma, texts)):
+    marks = set(map(numbers.decimal_mark, texts))
+    if any("\\" in text for text in texts) or "comma" not in marks:
         return "point"
-    return "both" if any(map(_shows_a_decimal_point, texts)) else "comma"
-
-
-def _shows_a_decimal_comma(text: str) -> bool:
-    if _COMMA_DECIMAL.fullmatch(text):
-        return not _COMMA_THOUSANDS.fullmatch(text)
-    return bool(_DOT_THOUSANDS.fullmatch(text)) and text.count(".") > 1
-
-
-def _shows_a_decimal_point(text: str) -> bool:
-    return bool(_DECIMAL_POINT.fullmatch(text)) and not _DOT_THOUSANDS.fullmatch(text)
+    return "both" if "point" in marks else "comma"
 
 
 def from_ledger(answer: Any, question: str, *, in_ledger: bool = False) -> str | None:
@@ -88,8 +71,7 @@ def is_no_value(value: Any) -> bool:
 
 def read_answer(value: Any, mark: Mark) -> str | list[str]:
     if isinstance(value, str) and value.startswith(('["', "['", '{"')):
-        with suppress(ValueError):  # a list in a spreadsheet's cell
-            value = json.loads(value.replace("'", '"'), parse_float=Decimal, parse_int=Decimal)
+        value = decoded(value)  # a list in a spreadsheet's cell, whereas `[1, 2]` is an interval
     if isinstance(value, dict):
         return [f"{name} = {read_value(member, mark)}" for name, member in value.items()]
     if isinstance(value, list):
@@ -113,8 +95,8 @@ def read_value(value: Any, mark: Mark = "point") -> str:
     if (mixed := _MIXED_NUMBER.fullmatch(text)) and int(mixed[2]) < int(mixed[3]):
         whole, numerator, denominator = map(int, mixed.groups())
         return f"{whole * denominator + numerator}/{denominator}"
-    number = _with_decimal_point(text, mark)
-    return _plain(Decimal(number)) if _PLAIN.fullmatch(number) else str(value).strip()
+    number = _number(text, mark)
+    return str(value).strip() if number is None else _plain(number)
 
 
 def _check_not_mangled(value: Any, text: str) -> None:
@@ -127,19 +109,24 @@ def _check_not_mangled(value: Any, text: str) -> None:
         raise BadValue(f"{text} was shortened by a spreadsheet, and has lost digits. Type it again as text")
 
 
-def _with_decimal_point(text: str, mark: Mark) -> str:
-    if mark == "both" and _EITHER_MARK.fullmatch(text):
+def _number(text: str, mark: Mark) -> Decimal | None:
+    shown = numbers.decimal_mark(text)
+    if mark == "both" and shown == "either":
         raise BadValue(f"{text} is ambiguous: some answers here have a decimal comma, and some a point. Use one kind")
-    if mark != "point" and (_COMMA_DECIMAL.fullmatch(text) or _DOT_THOUSANDS.fullmatch(text)):
-        return text.replace(".", "").replace(",", ".")
-    return text.replace(",", "") if _COMMA_THOUSANDS.fullmatch(text) else text
+    if mark == "point" and shown == "comma":
+        return None
+    plain = numbers.plain_number(text, decimal_comma=mark == "comma")
+    try:
+        return None if plain is None else Decimal(plain)
+    except InvalidOperation:
+        raise BadValue(f"has more than {MAX_DIGITS:,} digits") from None
 
 
 def _bare(text: str) -> str:
     text = text.strip().replace("−", "-")
     if wrapped := re.fullmatch(r'="(.*)"|\'([-\d].*)', text):  # two ways to keep a spreadsheet's cell as text
         text = wrapped[1] or wrapped[2] or ""
-    return _SPACES.sub("", _CURRENCY.sub(r"\1", text))
+    return _CURRENCY.sub(r"\1", text)
 
 
 def _plain(number: Decimal) -> str:

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from decimal import Decimal
 from enum import Enum, auto
+from fractions import Fraction
 from string import ascii_uppercase
 from typing import Any
 
 from harness.datasets.cells import BadValue, decoded, text_of
+from harness.mathtext.numbers import read_number
 
 LETTERS = ascii_uppercase
 _TEXT_KEYS = ("text", "content", "value", "option", "choice")
@@ -168,16 +169,16 @@ def _place_by_text(answer: str, choices: Choices) -> int | None:
     return alike[0] if len(alike) == 1 else None
 
 
-def _plainly(text: str) -> str | Decimal:
+def _plainly(text: str) -> str | Fraction:
     text = " ".join(text.replace("\\$", "").strip("$ ").casefold().split())
-    is_number = re.fullmatch(r"-?(?:\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d+)?", text)
-    return Decimal(text.replace(",", "")) if is_number else text
+    number = read_number(text)
+    return text if number is None else number
 
 
 def is_unrelated(answer: Any, choices: Choices) -> bool:
     """Whether the answer is a number that names no choice in any way, and is part of none."""
     text = text_of(answer)
-    if not isinstance(_plainly(text), Decimal) or any(text in choice for choice in choices.texts):
+    if not isinstance(_plainly(text), Fraction) or any(text in choice for choice in choices.texts):
         return False
     return not any(letters_named(answer, choices, naming) for naming in Naming)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import re
 from decimal import Decimal
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from harness.datasets.answers import is_no_value, read_value
 from harness.datasets.cells import BadValue, decoded, text_of
 from harness.datasets.problem import SPLITS
+from harness.mathtext.numbers import plain_number
 
 _LONGEST_GROUP = 80
 _YES = ("true", "yes", "y", "1", "1.0", "x", "wahr", "vrai", "verdadero")
@@ -100,15 +102,22 @@ def read_difficulty(value: Any) -> int | float | str | None:
         text = read_value(value if isinstance(value, Decimal) else re.sub("(?i)^level ", "", str(value)))
     except BadValue:  # such as n/a
         return None
-    if not re.fullmatch(r"\d{1,9}(?:[.,]\d+)?", text):
+    level = _small_number(text)
+    if level is None:
         return str(value)
-    level = float(text.replace(",", "."))
     return int(level) if level.is_integer() else level
 
 
 def read_tolerance(value: Any) -> float | None:
     if value is None:
         return None
-    if not re.fullmatch(r"\d*[.,]?\d+(?:[eE]-\d+)?", str(value)):
+    tolerance = _small_number(str(value), below=math.inf)
+    if tolerance is None:
         raise BadValue(f"the tolerance `{value}` must be a number that is not negative")
-    return float(str(value).replace(",", "."))
+    return tolerance
+
+
+def _small_number(text: str, below: float = 1e9) -> float | None:
+    """Levels and tolerances are not negative, and too small for a comma to group their thousands."""
+    plain = plain_number(text, decimal_comma="," in text)
+    return float(plain) if plain and 0 <= float(plain) < below else None

@@ -23,6 +23,7 @@ from harness.datasets.worked_solutions import (
     solution_from_equations,
     solution_from_notes,
 )
+from harness.mathtext.numbers import plain_number
 
 _ROWS_SAMPLED = 200
 _NAMINGS = {
@@ -72,7 +73,7 @@ def _solutions_are_answers(rows: list[Row]) -> bool:
     solutions = [text_of(row.fields.get("solution")) for row in rows[:_ROWS_SAMPLED]]
     if any(map(has_box, solutions)):
         return False
-    return 2 * sum(bool(re.fullmatch(r"-?\d+(?:\.\d+)?", text)) for text in solutions) > len(solutions)
+    return 2 * sum(plain_number(text) is not None for text in solutions) > len(solutions)
 
 
 def _answers_with_choices(rows: list[Row], answer_field: str) -> list[tuple[Any, Choices]]:

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 
 from harness.datasets.solution import UnreadableSolution, parse_solution
 from harness.mathtext.expressions import MAX_LENGTH
+from harness.mathtext.numbers import POINT_NUMBER, find_numbers, plain_number, with_plain_numbers
 
-_NUMBER = re.compile(r"\d*\.?\d+")
 _WORD = re.compile(r"[^\W\d_]{2,}\s+")
 _WORDS_IN_PROSE = 6
 _BOX = re.compile(r"\\(?:boxed|fbox|framebox)(?![a-zA-Z])\s*")
@@ -17,11 +17,10 @@ _UNBRACED = re.compile(r"[^$\s]*[^$\s.,]")
 _BETWEEN_BOXES = re.compile(r"(?:[\s$,]|\\[()]|\\q?quad|\\text\s?\{|\}|\band\b|\b[a-z] ?=)*")
 _UNKNOWN = re.compile(r"[^\W\d]\w*|\?")
 _NOTE = re.compile(r"<<([^<>=]+)=[^<>=]+>>")
-_EQUATION = re.compile(r"([^=]*)=(?=[\s$]*(\d*\.?\d+))")
-_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
+_EQUATION = re.compile(rf"([^=]*)=(?=[\s$]*({POINT_NUMBER}))")
 _TIMES = re.compile(r"(?<![A-Za-z])[xX](?=\s*[$(]?\.?\d)")
 # A slash or a hyphen before a letter belongs to a unit or a word, as in "6 inches/remora".
-_TOKEN = re.compile(r"\d*\.?\d+%?|[+*×÷()–−]|[-/](?![A-Za-z])")
+_TOKEN = re.compile(rf"{POINT_NUMBER}%?|[+*×÷()–−]|[-/](?![A-Za-z])")
 _MOST_TOKENS = 30
 _LONGEST_LINE = 1000
 
@@ -110,12 +109,12 @@ def _arithmetic_side(equation: str) -> str | None:
 
 def _chained(steps: Iterable[str], question: str) -> str | list[str] | None:
     """Each step with the earlier ones put in for their results. Steps that no later one uses are listed."""
-    given = {float(number) for number in _NUMBER.findall(question.replace(",", ""))}
+    given = {float(number) for number in find_numbers(question)}
     expressions: dict[float, str] = {}
     unused: list[tuple[float, str]] = []
 
     def expand(match: re.Match[str]) -> str:
-        number = float(match[0])
+        number = float(plain_number(match[0]) or "nan")
         for value, expression in reversed(unused):
             if value == number:
                 unused.remove((value, expression))
@@ -131,7 +130,7 @@ def _chained(steps: Iterable[str], question: str) -> str | list[str] | None:
             continue
         value = solution.values[0]
         if solution.steps and not isinstance(value, complex) and abs(value) < sys.float_info.max:
-            expression = _NUMBER.sub(expand, step.strip())
+            expression = re.sub(POINT_NUMBER, expand, with_plain_numbers(step.strip()))
             if len(expression) > MAX_LENGTH:
                 return None
             expressions[float(value)] = expression
@@ -154,11 +153,11 @@ def _steps_of_working(working: str) -> Iterator[str]:
 
 def _steps_in_prose(line: str) -> Iterator[str]:
     """`25 cars – 20 cars = 5 cars` as `25–20`. A reading counts only if it gives the result that the line states."""
-    for before, result in _EQUATION.findall(_THOUSANDS.sub("", line)):
+    for before, result in _EQUATION.findall(with_plain_numbers(line)):
         tokens = _TOKEN.findall(_TIMES.sub("*", before))[-_MOST_TOKENS:]
         for expression in _readings(tokens):
             value = _value_of(expression)
-            if value is not None and math.isclose(value, float(result)):
+            if value is not None and math.isclose(value, float(plain_number(result) or "nan")):
                 yield expression
                 break
 

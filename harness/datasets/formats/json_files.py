@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -155,17 +155,19 @@ def _decode_line(text: str, position: int) -> tuple[Any, int]:
 
 
 def _whole_list(text: str, start: int) -> Iterator[_Placed]:
-    yield from _items(text, start)
-    without_last_comma = re.sub(r",\s*\]\s*$", "]", text.strip("\x1a\ufeff"))
-    json.loads(without_last_comma, parse_int=str)  # raises if anything trails the list unread
+    end = yield from _items(text, start)
+    if (position := _skip(text, end)) < len(text):
+        raise json.JSONDecodeError("Extra data", text, position)
 
 
-def _items(text: str, start: int) -> Iterator[_Placed]:
+def _items(text: str, start: int) -> Generator[_Placed, None, int]:
+    """The items of a list. It returns where the list ends."""
     position = _skip(text, start + 1)
     while not text.startswith("]", position):
         value, end = _decoder.raw_decode(text, position)
         yield _Placed(position, value)
         position = _skip(text, end)
+    return position + 1
 
 
 def _members(text: str, start: int) -> Iterator[tuple[str, _Placed]]:
