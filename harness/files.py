@@ -24,14 +24,20 @@ def is_too_deep(value: Any) -> bool:
 
 def read_text(path: Path) -> str:
     """The file's text with Unix line ends, so that a prompt is the same request on every system."""
-    from bs4.dammit import UnicodeDammit
-
     try:
         data = path.read_bytes()
     except OSError as error:
         raise HarnessError(f"{path}: {error.strerror}") from None
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    text, _ = decode(data)
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def decode(data: bytes) -> tuple[str, str]:
+    """The text without any byte-order mark, and its encoding."""
+    from bs4.dammit import UnicodeDammit
+
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    return decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
 
 
 def write_whole(path: Path, pieces: Iterable[str], scratch: Path | None = None) -> None:

@@ -3,7 +3,7 @@
 import ast
 import json
 import re
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from typing import Any
 
 MAX_TEXT = 100_000
@@ -37,7 +37,7 @@ def decoded(value: Any) -> Any:
         return value
     try:
         return json.loads(value, parse_float=Decimal, parse_int=Decimal)
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError, InvalidOperation):
         return _python_literal(value)
 
 

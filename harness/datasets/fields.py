@@ -42,6 +42,11 @@ def read_flag(value: Any) -> bool | None:
     return word in _YES if word in _YES + _NO else None
 
 
+def says_true(value: Any) -> bool:
+    """In a word, whereas 1 or x could be anything."""
+    return text_of(value).lower() in ("true", "yes")
+
+
 def read_declines(value: Any) -> bool:
     if (declines := read_flag(value)) is None:
         raise BadValue("`declines` is neither true nor false")

@@ -1,6 +1,7 @@
 """Loading a dataset, with every fault in it reported by file and line."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
@@ -9,14 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from harness.datasets import conversations, fields
-from harness.datasets.cells import BadValue
+from harness.datasets.cells import BadValue, text_of
 from harness.datasets.formats import read_records
+from harness.datasets.formats.records import Record, check_size
 from harness.datasets.parse import RowParser, conventions_of
 from harness.datasets.problem import Problem
 from harness.datasets.rows import Notes, Row, rows_of
 from harness.errors import HarnessError
 
 _FAULTS_SHOWN = 10
+_LIKE_AN_ANSWER = re.compile(r"(?!.*(?:type|format|unit)).*(?:ans|gold|target|truth|expected|result|correct)", re.I)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,9 +42,16 @@ def load_problems(path: str | os.PathLike[str], columns: Mapping[str, str] | Non
 def load_dataset(path: str | os.PathLike[str], columns: Mapping[str, str] | None = None) -> Dataset:
     """The same problems as `load_problems`, with what the user should know of how they were read."""
     path, mapped = Path(path), dict(columns or {})
+    try:
+        return dataset_of(path, read_records(path, mapped), mapped)
+    except MemoryError:
+        raise HarnessError(f"{path}: there is not enough memory to read it; split it") from None
+
+
+def dataset_of(path: Path, records: list[Record], columns: Mapping[str, str]) -> Dataset:
+    """The problems of records that were read from `path`."""
     notes = Notes(path)
-    rows = rows_of(path, read_records(path, mapped), mapped, notes)
-    problems = _Reader(path, rows, mapped, notes).read_all()
+    problems = _Reader(path, rows_of(path, records, columns, notes), columns, notes).read_all()
     return Dataset(problems, notes.sentences())
 
 
@@ -60,6 +70,8 @@ class _Reader:
         self._problems: dict[str, Problem] = {}
         self._lines: dict[str, int] = {}
         self._copies: Counter[str] = Counter()
+        self._size = 0
+        self._required_is_a_flag = all(fields.read_flag(row.fields.get("required")) is not None for row in rows)
 
     def read_all(self) -> list[Problem]:
         faults, proofs = [], []
@@ -70,18 +82,19 @@ class _Reader:
                 faults.append(f"{self._path}:{row.line}: a value is nested too deeply")
             except BadValue as error:
                 if isinstance(error, _NoAnswer) and self._may_be_a_proof(row):
-                    proofs.append(row.line)
+                    proofs.append(row)
                 else:
                     faults.append(f"{self._path}:{row.line}: {error}")
             if len(faults) == _FAULTS_SHOWN:
                 faults.append("Stopped here; there may be more.")
                 break
         if not faults and len(proofs) >= len(self._problems):
-            faults = [f"{self._path}:{line}: the answer is missing" for line in proofs[:_FAULTS_SHOWN]]
+            faults = [f"{self._path}:{row.line}: the answer is missing{_hint(row)}" for row in proofs[:_FAULTS_SHOWN]]
         if faults:
             raise HarnessError("\n".join(faults))
-        for line in proofs:
-            self._notes.add("a problem is left out if its worked solution marks no answer, as in a proof", line)
+        for row in proofs:
+            note = "a problem is left out if its worked solution marks no answer, as in a proof"
+            self._notes.add(note + _hint(row), row.line)
         return list(self._problems.values())
 
     def _may_be_a_proof(self, row: Row) -> bool:
@@ -89,6 +102,8 @@ class _Reader:
 
     def _add(self, row: Row) -> None:
         problem = self._conversation(row) if conversations.is_conversation(row) else self._single(row)
+        self._size += len(problem.question)  # many questions may repeat one passage
+        check_size(self._path, self._size)
         problem_id = self._given_id(row) if "id" in row.fields else self._made_id(row, problem)
         self._lines[problem_id] = row.line
         self._problems[problem_id] = conversations.with_id(
@@ -110,7 +125,8 @@ class _Reader:
             return problem
         if "answer" in row.columns:
             raise _NoAnswer("the answer is missing")
-        raise _NoAnswer('the answer is missing. A suite can name its column: columns = { answer = "..." }')
+        hint = _hint(row) or '. A suite can name its column: columns = { answer = "..." }'
+        raise _NoAnswer(f"the answer is missing{hint}")
 
     def _conversation(self, row: Row) -> Problem:
         turns = []
@@ -154,7 +170,10 @@ class _Reader:
             return None
 
     def _required(self, row: Row) -> bool:
-        required = fields.read_flag(row.fields.get("required"))
+        value = row.fields.get("required")
+        required = fields.read_flag(value)
+        if required and not self._required_is_a_flag and not fields.says_true(value):
+            required = None  # a 1 among other numbers
         if required is None:
             self._notes.add("a `required` that is neither true nor false is not used", row.line)
         return bool(required)
@@ -164,6 +183,14 @@ class _Reader:
         if split is None and "split" in row.fields:
             self._notes.add("a `split` that is neither `tune` nor `holdout` is not used", row.line)
         return split
+
+
+def _hint(row: Row) -> str:
+    """Points to an unused column that may hold the answer."""
+    for name, value in row.values.items():
+        if name not in row.columns.values() and _LIKE_AN_ANSWER.match(name) and text_of(value) not in ("", "None"):
+            return f'. If `{name[:40]}` holds it, say so in the suite: columns = {{ answer = "{name[:40]}" }}'
+    return ""
 
 
 def _parts_of(row: Row) -> list[Row]:

@@ -9,11 +9,11 @@ from typing import Any
 from harness.datasets.answers import Mark, decimal_mark, from_ledger, is_ledger, is_no_value, read_answer
 from harness.datasets.cells import MAX_TEXT, BadValue, decoded, text_of
 from harness.datasets.choices import Choices, Naming, is_unrelated, letters_named, naming_of, read_choices, with_choices
-from harness.datasets.columns import is_core_column
+from harness.datasets.columns import VAGUE_NAMES, is_core_column
 from harness.datasets.fields import read_declines, read_tolerance
 from harness.datasets.problem import Problem
-from harness.datasets.published import from_spans, is_worked_out
-from harness.datasets.questions import is_a_name, read_chat, with_material
+from harness.datasets.published import from_assertion, from_spans, is_worked_out
+from harness.datasets.questions import NOT_A_DATASET, is_a_name, read_chat, with_material
 from harness.datasets.rows import DOUBTFUL_ANSWER_NAMES, Notes, Row
 from harness.datasets.solution import UnreadableSolution, parse_solution
 from harness.datasets.worked_solutions import (
@@ -146,8 +146,20 @@ class RowParser:
         self.row.fields["question"] = chat.question
         if chat.has_more:
             self._note("only the user's last message is sent. Put what the model needs of the others in the prompt")
-        if chat.reply and "answer" not in self.row.columns and "solution" not in self.row.fields:
-            self.row.fields["answer"] = chat.reply
+        if chat.reply is None or "answer" in self.mapped:
+            return
+        is_copy = self.row.column_key("answer") in VAGUE_NAMES["answer"] and text_of(self._get("answer")) == chat.reply
+        if is_copy or not ("answer" in self.row.columns or self.row.fields.keys() & {"solution", "declines"}):
+            raise BadValue(
+                f"this conversation has a reply, and no right answer. {NOT_A_DATASET}. {self._reply_mapping()}"
+            )
+
+    def _reply_mapping(self) -> str:
+        column = self.row.columns["question"]
+        last = decoded(self.row.values[column])[-1]
+        key = "value" if "value" in last else "content"
+        part = ".0.text" if isinstance(last.get(key), list) else ""
+        return f'If every reply is right, say so in the suite: columns = {{ answer = "{column}.-1.{key}{part}" }}'
 
     def _unpack_scores(self) -> None:
         """BIG-bench gives each choice a score."""
@@ -183,6 +195,8 @@ class RowParser:
         answer = from_spans(self._get("answer"))
         if self.conventions.solutions_are_answers:
             return self._get("solution")
+        if self.row.columns.get("answer", "").startswith("__expected"):
+            answer = from_assertion(answer)
         if self.row.column_key("answer") in _ANY_OF_COLUMNS:
             answer = self._first_spelling(answer)
         if isinstance(answer, str) and ("####" in answer.strip("#") or has_box(answer)):

@@ -2,14 +2,20 @@
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
-from harness.datasets.cells import decoded, is_empty, text_of
+from harness.datasets.cells import BadValue, decoded, is_empty, text_of
 from harness.datasets.columns import name_key
 from harness.datasets.formats.records import Record
+from harness.mathtext.numbers import plain_number
 
 _PLACEHOLDER = re.compile(r"\bnumber(\d{1,3})\b")
 _WORD = re.compile(r"(?<!\S)[^\W\d_]{2,}(?![^\s.,:])")
+_POWER_OF_TEN = re.compile(r"(?:\\times|\\cdot|[x×*·])?10\^\(?([-+]?\d{1,3})(?![\d.])")
+_UNIT_MARKUP = re.compile(r"\\(?:mathrm|text|rm)|\\[ ,;]|[\s${~]")
+_ASSERTION = re.compile(r"([a-z][\w-]*)(?:\([\d.]*\))?:(.*)|(?:not-)?(?:is|contains)-[a-z-]+", re.S)
 _WORDS_OF_A_QUESTION = 2
 _WORDS_OF_A_SOLUTION = 12
 _LONGEST_VALUE = 30
@@ -57,6 +63,18 @@ def _prefer_number(fields: dict[str, Any], number: Any) -> bool:
     return True
 
 
+def _scale_by_unit(fields: dict[str, Any], unit: Any) -> bool:
+    """SciBench gives 7 with the unit `10^7 km`, and the model is asked for the whole value."""
+    power = _POWER_OF_TEN.match(_UNIT_MARKUP.sub("", text_of(unit).replace("−", "-")).replace("10}^", "10^"))
+    if not power:
+        return False
+    for field in ("answer", "tolerance"):
+        if number := plain_number(text_of(fields.get(field))):
+            with suppress(ArithmeticError):  # too large, which is reported when it is read
+                fields[field] = Decimal(number).scaleb(int(power[1]))
+    return isinstance(fields.get("answer"), Decimal)
+
+
 def _lead_with_instruction(fields: dict[str, Any], instruction: Any) -> bool:
     """In Alpaca's layout, `input` is only what the `instruction` is about, and may be empty."""
     if not isinstance(instruction, str) or is_empty(instruction) or "passage" in fields:
@@ -100,11 +118,22 @@ def from_spans(answer: Any) -> Any:
     return text_of(answer.get("number")) or spans or " ".join(filter(None, map(text_of, date))) or None
 
 
+def from_assertion(answer: Any) -> Any:
+    """The value in promptfoo's `equals: 17`. Most of its other assertions state none."""
+    if not isinstance(answer, str) or not (assertion := _ASSERTION.fullmatch(answer)):
+        return answer
+    if assertion[1] not in ("equals", "contains", "icontains"):
+        raise BadValue(f"the promptfoo assertion `{answer[:60]}` states no answer. Write `equals: VALUE`")
+    return assertion[2].strip() or None
+
+
 _HELPERS: dict[str, Callable[[dict[str, Any], Any], bool]] = {
     "numbers": _fill_in_numbers,
     "ismultipleanswer": _separate_values,
     "answertype": _keep_order,
     "answernumber": _prefer_number,
+    "unit": _scale_by_unit,
+    "units": _scale_by_unit,
     "instruction": _lead_with_instruction,
     "answerable": _decline_unanswerable,
     "perturbationtype": _decline_incomplete,
@@ -112,7 +141,8 @@ _HELPERS: dict[str, Callable[[dict[str, Any], Any], bool]] = {
 
 
 def helper_columns(names: list[str], question_column: str, records: list[Record]) -> list[str]:
-    helpers = [name for name in names if name_key(name) in _HELPERS]
+    """In the order in which they apply."""
+    helpers = [name for key in _HELPERS for name in names if name_key(name) == key]
     return [
         name for name in helpers if name_key(name) != "instruction" or not _is_a_prompt(name, question_column, records)
     ]

@@ -6,13 +6,16 @@ from typing import Any
 
 from harness.datasets.cells import BadValue, decoded, text_of
 
+NOT_A_DATASET = "Use `harness score` to grade logged conversations, or `harness add` to make a problem of one"
+
+_MOST_TABLE_CELLS = 1_000_000
 _USER_ROLES = ("user", "human")
 _ASSISTANT_ROLES = ("assistant", "gpt")
 
 
 @dataclass(frozen=True, slots=True)
 class Chat:
-    """What a list of messages asks, the reply that follows it, and whether it holds more than these."""
+    """What a list of messages asks, the reply that follows it, and whether anything comes before."""
 
     question: str
     reply: str | None
@@ -21,15 +24,30 @@ class Chat:
 
 def read_chat(value: Any) -> Chat | None:
     """None if the value is no list of messages. The last user's message is the question."""
-    if isinstance(value, str) and not re.match(r"""\[\s*\{\s*["'](?:role|content|from)["']""", value):
+    if isinstance(value, str) and not re.match(r"""\[\s*\{\s*["'](?:role|content|from|type)["']""", value):
         return None
     messages = decoded(value)
-    if not (isinstance(messages, list) and messages and all(isinstance(m, dict) and _role(m) for m in messages)):
+    if not (isinstance(messages, list) and all(isinstance(item, dict) for item in messages)):
+        return None
+    messages = [item for item in messages if _role(item)]  # Responses items for tools and reasoning have no role
+    if not messages:
         return None
     from_user = [index for index, message in enumerate(messages) if _role(message) in _USER_ROLES]
     asked = from_user[-1] if from_user else 0  # a few evals ask in the system message
     replies = [message for message in messages[asked + 1 :] if _role(message) in _ASSISTANT_ROLES]
-    return Chat(_content(messages[asked]), _content(replies[-1]) if replies else None, has_more=asked > 0)
+    return Chat(_content(messages[asked]), _reply_text(replies[-1]) if replies else None, has_more=asked > 0)
+
+
+def is_message(value: Any) -> bool:
+    roles = ("system", "developer", *_USER_ROLES, *_ASSISTANT_ROLES)
+    return isinstance(value, dict) and _role(value) in roles and ("content" in value or "value" in value)
+
+
+def _reply_text(message: dict[str, Any]) -> str:
+    try:
+        return _content(message)
+    except BadValue:  # it holds tool calls, and is never sent
+        return ""
 
 
 def _role(message: dict[str, Any]) -> Any:
@@ -85,6 +103,8 @@ def _table_rows(table: list[Any] | dict[str, Any]) -> list[list[Any]]:
         return _rows_of_object(table)
     if table and all(isinstance(row, dict) for row in table):
         header = list(dict.fromkeys(name for row in table for name in row))
+        if len(header) * len(table) > _MOST_TABLE_CELLS:
+            raise BadValue(f"the table has more than {_MOST_TABLE_CELLS:,} cells")
         return [header, *([row.get(name) for name in header] for row in table)]
     return [row if isinstance(row, list) else [row] for row in table]
 

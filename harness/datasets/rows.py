@@ -19,8 +19,8 @@ from harness.datasets.columns import (
     unnested,
     with_nested,
 )
-from harness.datasets.fields import read_flag, read_split
-from harness.datasets.formats.records import Record
+from harness.datasets.fields import read_flag, read_split, says_true
+from harness.datasets.formats.records import Record, check_count
 
 _LINES_SHOWN = 3
 # These may as well hold a verdict or a category, so what they hold must look like answers.
@@ -58,11 +58,15 @@ def _places(lines: list[int]) -> str:
 
 @dataclass(slots=True)
 class Row:
-    """`fields` has each field that is not empty, and `columns` the name of the column that it came from."""
+    """`fields` has each field that is not empty, and `columns` the name of the column that it came from.
+
+    `values` is the whole record, by column.
+    """
 
     line: int
     fields: dict[str, Any]
     columns: Mapping[str, str]
+    values: Mapping[str, Any]
 
     def column_key(self, field: str) -> str:
         return name_key(self.columns.get(field, ""))
@@ -74,6 +78,7 @@ def rows_of(path: Path, records: list[Record], mapped: Mapping[str, str], notes:
         for record in records
         for values in unnested(record.values, mapped)
     ]
+    check_count(path, len(records))
     names = list(dict.fromkeys(name for record in records for name in record.values))
     passed_over = _passed_over(records, names, mapped)
     candidates = [name for name in names if name not in passed_over]
@@ -97,7 +102,8 @@ def rows_of(path: Path, records: list[Record], mapped: Mapping[str, str], notes:
         rows.append(row)
     used.update([name.partition(".")[0] for name in used])
     unused = [name for name in names if name not in used and not _is_left_on_purpose(name, mapped)]
-    if filled := [name for name in unused if _filled(records, name)]:
+    has_values = {name for record in records for name, value in record.values.items() if not is_empty(value)}
+    if filled := [name for name in unused if name in has_values]:
         notes.add(f"unused columns, which the model does not see: {_listed(filled)}")
     return rows
 
@@ -108,7 +114,7 @@ def row_of(line: int, values: dict[str, Any], columns: Mapping[str, str]) -> Row
         value = values[name]
         if not is_empty(value):
             fields[field] = value.strip() if isinstance(value, str) else value
-    return Row(line, fields, columns)
+    return Row(line, fields, columns, values)
 
 
 def _passed_over(records: list[Record], names: list[str], mapped: Mapping[str, str]) -> set[str]:
@@ -140,8 +146,7 @@ def _means_something_else(name: str, records: list[Record]) -> bool:
         return not any(map(read_split, _filled(records, name)))
     if name_key(name) == "required":
         values = _filled(records, name)
-        says_true = any(text_of(value).lower() in ("true", "yes") for value in values)
-        return not says_true and any(read_flag(value) is None for value in values)
+        return not any(map(says_true, values)) and any(read_flag(value) is None for value in values)
     return False
 
 

@@ -101,7 +101,6 @@ def test_passages_and_tables_reach_the_model(project, record, before):
         {"prompt": [USER], "reward_model": {"ground_truth": "42", "style": "rule"}, "extra_info": {"index": 1}},
         {"prompt": str([USER]), "reward_model": "{'ground_truth': '42'}"},
         {"prompt": [{"role": "user", "content": [{"type": "text", "text": USER["content"]}]}], "label": "42"},
-        {"messages": [USER, {"role": "assistant", "content": r"It is $\boxed{42}$."}]},
         {"qa": {"question": USER["content"], "answer": "", "exe_ans": 42.0}},
         {"instruction": USER["content"], "input": "", "answer": "42.0"},
         {"iIndex": 1, "sQuestion": USER["content"], "lEquations": ["X=6*7"], "lSolutions": [42]},

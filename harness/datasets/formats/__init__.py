@@ -4,12 +4,19 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from harness.datasets.formats.arrow import read_arrow
-from harness.datasets.formats.header import records_of
+from harness.datasets.formats.delimited import read_delimited
 from harness.datasets.formats.json_files import read_json
 from harness.datasets.formats.records import Record, check_count, check_size
-from harness.datasets.formats.tables import read_delimited, read_sheets
+from harness.datasets.formats.workbooks import read_workbook
 from harness.datasets.formats.xml_files import read_xml
 from harness.errors import HarnessError
+
+JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
+DELIMITED_SUFFIXES = (".csv", ".tsv", ".txt")
+
+
+class NoProblems(HarnessError):
+    """The file is empty, or has only a header."""
 
 
 def read_records(path: Path, mapped: Mapping[str, str]) -> list[Record]:
@@ -18,7 +25,7 @@ def read_records(path: Path, mapped: Mapping[str, str]) -> list[Record]:
         check_size(path, path.stat().st_size)
     records = _read(path, mapped)
     if not records:
-        raise HarnessError(f"{path}: it holds no problems")
+        raise NoProblems(f"{path}: it holds no problems")
     check_count(path, len(records))
     return records
 
@@ -27,12 +34,12 @@ def _read(path: Path, mapped: Mapping[str, str]) -> list[Record]:
     suffix = path.suffix.lower()
     if path.is_dir() or suffix in (".parquet", ".arrow", ".feather"):
         return read_arrow(path)
-    if suffix in (".jsonl", ".ndjson", ".json"):
+    if suffix in (*JSON_LINES_SUFFIXES, ".json"):
         return read_json(path, mapped)
-    if suffix in (".csv", ".tsv", ".txt"):
-        return records_of(path, read_delimited(path), mapped)
+    if suffix in DELIMITED_SUFFIXES:
+        return read_delimited(path, mapped)
     if suffix == ".xlsx":
-        return records_of(path, read_sheets(path), mapped)
+        return read_workbook(path, mapped)
     if suffix == ".xml":
         return read_xml(path, mapped)
     raise HarnessError(f"{path}: a dataset is a .jsonl, .json, .csv, .tsv, .xlsx, .parquet, .arrow or .xml file")

@@ -3,17 +3,19 @@
 import json
 import re
 from collections.abc import Generator, Iterable, Iterator, Mapping
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.datasets.columns import has_material, holds_problems, is_problem, match_columns, name_key, unnested
-from harness.datasets.formats.records import Record, read_unfenced
+from harness.datasets.formats.records import Record, check_count, read_unfenced, too_deep
+from harness.datasets.questions import NOT_A_DATASET, is_message
 from harness.errors import HarnessError
+from harness.files import is_too_deep
 
 # Numbers stay as exact as they were written.
 _decoder = json.JSONDecoder(parse_float=Decimal, parse_int=Decimal)
-_BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff\x1a]+|(?:#|//).*)*")
+_BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff\x1a]+|(?:#|//).*)*+")
 _COLON = re.compile(r"\s*:\s*")
 
 
@@ -26,18 +28,26 @@ def read_json(path: Path, mapped: Mapping[str, str]) -> list[Record]:
     """JSON Lines, a list, or one object: around a list of problems, keyed by id, or made of columns."""
     text = read_unfenced(path)
     try:
-        return list(_numbered(path, text, _problems(path, text, mapped)))
+        return list(_numbered(path, text, _problems(path, text, mapped), mapped))
     except json.JSONDecodeError as error:
         raise HarnessError(f"{path}:{error.lineno}: not valid JSON: {error.msg} (column {error.colno})") from None
     except RecursionError:
-        raise HarnessError(f"{path}: the JSON is nested too deeply") from None
+        raise too_deep(path) from None
+    except InvalidOperation:
+        raise HarnessError(f"{path}: a number has an exponent that is too large") from None
 
 
-def _numbered(path: Path, text: str, problems: Iterable[_Placed]) -> Iterator[Record]:
+def _numbered(path: Path, text: str, problems: Iterable[_Placed], mapped: Mapping[str, str]) -> Iterator[Record]:
     line, counted = 1, 0
-    for position, value in problems:
+    for count, (position, value) in enumerate(problems, 1):
+        check_count(path, count)
         line += text.count("\n", counted, position)
         counted = position
+        if is_too_deep(value):
+            raise too_deep(f"{path}:{line}")
+        first = value[0] if isinstance(value, list) and value else value
+        if is_message(first) and "question" not in mapped and not is_problem(first, mapped):
+            raise HarnessError(f"{path}:{line}: these are a conversation's messages. {NOT_A_DATASET}")
         if not isinstance(value, dict):
             raise HarnessError(f"{path}:{line}: a problem must be a JSON object")
         yield Record(line, value)

@@ -5,10 +5,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.errors import HarnessError
-from harness.files import read_text
+from harness.files import MAX_BYTES, MAX_DEPTH, read_text
 
-MAX_BYTES = 256 * 2**20
 MAX_ROWS = 1_000_000
+BYTES_OF_A_VALUE = 16  # the least that a packed value counts for, since even a zero takes memory
+
+_ORDINAL_ENDINGS = ("st", "nd", "rd", "th", "er", "re", "ème", "º", "ª", "°")
+_RAISED = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
+_LOWERED = str.maketrans("0123456789+-−", "₀₁₂₃₄₅₆₇₈₉₊₋₋")
 
 
 class Record(NamedTuple):
@@ -29,7 +33,21 @@ def check_count(path: Path, count: int) -> None:
         raise HarnessError(f"{path}: a dataset may hold at most {MAX_ROWS:,} problems; split it")
 
 
+def too_deep(place: Path | str) -> HarnessError:
+    return HarnessError(f"{place}: it is nested too deeply. A dataset may have at most {MAX_DEPTH} levels")
+
+
 def read_unfenced(path: Path) -> str:
     """The text without the Markdown fence that a copy from a chat comes in. Lines keep their numbers."""
     text = read_text(path)
     return re.sub(r"\A```\w*|```\s*\Z", "", text) if text.startswith("```") else text
+
+
+def scripted(text: str, *, is_raised: bool) -> str:
+    """A superscript or a subscript as plain text, so that 2³ does not become 23."""
+    script = text.strip()
+    if not script or (is_raised and script in _ORDINAL_ENDINGS):
+        return text
+    if re.fullmatch(r"[-−+]?[0-9]+", script):
+        return text.translate(_RAISED if is_raised else _LOWERED)
+    return text.replace(script, ("^" if is_raised else "_") + (script if len(script) == 1 else f"({script})"))
