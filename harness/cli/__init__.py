@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from harness import __version__
-from harness.cli import asking, cassettes, comparing, datasets, inspecting, logs, running
+from harness.cli import ask, cassettes, compare, datasets, logs, run, show
 from harness.errors import EpisodeError, ExitCode, HarnessError, InternalError
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -97,14 +97,14 @@ def main() -> None:
 
 for _command in (
     datasets.init,
-    running.replay,
-    running.record,
+    run.replay,
+    run.record,
     logs.score,
-    comparing.compare,
-    comparing.report,
-    inspecting.show,
-    inspecting.override,
-    asking.ask,
+    compare.compare,
+    compare.report,
+    show.show,
+    show.override,
+    ask.ask,
     datasets.problems,
     datasets.generate,
     *cassettes.COMMANDS,

@@ -9,7 +9,7 @@ import click
 from harness import __version__
 from harness.cli import options
 from harness.cli.datasets import column_option
-from harness.cli.running import finish
+from harness.cli.run import finish
 from harness.errors import HarnessError
 
 

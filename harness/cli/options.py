@@ -60,7 +60,7 @@ pairing = together(
         help="Compare to this prompt, model or effort.",
     ),
 )
-playing = together(
+run_options = together(
     suite,
     click.option("--out", type=PATH, default=LATEST, show_default=True, metavar="DIR", help="Where to write the run."),
     baseline,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from harness.cli import options
-from harness.cli.running import finish
+from harness.cli.run import finish
 from harness.errors import HarnessError
 
 if TYPE_CHECKING:

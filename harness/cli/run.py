@@ -1,4 +1,4 @@
-"""Commands that play a suite."""
+"""The commands `replay` and `record`."""
 
 import shlex
 from operator import methodcaller
@@ -19,23 +19,23 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@options.playing
+@options.run_options
 def replay(**given: Any) -> None:
     """Run the agent against its cassettes. Needs no key."""
-    _play("replay", **given)
+    _run("replay", **given)
 
 
 @click.command()
-@options.playing
+@options.run_options
 @click.option("--budget", type=click.FloatRange(0), metavar="USD", help="Make no new call once this much is spent.")
 @click.option("--dry-run", is_flag=True, help="Say what would be recorded, why, and at what cost.")
 @click.option("--fresh", is_flag=True, help="Record anew even where a cassette matches.")
 def record(dry_run: bool, **given: Any) -> None:
     """Replay what still matches, and call the API for the rest."""
-    _play("dry-run" if dry_run else "record", **given)
+    _run("dry-run" if dry_run else "record", **given)
 
 
-def _play(mode: Any, suite: Path, base_parts: dict[str, str], new_parts: dict[str, str], **given: Any) -> None:
+def _run(mode: Any, suite: Path, base_parts: dict[str, str], new_parts: dict[str, str], **given: Any) -> None:
     from harness.cli.progress import show_progress
     from harness.evaluation.run import Options, dry_run, evaluate
     from harness.stats.pairing import Pairing
