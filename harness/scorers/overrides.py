@@ -15,6 +15,7 @@ from harness.outcomes import GradedBy
 from harness.results import Result
 from harness.scorers.base import ScoreContext
 from harness.suite.load import Suite
+from harness.suite.settings import Settings
 
 _REPLY_SHOWN = 300
 
@@ -55,6 +56,10 @@ def digest_of(result: Result) -> str:
 
 
 def overrides_of(suite: Suite) -> dict[str, Override]:
+    """Only the usual file may be absent: under another name, that is more likely a slip than no overrides."""
+    name = suite.settings.overrides
+    if name != Settings.model_fields["overrides"].default and not suite.overrides.exists():
+        raise HarnessError(f"{suite.path}: `overrides` names {name}, and there is no such file. An empty one will do.")
     return read_overrides(suite.overrides)
 
 

@@ -55,7 +55,11 @@ def test_an_override_lapses_with_the_reply_and_still_holds_for_the_baseline(proj
 
 def test_an_override_needs_one_reply_and_one_grade(project, server):
     server.model = lambda chat: [say({"a": "5", "b": "6", "c": "4", "d": ""}[chat.effort])]
-    project.write(top='efforts = ["a", "b", "c", "d"]\noverrides = "ours/rulings.jsonl"').run("record")
+    project.write(top='efforts = ["a", "b", "c", "d"]\noverrides = "ours/rulings.jsonl"')
+    assert "`overrides` names ours/rulings.jsonl, and there is no such file" in project.run("record", code=2)
+    assert server.requests == []
+    project.file("ours/rulings.jsonl", "")
+    project.run("record")
     assert "either --correct or --wrong" in project.run("override", "p1", code=2)
     assert "2 different replies match" in project.run("override", "p1", "--correct", code=2)
     assert "no reply to grade" in project.run("override", "p1", "--correct", "--effort", "d", code=2)
