@@ -98,3 +98,12 @@ def test_the_fixture_records_only_when_asked_and_fails_when_missing_or_stale(pro
     for words in ("(stale): the question changed", "(missing)", "run `pytest --harness-record`"):
         assert words in output
     assert len(server.requests) == 4
+
+
+@pytest.mark.slow
+def test_a_failed_assertion_shows_the_reply_and_the_cause(project, server):
+    server.model = script(call("sum_numbers", a=2, b=2), "I make it 5.")
+    test = "def test_sum(harness_episode): assert harness_episode('What is 2 + 2?', 4)['correct']"
+    project.write().file("test_mine.py", test)
+    output = run_pytest("--harness-record")
+    assert "reply: I make it 5." in output and "cause: miscopied" in output

@@ -1,11 +1,13 @@
 """The pytest plugin's entry point. pytest imports it in every project, so it imports nothing more until asked."""
 
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from pathlib import Path
 from typing import Any
 
 import pytest
+
+_EXPLAIN = pytest.StashKey[Callable[[], str]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -29,7 +31,21 @@ def harness_episode(request: pytest.FixtureRequest) -> Callable[..., dict[str, A
     """`harness_episode(question, answer=None)` plays a question with the suite's agent, and returns its result."""
     from harness.pytest_plugin.fixture import EpisodesOfTest
 
-    return EpisodesOfTest(request.node)
+    episodes = EpisodesOfTest(request.node)
+    request.node.stash[_EXPLAIN] = episodes.explain
+    return episodes
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    """A failed assertion shows the test's episode, since `assert False` says nothing."""
+    __tracebackhide__ = True
+    try:
+        return (yield)
+    except AssertionError as error:
+        if _EXPLAIN in item.stash and (text := item.stash[_EXPLAIN]()):
+            error.add_note(f"\n{text}")
+        raise
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:

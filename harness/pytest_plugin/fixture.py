@@ -22,6 +22,7 @@ from harness.suite.load import load_suite
 from harness.suite.plan import Episode
 
 RECORD_COMMAND = "pytest --harness-record"
+_MOST_SHOWN = 3
 _EVALUATORS = pytest.StashKey[dict[Path, Evaluator]]()
 
 
@@ -39,6 +40,7 @@ class EpisodesOfTest:
     def __init__(self, test: pytest.Item) -> None:
         self._test = test
         self._played = 0
+        self._results: list[Result] = []
 
     def __call__(self, question: str, answer: Any = None) -> dict[str, Any]:
         """The episode's line of results.jsonl. The test fails if it cannot be scored, not if it is wrong."""
@@ -49,9 +51,15 @@ class EpisodesOfTest:
             failure = str(error)
         else:
             if not result.fault:
+                self._results.append(result)
                 return result.as_dict()
             failure = episode_text(result)
         pytest.fail(for_terminal(failure), pytrace=False)
+
+    def explain(self) -> str:
+        """The wrong episodes so far, or else the last one."""
+        shown = [result for result in self._results if result.correct is False] or self._results[-1:]
+        return for_terminal("\n\n".join(map(episode_text, shown[-_MOST_SHOWN:])))
 
     def _play(self, question: str, answer: Any) -> Result:
         problem = _problem(self._test.name, question, answer)
