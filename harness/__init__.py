@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from harness.agents.loop import Agent, TurnLimitReached
     from harness.agents.tools import MATH_TOOLS
-    from harness.api import grade
+    from harness.api import compare, grade, load_run, record, replay
     from harness.cassettes.matching import vcr_matcher
     from harness.datasets.load import load_problems
     from harness.errors import HarnessError
-    from harness.evaluation.api import record, replay
 
 __version__ = "0.3.0"
 __all__ = [
@@ -18,8 +17,10 @@ __all__ = [
     "Agent",
     "HarnessError",
     "TurnLimitReached",
+    "compare",
     "grade",
     "load_problems",
+    "load_run",
     "record",
     "replay",
     "vcr_matcher",
@@ -32,9 +33,11 @@ _HOMES = {
     "MATH_TOOLS": "agents.tools",
     "HarnessError": "errors",
     "grade": "api",
+    "compare": "api",
+    "load_run": "api",
     "load_problems": "datasets.load",
-    "record": "evaluation.api",
-    "replay": "evaluation.api",
+    "record": "api",
+    "replay": "api",
     "vcr_matcher": "cassettes.matching",
 }
 

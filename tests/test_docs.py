@@ -27,9 +27,9 @@ def first_column(page, heading):
 @pytest.mark.parametrize(
     ("page", "heading", "pattern", "names"),
     [
-        ("commands.md", "Commands and the Python API", r"`harness (\w+)", main.commands),
+        ("commands.md", "Commands", r"`harness (\w+)", main.commands),
         ("commands.md", "Exit codes", r"\d+", [str(code.value) for code in ExitCode]),
-        ("commands.md", "Python", r"`(\w+)", harness.__all__),
+        ("python.md", "Names", r"`(\w+)", harness.__all__),
         ("suite.md", "Top level", r"`(\w+)`", Settings.model_fields.keys() - {"models", "prompts", "agent", "gate"}),
         ("suite.md", "`[[models]]`", r"`(\w+)`", ModelTable.model_fields),
         ("suite.md", "`[agent]`", r"`(\w+)`", AgentTable.model_fields),

@@ -1,20 +1,12 @@
 """Commands that compare, rebuild and merge stored runs."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from harness.cli import options
 from harness.cli.run import finish
-from harness.errors import HarnessError
-
-if TYPE_CHECKING:
-    from harness.results import Result
-    from harness.stats.pairing import Pairing
-    from harness.stats.run import Run
 
 _suite_option = click.option(
     "--suite", type=options.PATH, metavar="FILE", help="The suite with the run's own grader, if not harness.toml."
@@ -45,48 +37,24 @@ def compare(
 
     With one run, --from and --to say which of its variants to compare. REF:PATH reads a run from git.
     """
-    from harness.evaluation.baselines import stored_beside
-    from harness.reports import findings, summary_file, terminal
+    from harness.evaluation.comparing import compare_runs, comparison_json
+    from harness.reports import findings, terminal
     from harness.reports.headline import headline
     from harness.runs.git import open_run
     from harness.stats.pairing import Pairing
-    from harness.stats.run import Run
 
-    baseline, pairing = open_run(base), Pairing(base_parts, new_parts)
-    if new is None or (new.resolve() == base.resolve() and not pairing.is_by_name):
-        stored = baseline
-        pairing = replace(pairing, is_within_one_run=True)
-    else:
-        stored = open_run(new)
-    context = replace(stored.context, gate=dict(stored.context.gate), regraded=0)
-    if margin is not None:
-        context.gate["margin"] = margin
-    if strict:
-        context.gate["strict"] = True
-    if stored is baseline and any(result.is_spared for result in stored.results):
-        context.gate["min_paired"] = 0  # a race spares problems by design, and takes none out of the suite
-    run = Run(_asked_about(stored, baseline, pairing), context, baseline, pairing)
-    if stored is not baseline:
-        run = stored_beside(run, baseline, pairing, suite)
-
+    pairing = Pairing(base_parts, new_parts)
+    if new and new.resolve() == base.resolve() and not pairing.is_by_name:
+        new = None
+    run = compare_runs(
+        open_run(base), open_run(new) if new else None, pairing, margin=margin, strict=strict, suite=suite
+    )
     summary = run.summary
-    if not (summary.comparison and summary.comparison.comparisons):
-        raise HarnessError("nothing to compare: the runs have no problem in common that is scored and unedited in both")
     if as_json:
-        comparison = summary_file.comparison_data(run) or {}
-        rest = {"gate": summary_file.gate_data(summary.gate), "warnings": findings.warnings_of(summary)}
-        click.echo(json.dumps(comparison | rest, indent=1))
+        click.echo(json.dumps(comparison_json(run), indent=1))
     else:
         terminal.print_findings(headline(summary), [*findings.gate_findings(summary), *findings.notes(summary)])
     click.get_current_context().exit(summary.exit_code)
-
-
-def _asked_about(run: "Run", baseline: "Run", pairing: "Pairing") -> list["Result"]:
-    """With --from and --to, only the variants that they name are judged."""
-    if run is not baseline and pairing.is_by_name:
-        return run.results
-    judged = {pair.new for pair in pairing.pairs(baseline.groups, run.groups)}
-    return [result for result in run.results if result.variant in judged]
 
 
 @click.command()

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from harness.errors import HarnessError
 from harness.files import read_text
-from harness.names import VariantKey
+from harness.names import VariantKey, digest
 from harness.suite.models import ModelTable
 from harness.suite.settings import DEFAULT_PROMPT, DatasetTable, PromptTable, Settings
 from harness.suite.tables import UnknownKey
@@ -23,7 +23,10 @@ Place = Sequence[str | int]  # keys and list indexes, from the top of the file
 
 @dataclass(frozen=True, eq=False)
 class Variant:
-    """`model` is the name in results; `table.name` is the one sent to the API."""
+    """`model` is the name in results; `table.name` is the one sent to the API.
+
+    `prompt_folder` holds its cassettes, where the prompt's name stands for another text in the suite file.
+    """
 
     prompt: str
     model: str
@@ -31,6 +34,7 @@ class Variant:
     prompt_text: str
     table: ModelTable
     effort_place: str
+    prompt_folder: str | None = None
 
     @property
     def key(self) -> VariantKey:
@@ -102,12 +106,16 @@ class Suite:
             changes["prompts"] = {name: PromptTable(text=text) for name, text in prompts.items()}
         if cassettes:
             changes["cassettes"] = Path(cassettes).as_posix()
-        texts = prompts or {variant.prompt: variant.prompt_text for variant in self.variants}
+        present = {variant.prompt: variant.prompt_text for variant in self.variants}
+        texts, folders = prompts or present, {variant.prompt: variant.prompt_folder for variant in self.variants}
+        folders |= {
+            name: f"{name}-{digest(text)[:8]}" for name, text in texts.items() if present.get(name, text) != text
+        }
         variants = []
         for table in self.settings.models:
             own = [variant for variant in self.variants if variant.table is table]
             variants += [
-                replace(own[0], prompt=name, prompt_text=text, effort=effort)
+                replace(own[0], prompt=name, prompt_text=text, effort=effort, prompt_folder=folders.get(name))
                 for name, text in texts.items()
                 for effort in dict.fromkeys(efforts or [variant.effort for variant in own])
             ]

@@ -37,7 +37,8 @@ class Episode(NamedTuple):
         if self.own_cassette:
             return self.own_cassette
         variant = self.variant
-        return cassette_name(variant.model, variant.prompt, variant.effort, self.dataset, self.problem.id, self.repeat)
+        prompt = variant.prompt_folder or variant.prompt
+        return cassette_name(variant.model, prompt, variant.effort, self.dataset, self.problem.id, self.repeat)
 
 
 @dataclass(frozen=True)
