@@ -1,15 +1,28 @@
 """Why a wrong episode went wrong. The rules are tried in order, and the first that applies wins."""
 
+import math
+from collections.abc import Iterator
+
 from harness.datasets.solution import Node
 from harness.mathtext.expressions import Real, to_real
 from harness.outcomes import Cause, Outcome
+from harness.results import Result
 from harness.scorers.answer.verdict import Reason
 from harness.scorers.trajectory.dataflow import Trajectory
 from harness.scorers.trajectory.faults import Finding, first_fault, nearest, next_step, the_solution, where_it_left
 from harness.scorers.trajectory.reference import Reference, is_within, unsigned, wanted_values
 from harness.scorers.trajectory.statuses import steps_left
-from harness.scorers.trajectory.steps import Step, describe_call, describe_operation, show
-from harness.scorers.trajectory.values import is_rounding, is_stated, same_number, size_of
+from harness.scorers.trajectory.steps import Step, describe_call, describe_operation, show, with_their_inputs
+from harness.scorers.trajectory.values import (
+    LARGEST_FLOAT,
+    compute,
+    is_rounding,
+    is_small,
+    is_stated,
+    same_number,
+    size_of,
+)
+from harness.transcript import Transcript
 
 _REPLIED = (Outcome.ANSWERED, Outcome.NO_ANSWER)
 _MATCHING = (Reason.MATCHES, Reason.SYMBOLS_EQUAL, Reason.NO_REAL_SOLUTION, Reason.NONE_COUNTED, Reason.DECLINED)
@@ -17,10 +30,32 @@ _RESTING_ON_THE_SOLUTION = (Cause.WRONG_OPERAND, Cause.WRONG_STEP, Cause.STOPPED
 _ENDINGS: dict[str, str] = {
     Outcome.NO_ANSWER: "the reply gives no answer",
     Outcome.REFUSED: "the model refused",
-    Outcome.TRUNCATED: "the reply was cut off",
     Outcome.TURN_LIMIT: "the turn limit came first",
 }
+_TOKEN_LIMITS = ("max_output_tokens", "max_completion_tokens", "max_tokens")
 _CALLS_LISTED = 4
+_LARGEST_IN_A_TABLE = 1000  # a number below this is likely to be among many that a program prints
+_MOST_LOST_TO_ROUNDING = 0.05  # of the answer, where the steps cannot be done again exactly
+
+
+def cause_of_ending(outcome: str, result: Result, transcript: Transcript) -> Finding | None:
+    """An episode that was broken off is wrong for that, whatever its calls did."""
+    if outcome == Outcome.CRASHED:
+        return Finding(Cause.CRASHED, (result.error or "the agent raised an exception").partition("\n")[0])
+    if outcome != Outcome.TRUNCATED:
+        return None
+    request = transcript.first_request
+    if request is None and result.cause == Cause.CUT_OFF and result.cause_detail:  # graded again, from its line
+        return Finding(Cause.CUT_OFF, result.cause_detail)
+    for name in _TOKEN_LIMITS:
+        if isinstance(limit := (request or {}).get(name), int):
+            if result.last_turn_tokens is not None and result.last_turn_tokens < 0.9 * limit:
+                return Finding(
+                    Cause.CUT_OFF, f"the reply was cut off short of `{name}` = {limit}: the context may be full"
+                )
+            return Finding(Cause.CUT_OFF, f"the reply was cut off at `{name}` = {limit}")
+    name = "max_tokens" if request and "messages" in request else "max_output_tokens"
+    return Finding(Cause.CUT_OFF, f"the reply was cut off at the server's own limit on `{name}` or on the context")
 
 
 def find_cause(trajectory: Trajectory, reason: Reason, allows_tools: bool) -> Finding:
@@ -57,6 +92,8 @@ def _first_that_applies(trajectory: Trajectory, is_overruled: bool) -> Finding:
     answering = _steps_that_returned(wanted, trajectory)
     if fault and fault.cause is Cause.TOOL_WRONG and not answering:
         return fault
+    if rounded := _rounded_early(trajectory, wanted, may_guess=not fault and not answering):
+        return rounded
     if answering and _spoilt_before(answering[-1], fault, trajectory):
         answering = []
     return (
@@ -85,23 +122,77 @@ def _looped(trajectory: Trajectory, fault: Finding | None) -> Finding | None:
     return Finding(Cause.LOOPED, loop + the_solution("goes on with", next_step(trajectory)), repeats[0])
 
 
+def _rounded_early(trajectory: Trajectory, wanted: list[Real], may_guess: bool) -> Finding | None:
+    """The coarsest rounding on the way, if the answer would have been right without any."""
+    tolerance = trajectory.problem.tolerance
+    wrong = [number for number in trajectory.stated if not _is_among(number, wanted, tolerance)]
+    if trajectory.outcome != Outcome.ANSWERED or not wrong or not wanted:
+        return None
+    giving = [step for step in trajectory.steps if step.is_shown and is_stated(step.value, wrong)][-len(wrong) :]
+    steps = with_their_inputs(giving, trajectory.steps) if giving else trajectory.steps
+    error, finding = max(_roundings(steps, trajectory), key=lambda each: each[0], default=(0, None))
+    if finding is None or any(_is_among(step.value, wanted, tolerance) for step in giving):
+        return None
+    if giving and all(step.operator for step in steps):
+        exact = [to_real(step.meant) for step in giving]
+        is_shown = all(_is_among(each, wanted, tolerance) or any(_states(v, each) for v in wanted) for each in exact)
+    else:
+        most = min(10 * error, _MOST_LOST_TO_ROUNDING)
+        is_shown = may_guess and all(any(_error_of(number, value) <= most for value in wanted) for number in wrong)
+    if not is_shown:
+        return None
+    return finding._replace(detail=f"{finding.detail}, and the reply has {trajectory.extracted} for {_listed(wanted)}")
+
+
+def _roundings(steps: list[Step], trajectory: Trajectory) -> Iterator[tuple[float, Finding]]:
+    """Each number that the model or a tool rounded, after its relative error."""
+    for step in steps:
+        call = trajectory.call_of(step)
+        for operand in step.operands:
+            origin = operand.origin
+            used, full = size_of(operand.value), size_of(origin.value if origin else operand.meant)
+            if used != full:
+                source = f"where call {origin.call_number} gave" if origin else "for"
+                detail = f"{call.place_of(step)} used {show(used)} {source} {show(full)}"
+                yield _error_of(used, full), Finding(Cause.ROUNDED_EARLY, detail, call, step)
+        exact = compute(step.operator, step.operands[0].value, step.operands[-1].value) if step.operator else None
+        if exact is not None and not same_number(exact, step.value):
+            detail = f"{call.label}, returned {show(step.value)} for {show(exact)}: the tool rounds its result"
+            yield _error_of(step.value, exact), Finding(Cause.TOOL_WRONG, detail, call, step)
+
+
+def _is_among(number: Real, wanted: list[Real], tolerance: float | None) -> bool:
+    return any(same_number(number, value) or is_within(tolerance, number, value) for value in wanted)
+
+
+def _error_of(number: Real, right: Real) -> float:
+    return abs(number / right - 1) if right and max(abs(number), abs(right)) < LARGEST_FLOAT else math.inf
+
+
 def _steps_that_returned(wanted: list[Real], trajectory: Trajectory) -> list[Step]:
     """The steps that first returned each value of the right answer. Empty unless all of it was returned."""
+    shown = [step for step in trajectory.steps if step.is_shown]
+    telling = [step for step in shown if step in shown[-len(wanted) :] or not _merely_went_by(step, trajectory)]
     found = set()
     for value in wanted:
-        step = next((step for step in trajectory.steps if _returns(step, value, trajectory)), None)
+        step = next((step for step in telling if _returns(step, value, trajectory)), None)
         if step is None:
             return []
         found.add(step)
     return sorted(found, key=trajectory.steps.index)
 
 
+def _merely_went_by(step: Step, trajectory: Trajectory) -> bool:
+    """A small number that is not known to be a step of the solution equals the answer too easily."""
+    if step.operator:
+        return is_small(step.size) and not step.reaches
+    return is_small(step.size) or (step.size < _LARGEST_IN_A_TABLE and len(trajectory.call_of(step).steps) > 1)
+
+
 def _returns(step: Step, value: Real, trajectory: Trajectory) -> bool:
-    if not step.is_shown:
-        return False
     if is_within(trajectory.problem.tolerance, step.value, value):
         return True
-    if not same_number(step.meant, value) and not same_number(step.value, value):
+    if not same_number(step.value, value) and not (same_number(step.meant, value) and is_rounding(step.value, value)):
         return False
     # A step on the way, or a wrong one, can equal the answer by chance.
     reference = trajectory.reference
@@ -131,13 +222,6 @@ def _after_the_answer(trajectory: Trajectory, answering: list[Step]) -> Finding 
             )
     if trajectory.outcome != Outcome.ANSWERED:
         return Finding(Cause.OTHER, f"{had_it}, but {_ENDINGS[trajectory.outcome]}")
-    was_rounded = any(step.size != size_of(step.value) for step in answering)
-    if was_rounded and all(is_stated(step.value, trajectory.stated) for step in answering):
-        exact = _listed([to_real(step.meant) for step in answering])
-        return Finding(
-            Cause.OTHER,
-            f"the steps were right, but rounding along the way gave {trajectory.extracted} in place of {exact}",
-        )
     return Finding(Cause.MISCOPIED, f"{had_it}; the reply states {trajectory.extracted}")
 
 

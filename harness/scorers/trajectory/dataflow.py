@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from harness.datasets.problem import Problem
-from harness.datasets.solution import Node
+from harness.datasets.solution import Node, Solution
 from harness.mathtext.expressions import Exact, Real
 from harness.mathtext.notation import normalise
 from harness.mathtext.numbers import NUMBER
@@ -20,6 +20,7 @@ from harness.transcript import Call
 _HOSTED_TOOLS = ("code_interpreter",)  # the server runs these within a turn, one after another
 
 _PERCENTAGE = re.compile(rf"(?<![\d.]){NUMBER}(?= ?(?:%|percent))")
+_LIST_MARK = re.compile(r" |,(?!\d{3})")
 _IMPLIED = {
     "half": (2, 0.5),
     "twice": (2,),
@@ -31,6 +32,17 @@ _IMPLIED = {
     "dozen": (12,),
     "%": (100, 1),
     "percent": (100, 1),
+}
+# What a model may know of the units that a question names.
+_UNIT_CONSTANTS = {
+    r"month|annual|year": (12,),
+    r"week|annual|year": (52,),
+    r"\bdays?\b|daily|week": (7, 24, 30, 365),
+    r"hour|minute|second": (24, 60, 3600),
+    r"\bcent|\bcm\b": (100,),
+    r"kilo|milli|\b(?:km|kg|ml|mm)\b|gram|lit(?:er|re)": (1000,),
+    r"inch|\bfeet|\bfoot|yard": (3, 12, 36),
+    r"ounce|pound": (16,),
 }
 
 
@@ -218,15 +230,24 @@ class Sources:
                 return take_from(result, operand)
         if size in numbers_implied_by(self._questions):
             return _take_as_written("question", operand, size)
-        if self._reference is None:
-            return _take_as_written(None, operand, size)
-        for step in self._reference.solution.steps:
+        solution = self._reference.solution if self._reference else Solution([], [], [])
+        for step in solution.steps:
             if is_rounding(operand.value, step.value):
                 return _take_unaided(step, operand)
-        for constant in self._reference.solution.constants:
+        for constant in solution.constants:
             if is_rounding(operand.value, constant):
                 return _take("constant", operand, exact_of(constant))
-        return _take_as_written("nowhere", operand, size)
+        if size in _unit_constants(self._questions):
+            return _take_as_written("constant", operand, size)
+        for result in reversed(self._results.values()):
+            if not result.is_used and _is_rounded_to_one_digit(size, size_of(result.value)):
+                return take_from(result, operand)
+        return _take_as_written("nowhere" if self._reference else None, operand, size)
+
+
+def _is_rounded_to_one_digit(short: Real, full: Real) -> bool:
+    """As 0.004 for 0.004458. That is weak evidence, so it is the last to be tried."""
+    return isinstance(full, float) and short not in (0, 1) and float(f"{full:.1g}") == short < 10
 
 
 def take_from(origin: Step, operand: Operand) -> None:
@@ -263,4 +284,12 @@ def numbers_implied_by(question: str) -> set[Real]:
     text = spell_in_digits(normalise(question)).lower()
     in_words = {number for word, numbers in _IMPLIED.items() if word in text for number in numbers}
     shares = {size_of(percentage / 100) for percentage in percentages_in(text)}
-    return numbers_in(text) | in_words | shares
+    listed = numbers_in(_LIST_MARK.sub("; ", text))  # `(3,4)` may be two numbers
+    return numbers_in(text) | in_words | shares | listed
+
+
+@lru_cache(maxsize=64)
+def _unit_constants(question: str) -> set[int]:
+    return {
+        number for units, numbers in _UNIT_CONSTANTS.items() if re.search(units, question, re.I) for number in numbers
+    }

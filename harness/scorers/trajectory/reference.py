@@ -9,7 +9,6 @@ from harness.datasets.solution import Node, Solution, parse_solution, taking_as_
 from harness.mathtext.expressions import Real, to_real
 from harness.mathtext.items import Item
 from harness.scorers.answer.grade import expected_answer
-from harness.scorers.answer.verdict import Verdict
 from harness.scorers.trajectory.values import LARGEST_FLOAT, is_rounding, same_number, size_of
 
 
@@ -49,9 +48,12 @@ def wanted_values(problem: Problem) -> list[Real]:
     return _real_parts(expected_answer(problem.answer).items)
 
 
-def stated_values(problem: Problem, verdict: Verdict) -> list[Real]:
-    chosen = _values_of_choice(problem.choices, verdict.extracted or "") if problem.choices else []
-    return chosen or _real_parts(verdict.items)
+def stated_values(problem: Problem, extracted: str | None, items: Iterable[Item] | None = None) -> list[Real]:
+    """Those of a reply's answer. A stored result has its text, and not the `items` that the grader read."""
+    if extracted is None:
+        return []
+    chosen = _values_of_choice(problem.choices, extracted) if problem.choices else []
+    return chosen or _real_parts(expected_answer(extracted).items if items is None else items)
 
 
 def solution_stops_short(problem: Problem) -> bool:

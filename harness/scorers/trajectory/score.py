@@ -6,9 +6,10 @@ from functools import reduce
 
 from harness.datasets.problem import Problem
 from harness.datasets.solution import Node
+from harness.mathtext.expressions import Real
 from harness.results import CallTrace, Result, StepTrace
 from harness.scorers.answer.verdict import Verdict
-from harness.scorers.trajectory.causes import find_cause
+from harness.scorers.trajectory.causes import cause_of_ending, find_cause
 from harness.scorers.trajectory.dataflow import Flow, Trajectory
 from harness.scorers.trajectory.faults import Finding
 from harness.scorers.trajectory.reference import reference_of, stated_values, wanted_values
@@ -17,7 +18,7 @@ from harness.scorers.trajectory.statuses import judge_steps
 from harness.scorers.trajectory.steps import SOUND, Operand, Step, TracedCall, describe_step, show
 from harness.scorers.trajectory.tool_calls import may_do_arithmetic
 from harness.scorers.trajectory.values import is_stated
-from harness.transcript import Transcript
+from harness.transcript import Call, Transcript
 
 _TOTALS = ("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens", "cost_usd", "latency_s")
 
@@ -55,26 +56,27 @@ def score(result: Result, problem: Problem, transcript: Transcript, verdict: Ver
     """
     result.has_solution = _has_solution(problem)
     result.has_expected_tools = any(part.expected_tools is not None for part in (problem, *problem.parts))
-    flow = Flow()
-    if problem.turns:
-        trajectories = _trajectories_of_conversation(result, problem.turns, transcript, verdict, flow)
-    else:
-        trajectories = [_only_trajectory(result, problem, transcript, verdict, flow)]
-    for trajectory in trajectories:
-        judge_steps(trajectory)
+    deciding = problem.parts[(result.failed_turn or 1) - 1]
+    stated = stated_values(deciding, verdict.extracted, verdict.items)
+    trajectories = judged_trajectories(result, problem.parts, transcript.calls, stated)
+    calls = [call for trajectory in trajectories for call in trajectory.calls]
 
     usages = [usage_of(trajectory) for trajectory in trajectories]
-    _count_calls(result, flow.calls)
+    _count_calls(result, calls)
     _fill_usage(result, trajectories, usages)
     if match := _match_of(problem, trajectories, usages, transcript.tools_offered):
         _fill_match(result, match)
     result.sequence = sequence_of(transcript.calls)
-    result.trace = [trace_of(call) for call in flow.calls]
+    result.trace = [trace_of(call) for call in calls]
     result.answer_from_tool = is_answer_from_tool(trajectories)
+    result.cause_reference = None
     if result.correct is False:
         failed = trajectories[(result.failed_turn or 1) - 1]
-        allows_tools = [] not in (problem.expected_tools, failed.problem.expected_tools)
-        fill_cause(result, find_cause(failed, verdict.reason, allows_tools))
+        allows_tools = [] not in (problem.expected_tools, deciding.expected_tools)
+        finding = cause_of_ending(failed.outcome, result, transcript) or find_cause(
+            failed, verdict.reason, allows_tools
+        )
+        fill_cause(result, finding)
         result.cause_reference = "solution" if failed.reference else None
 
 
@@ -89,36 +91,33 @@ def fill_cause(result: Result, finding: Finding) -> None:
     result.cause_call, result.cause_step = (call.number, call.number_of(finding.step)) if call else (None, None)
 
 
-def _only_trajectory(
-    result: Result, problem: Problem, transcript: Transcript, verdict: Verdict, flow: Flow
-) -> Trajectory:
-    reference = reference_of(problem)
-    calls = flow.trace(problem.question, transcript.calls, reference)
-    stated = stated_values(problem, verdict)
-    is_wrong = not result.correct
-    return Trajectory(problem, str(result.outcome), is_wrong, verdict.extracted, stated, reference, calls)
-
-
-def _trajectories_of_conversation(
-    result: Result, parts: list[Problem], transcript: Transcript, verdict: Verdict, flow: Flow
+def judged_trajectories(
+    result: Result, parts: list[Problem], calls: list[Call], stated: list[Real]
 ) -> list[Trajectory]:
-    """One for each question that was asked."""
-    trajectories: list[Trajectory] = []
+    """One for each question that was asked. `stated` has the values of the reply that decided the grade."""
+    flow, trajectories = Flow(), []
+    if not result.conversation:
+        reference, outcome = reference_of(parts[0]), str(result.outcome)
+        traced = flow.trace(parts[0].question, calls, reference)
+        trajectories = [Trajectory(parts[0], outcome, not result.correct, result.extracted, stated, reference, traced)]
+
     previous_turn = 0
     for index, (part, grade) in enumerate(zip(parts, result.conversation or [], strict=False)):
         if grade.last_turn is None:
             break
         reference = reference_of(part, earlier=parts[:index])
-        made = [call for call in transcript.calls if previous_turn < call.turn <= grade.last_turn]
-        calls = flow.trace(part.question, made, reference)
+        made = [call for call in calls if previous_turn < call.turn <= grade.last_turn]
+        traced = flow.trace(part.question, made, reference)
         flow.add_reply(grade.reply or "")
         previous_turn = grade.last_turn
-
         if index + 1 == result.failed_turn:
-            is_wrong, stated = True, stated_values(part, verdict)
+            is_wrong, values = True, stated
         else:
-            is_wrong, stated = grade.correct is False, wanted_values(part) if grade.correct else []
-        trajectories.append(Trajectory(part, str(grade.outcome), is_wrong, grade.extracted, stated, reference, calls))
+            is_wrong, values = grade.correct is False, wanted_values(part) if grade.correct else []
+        trajectories.append(Trajectory(part, str(grade.outcome), is_wrong, grade.extracted, values, reference, traced))
+
+    for trajectory in trajectories:
+        judge_steps(trajectory)
     return trajectories
 
 

@@ -184,15 +184,27 @@ def _satisfies(call: Call, expected: Expectation) -> bool:
         return call.name == expected
     if call.name != expected["name"]:
         return False
-    given = call.arguments if isinstance(call.arguments, dict) else {}
-    orders = [given]
+    wanted = expected.get("arguments")
+    if wanted is None:
+        return True
+    if not wanted or not isinstance(call.arguments, dict):
+        return bool(call.arguments == wanted)
+    orders = [call.arguments]
     if call.name in _COMMUTATIVE:
-        orders.append({"a": given.get("b"), "b": given.get("a")})
-    wanted = expected.get("arguments", {}).items()
-    return any(all(name in order and order[name] == value for name, value in wanted) for order in orders)
+        orders.append({"a": call.arguments.get("b"), "b": call.arguments.get("a")})
+    return any(all(name in order and _is_equal(order[name], wanted[name]) for name in wanted) for order in orders)
+
+
+def _is_equal(given: Any, wanted: Any) -> bool:
+    """As JSON values: 1 is 1.0, and is not true."""
+    if isinstance(given, dict) and isinstance(wanted, dict):
+        return given.keys() == wanted.keys() and all(_is_equal(given[key], wanted[key]) for key in wanted)
+    if isinstance(given, list) and isinstance(wanted, list):
+        return len(given) == len(wanted) and all(map(_is_equal, given, wanted))
+    return bool(given == wanted) and isinstance(given, bool) == isinstance(wanted, bool)
 
 
 def _describe(expected: Expectation | None) -> str:
     if isinstance(expected, dict):
-        return describe_call(Call(0, expected["name"], expected.get("arguments", {})))
+        return describe_call(Call(0, expected["name"], expected.get("arguments") or {}))
     return expected or "no more calls"

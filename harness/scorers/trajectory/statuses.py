@@ -11,9 +11,7 @@ from harness.scorers.trajectory.algebra import Algebra
 from harness.scorers.trajectory.dataflow import Trajectory, numbers_implied_by, percentages_in
 from harness.scorers.trajectory.reference import Reference, unsigned, wanted_values
 from harness.scorers.trajectory.steps import FAULTY, SOUND, Operand, Status, Step
-from harness.scorers.trajectory.values import is_stated, size_of
-
-_LARGEST_COINCIDENCE = 100  # wrong arithmetic on small numbers often gives a whole number up to this
+from harness.scorers.trajectory.values import is_small, is_stated, size_of
 
 
 class Swap(NamedTuple):
@@ -68,8 +66,7 @@ def _may_be_chance(step: Step, trajectory: Trajectory) -> bool:
     """
     if step.is_as_written:
         return False
-    is_small = step.size <= _LARGEST_COINCIDENCE and step.size == int(step.size)
-    return is_small or is_stated(step.value, trajectory.stated)
+    return is_small(step.size) or is_stated(step.value, trajectory.stated)
 
 
 class _Judge:

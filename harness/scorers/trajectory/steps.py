@@ -4,7 +4,7 @@
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -99,6 +99,15 @@ class TracedCall:
             if status in FAULTY:
                 break
         return status
+
+
+def with_their_inputs(last: Iterable[Step], steps: list[Step]) -> list[Step]:
+    """Those of `steps` that are among the `last` or lead to one, in order."""
+    needed: set[Step | None] = set(last)
+    for step in reversed(steps):
+        if step in needed:
+            needed.update(operand.origin for operand in step.operands)
+    return [step for step in steps if step in needed]
 
 
 def show(number: Real) -> str:

@@ -20,6 +20,11 @@ def as_number(value: object) -> Real | None:
     return value
 
 
+def is_small(size: Real) -> bool:
+    """Unrelated arithmetic often gives such a number, so to meet it shows little."""
+    return size <= 100 and size == int(size)
+
+
 def size_of(value: Exact) -> Real:
     """A number's key for look-ups: without its sign, and without a float's last digits.
 

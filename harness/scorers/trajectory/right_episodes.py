@@ -1,0 +1,167 @@
+"""Causes for problems that have no solution: the calls of a right episode of the problem serve as one."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+from harness.datasets.problem import Problem
+from harness.datasets.solution import UnreadableSolution
+from harness.mathtext.expressions import MAX_LENGTH, Real
+from harness.outcomes import Cause, GradedBy
+from harness.results import QuestionGrade, Result, place_of
+from harness.scorers.trajectory.causes import cause_in_calls
+from harness.scorers.trajectory.dataflow import Trajectory
+from harness.scorers.trajectory.reference import solution_stops_short, stated_values, wanted_values
+from harness.scorers.trajectory.score import fill_cause, judged_trajectories, trace_of
+from harness.scorers.trajectory.steps import Operand, Step, with_their_inputs
+from harness.scorers.trajectory.values import is_stated
+
+_MOST_TRIED = 8  # right episodes of one problem
+_FOUND_WITHOUT_CALLS = (Cause.CUT_OFF, Cause.CRASHED, Cause.NOT_DECLINED)
+
+
+class _Example(NamedTuple):
+    """A right episode, as a solution for each of its questions. The lowest `flaws` is the best."""
+
+    flaws: tuple[int, int]  # questions whose answer it does not reach, and numbers that it takes from nowhere
+    solutions: list[list[str]]
+    name: str
+
+
+def with_causes_from_right_episodes(
+    results: Sequence[Result], baseline: Sequence[Result] = ()
+) -> tuple[list[Result], list[Result]]:
+    """The results and the baseline's, with the cause and the trace renewed where a right episode is the reference.
+
+    Both sides share one reference for a problem, and the order of the results has no part in choosing it.
+    Scores stay as they are, so that none depends on which other episodes were run.
+    """
+    wrong: dict[str, list[Result]] = defaultdict(list)
+    for result in filter(_needs_a_reference, [*results, *baseline]):
+        wrong[_question_of(result)].append(result)
+    right: dict[str, list[tuple[bool, Result]]] = defaultdict(list)
+    for is_baseline, side in enumerate((results, baseline) if wrong else ()):
+        for result in side:
+            if result.correct and result.calls and not result.unsure and _question_of(result) in wrong:
+                right[_question_of(result)].append((bool(is_baseline), result))
+
+    renewed: dict[int, Result] = {}
+    for question, episodes in right.items():
+        if example := _best_example(episodes):
+            for result in wrong[question]:
+                if id(result) not in renewed:  # a baseline holds the run's own result where nothing changed
+                    renewed[id(result)] = _compared_with(example, result)
+    return [renewed.get(id(each), each) for each in results], [renewed.get(id(each), each) for each in baseline]
+
+
+def _needs_a_reference(result: Result) -> bool:
+    if result.correct is not False or result.has_solution is not False or result.cause_reference == "solution":
+        return False
+    was_never_made = result.cause == Cause.BAD_CALL and result.cause_call is None
+    return bool(result.calls) and result.cause not in _FOUND_WITHOUT_CALLS and not was_never_made
+
+
+def _question_of(result: Result) -> str:
+    return repr([(part.question, part.expected) for part in _grades_of(result)])
+
+
+def _grades_of(result: Result) -> Sequence[Result | QuestionGrade]:
+    return result.conversation or [result]
+
+
+def _parts_of(result: Result, solutions: Sequence[list[str]] = ()) -> list[Problem]:
+    parts = []
+    for grade, solution in zip_longest(_grades_of(result), solutions):
+        answer = [str(each) for each in grade.expected] if isinstance(grade.expected, list) else str(grade.expected)
+        part = Problem(result.problem, grade.question or "", None if grade.expected is None else answer, solution)
+        parts.append(replace(part, tolerance=grade.tolerance, choices=grade.choices))
+    return parts
+
+
+def _best_example(episodes: list[tuple[bool, Result]]) -> _Example | None:
+    """The run's own come first, then those whose answer a tool gave, and then the shortest."""
+
+    def preference(episode: tuple[bool, Result]) -> tuple[Any, ...]:
+        is_baseline, result = episode
+        return is_baseline, not result.answer_from_tool, result.calls, place_of(result)
+
+    best = None
+    for is_baseline, result in sorted(episodes, key=preference)[:_MOST_TRIED]:
+        name = f"{result.variant.name}, repeat {result.repeat}{', in the baseline' if is_baseline else ''}"
+        example = _as_example(result.whole(), name)
+        if example and (best is None or example.flaws < best.flaws):
+            best = example
+            if not any(best.flaws):
+                break
+    return best
+
+
+def _as_example(result: Result, name: str) -> _Example | None:
+    """None where its calls show no arithmetic that leads to the answer."""
+    parts = _parts_of(result)
+    solutions, short, unexplained = [], 0, 0
+    for trajectory in judged_trajectories(result, parts, result.tool_calls or [], wanted_values(parts[-1])):
+        steps = _working_of(trajectory)
+        solution = _as_expressions(steps)
+        try:
+            stops_short = not solution or solution_stops_short(replace(trajectory.problem, solution=solution))
+        except UnreadableSolution:
+            return None
+        solutions.append(solution)
+        short += stops_short
+        unexplained += len(_numbers_from_nowhere(steps))
+    return _Example((short, unexplained), solutions, name) if any(solutions) else None
+
+
+def _working_of(trajectory: Trajectory) -> list[Step]:
+    """The steps that lead to the answer, without the false starts. All of them, where it cannot be told which do."""
+    wanted, steps = wanted_values(trajectory.problem), trajectory.steps
+    if any(is_stated(number, wanted) for number in _numbers_from_nowhere(steps)):
+        return []  # it had the answer without the tools, and only checked it
+    giving = [next((step for step in reversed(steps) if is_stated(step.value, [value])), None) for value in wanted]
+    leading = with_their_inputs(filter(None, giving), steps) if all(giving) else []
+    is_all_read = all(call.is_read for call in trajectory.calls)
+    return steps if is_all_read and (not leading or _numbers_from_nowhere(leading)) else leading
+
+
+def _numbers_from_nowhere(steps: list[Step]) -> list[Real]:
+    return [operand.value for step in steps if step.operator for operand in step.operands if operand.source is None]
+
+
+def _as_expressions(steps: list[Step]) -> list[str]:
+    """As a dataset would give them: each step with the earlier ones put in for their results."""
+    texts: dict[Step, str] = {}
+    used: set[Step] = set()
+
+    def text_of(operand: Operand) -> str:
+        origin = operand.origin
+        if origin is None or origin not in texts:
+            return f"({operand.value})"
+        used.add(origin)
+        return f"({'' if (operand.value < 0) == (origin.value < 0) else '-'}({texts[origin]}))"
+
+    for step in steps:
+        if step.operator:
+            operands = [text_of(operand) for operand in step.operands]
+            texts[step] = f"sqrt{operands[0]}" if step.operator == "sqrt" else step.operator.join(operands)
+            if len(texts[step]) > MAX_LENGTH:
+                return []
+    return list(dict.fromkeys(text for step, text in texts.items() if step not in used))
+
+
+def _compared_with(example: _Example, sealed: Result) -> Result:
+    result = sealed.whole()
+    parts, failed = _parts_of(result, example.solutions), (result.failed_turn or 1) - 1
+    stated = stated_values(parts[failed], result.extracted)
+    trajectories = judged_trajectories(result, parts, result.tool_calls or [], stated)
+    trajectory = trajectories[failed]
+    if not (trajectory.reference and trajectory.calls):
+        return sealed
+    is_overruled = result.graded_by in (GradedBy.OVERRIDE, GradedBy.GRADER) and stated == wanted_values(parts[failed])
+    finding = cause_in_calls(trajectory, is_overruled)
+    fill_cause(result, finding._replace(detail=f"{finding.detail} (the solution is a right episode: {example.name})"))
+    result.cause_reference = example.name
+    result.trace = [trace_of(call) for each in trajectories for call in each.calls]
+    return result.seal()
