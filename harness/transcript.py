@@ -47,7 +47,7 @@ class Turn:
     """One model call. A count that the server did not report is None.
 
     With `broken_call`, the server could not read a call of the model's, or would not take it back.
-    `long_cache_write_tokens` are those of `cache_write_tokens` that are kept for longer, at a higher price.
+    Of `cache_write_tokens`, `hour_cache_write_tokens` are kept for an hour and `long_cache_write_tokens` for 12.
     """
 
     text: str = ""
@@ -57,6 +57,7 @@ class Turn:
     input_tokens: int | None = None
     cached_tokens: int | None = None
     cache_write_tokens: int | None = None
+    hour_cache_write_tokens: int | None = None
     long_cache_write_tokens: int | None = None
     output_tokens: int | None = None
     reasoning_tokens: int | None = None

@@ -23,9 +23,10 @@ def server():
 def loopback_only(server, monkeypatch):
     """No test can reach a real API, or use a real key."""
     for name in list(os.environ):
-        if name.startswith(("OPENAI_", "GITHUB_")) or name.lower().endswith("_proxy"):
+        if name.startswith(("OPENAI_", "ANTHROPIC_", "GITHUB_")) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", server.anthropic_url)
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     # Each client would load the system's certificates, which takes longer than most tests. A folder is read on demand.
     monkeypatch.delenv("SSL_CERT_FILE", raising=False)

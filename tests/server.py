@@ -1,7 +1,7 @@
 """A loopback model server, strict about the protocol. Nothing that it says comes from a real model.
 
-It serves Responses and Chat Completions, plain and streamed. A `model` is a function from a `Chat` to
-the next turn: a list of output items, or a `Raw` HTTP reply.
+It serves Responses, Chat Completions and Anthropic's Messages, plain and streamed.
+A `model` is a function from a `Chat` to the next turn: a list of output items, or a `Raw` HTTP reply.
 """
 
 import itertools
@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests import routes
+from tests import messages_api, routes
 
 ACCOUNT_HEADERS = {
     "Set-Cookie": "session=cookie-secret",
@@ -55,6 +55,10 @@ class Chat:
 
 def error(status, message, code=None, kind="invalid_request_error", param=None, headers=None):
     return Raw(status, {"error": {"message": message, "type": kind, "param": param, "code": code}}, headers or {})
+
+
+def anthropic_error(status, message, kind="invalid_request_error", headers=None):
+    return Raw(status, {"type": "error", "error": {"type": kind, "message": message}}, headers or {})
 
 
 def call(name, arguments=None, **named):
@@ -141,9 +145,10 @@ class Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.model, self.latency = model or script("The answer is 4."), latency
         self.url = f"http://127.0.0.1:{self.server_address[1]}/v1"
+        self.anthropic_url = self.url.removesuffix("/v1")  # as its SDK takes it
         self.requests, self.headers, self.paths, self.answered = [], [], [], []
         self.in_flight = self.most_in_flight = 0
-        self.issued, self.stored = {}, {}
+        self.issued, self.stored, self.signed = {}, {}, {}
         self.ids, self.lock = itertools.count(1), threading.Lock()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -224,6 +229,12 @@ class Server(ThreadingHTTPServer):
             return body
         return as_completion(body)
 
+    def respond_to_messages(self, request, headers):
+        if fault := messages_api.fault_of(request, headers, self.signed):
+            return anthropic_error(400, fault)
+        body = self.respond(messages_api.as_responses_request(request), request)
+        return body if isinstance(body, Raw) else messages_api.as_message(body, self.signed)
+
 
 def chat_fault(request):
     for name in request.keys() & {"instructions", "max_output_tokens"}:
@@ -283,6 +294,8 @@ def chat_of(request, items, as_sent):
 
 
 def stream_of(body):
+    if body.get("type") == "message":
+        return messages_api.stream_of(body)
     if "choices" in body:
         choice, head = body["choices"][0], {**body, "object": "chat.completion.chunk", "usage": None}
         events = [
@@ -332,6 +345,7 @@ class Handler(BaseHTTPRequestHandler):
             path = "/" + self.path.removeprefix("http://").partition("/")[2]  # a proxy is sent the whole address
             path = path.partition("?")[0]
             handlers = {"/v1/responses": server.respond, "/v1/chat/completions": server.respond_to_chat}
+            handlers["/v1/messages"] = lambda request: server.respond_to_messages(request, self.headers)
             reply = handlers[path](request) if path in handlers else Raw(404, "404 page not found")
         finally:
             with server.lock:

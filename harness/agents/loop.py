@@ -33,12 +33,12 @@ class TurnLimitReached(Exception):
 class Agent:
     """A tool-calling agent. It keeps no state between runs.
 
-    `client` is an `openai.OpenAI`, or a function from a request to a response, both as dicts.
+    `client` is the SDK's client, or a function from a request to a response, both as dicts.
     Without one, the agent connects as the SDK does when it first runs. A tool that has no schema
     in `tool_schemas` gets one from its signature and docstring. `reasoning_effort=None` sends no
     reasoning field, and `params` go into every request. With `answer_at_limit`, the turn limit
     brings one more call, which asks for a final answer, in place of `TurnLimitReached`.
-    `api` is "responses" or "chat", for Chat Completions. Messages are in that API's form.
+    `api` is "responses", "chat" (Chat Completions) or "anthropic" (Messages). Messages are in that API's form.
     """
 
     # Cassettes match on this text: to change it is to make every stored recording stale.
@@ -87,6 +87,8 @@ class Agent:
         for _ in range(self.max_turns):
             request, body = self._take_turn(items, self.params)
             calls = protocol.function_calls(body)
+            if not calls and protocol.is_paused(body):
+                continue
             # After half a call, an error for a result would only bring the same half again.
             if not calls or protocol.ending(request, body):
                 return items, protocol.reply(body)

@@ -112,7 +112,7 @@ def explain(difference: Difference, recorded: Body, request: Body) -> tuple[str,
         item = item[int(where[1])]
     role = (item.get("role") or item.get("type")) if isinstance(item, dict) else None
 
-    if where[0] == "instructions" or role in ("system", "developer"):
+    if where[0] in ("instructions", "system") or role in ("system", "developer"):
         return f"the prompt changed, {change}", f"field `{field}`"
     if where[0] == "tools":
         before, after = tool_names(recorded), tool_names(request)
@@ -122,7 +122,7 @@ def explain(difference: Difference, recorded: Body, request: Body) -> tuple[str,
         return f"the schema of {name} changed, {change}", f"field `{field}`"
     if where[0] not in ("input", "messages"):
         return f"`{field}` changed, {change}", f"field `{field}`"
-    if role in ("function_call_output", "tool"):
+    if role in ("function_call_output", "tool") or (role == "user" and '"tool_result"' in json.dumps(item)):
         subject = "a tool's result"
     else:
         subject = "the question" if role == "user" or isinstance(item, str) else "the conversation"

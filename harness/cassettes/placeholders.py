@@ -23,7 +23,7 @@ _EVENT_DATA = re.compile(r"^(data: ?)(\{.*\})(?=\r?$)", re.MULTILINE)
 # What a model says, or a tool gives, is never opaque, whatever it looks like.
 _SPOKEN_FIELDS = {
     *("text", "content", "delta", "refusal", "message", "name", "input", "output", "code", "logs"),
-    *("reasoning", "reasoning_content", "thinking", "summary"),
+    *("reasoning", "reasoning_content", "thinking", "summary", "partial_json", "stdout", "stderr"),
 }
 
 
@@ -71,7 +71,7 @@ def _each_document(text: str, rewrite: Callable[[str], str]) -> str:
 
 
 def _without_blobs(field: str, value: Any, blobs: Blobs) -> Any:
-    if field in ECHOED_FIELDS or field == "arguments":
+    if field in ECHOED_FIELDS or field in ("arguments", "input"):
         return value
     if isinstance(value, dict):
         return {name: _without_blobs(name, part, blobs) for name, part in value.items()}

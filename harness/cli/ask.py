@@ -12,7 +12,10 @@ import click
 @click.option("--effort", default="low", show_default=True, metavar="NAME", help="`unset` sends no reasoning field.")
 @click.option("--prompt", metavar="TEXT", help="The system prompt.")
 @click.option(
-    "--api", type=click.Choice(["responses", "chat"]), default="responses", help="`chat` is Chat Completions."
+    "--api",
+    type=click.Choice(["responses", "chat", "anthropic"]),
+    default="responses",
+    help="`chat` is Chat Completions, and `anthropic` is Anthropic's Messages.",
 )
 @click.option("--base-url", metavar="URL", help="Another server. It is sent no key unless --api-key-env names one.")
 @click.option("--api-key-env", metavar="NAME", help="The variable that holds the key.")

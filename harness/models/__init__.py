@@ -1,10 +1,12 @@
 """Calling models: a protocol for each API, the client with its errors and retries, and pricing."""
 
+from harness.models.anthropic import Anthropic
 from harness.models.chat import Chat
 from harness.models.protocol import Body, Protocol, requested_effort, tool_names
 from harness.models.responses import Responses, reply_text
 
 __all__ = [
+    "ANTHROPIC",
     "CHAT",
     "PROTOCOLS",
     "RESPONSES",
@@ -18,7 +20,8 @@ __all__ = [
 
 RESPONSES = Responses()
 CHAT = Chat()
-PROTOCOLS: dict[str, Protocol] = {protocol.name: protocol for protocol in (RESPONSES, CHAT)}
+ANTHROPIC = Anthropic()
+PROTOCOLS: dict[str, Protocol] = {protocol.name: protocol for protocol in (RESPONSES, CHAT, ANTHROPIC)}
 
 
 def protocol_at(url: str) -> Protocol | None:

@@ -157,16 +157,21 @@ _UNREADABLE_CALL = _any_of(
 _ABOUT_ARGUMENTS = _any_of(r"arguments", r"tool[_ ]?call", r"json", r"expecting", r"unterminated string")
 _ABOUT_EFFORT = _any_of(
     r"(reasoning|think(ing)?)[._ ](effort|value|level|budget)",
-    r"not support (thinking|reasoning)",
+    r"not support (the )?(thinking|reasoning|effort)",
+    r"output_config\.effort",
     r"parameter: '?reasoning\b",
 )
-_NO_MODEL = _any_of(r"model\b.*(not found|does not exist|deprecated|retired|shut down)")
+_NO_MODEL = _any_of(r"model\b.*(not found|does not exist|deprecated|retired|shut down)", r"^model: \S+$")
+_NO_CREDIT = _any_of(
+    r"credit balance is too low|reached your specified (\w+ )?API usage limits",  # Anthropic
+    r"insufficient (account )?(balance|credits?|funds)",
+)
 _NO_CAPACITY = _any_of(r"resource[_ ]unavailable", r"capacity")
 _LASTING_CODE = _any_of(r"invalid|unsupported|unknown_parameter|not_found|mismatch|unfinished")
 
 _EFFORT_PARAMS = {"reasoning", "reasoning.effort", "reasoning_effort"}
-_EMPTY_ACCOUNT = {"insufficient_quota", "billing_hard_limit_reached", "billing_not_active"}
-_THROTTLED = {"rate_limit_exceeded", "rate_limit_error", "slow_down", "resource_unavailable"}
+_EMPTY_ACCOUNT = {"insufficient_quota", "billing_hard_limit_reached", "billing_not_active", "billing_error"}
+_THROTTLED = {"rate_limit_exceeded", "rate_limit_error", "slow_down", "resource_unavailable", "overloaded_error"}
 _BAD_PARAMETER = {"unsupported_parameter", "unsupported_value", "unknown_parameter", "invalid_function_parameters"}
 _TRY_LATER = (408, 409, 429, 498)  # 498 is Groq's lack of flex capacity
 
@@ -216,9 +221,9 @@ def model_failure(error: ServerError) -> Failure | None:
 def _of_the_account(error: ServerError, wait: float) -> Fault | None:
     if error.status == 402 and wait > 0:  # OpenRouter: the calls in flight hold all the credit
         return Fault(str(error), transient=True, throttled=True, retry_after=wait)
-    if error.status == 402 or error.codes & _EMPTY_ACCOUNT:
+    if error.status == 402 or error.codes & _EMPTY_ACCOUNT or re.search(_NO_CREDIT, error.message):
         return Fault(str(error), "server", "Add credit to the account, then run `harness record` again.")
-    if error.status == 401:
+    if error.status == 401 or "authentication_error" in error.codes:
         return Fault(str(error), "server", "Check the API key, then run `harness record` again.")
     return None
 

@@ -11,6 +11,7 @@ from harness.models.exchange import Exchange, timestamp
 from harness.transcript import Turn
 
 _CACHE_WRITE_FACTOR = 1.25  # of plain input
+_HOUR_CACHE_FACTOR = 2  # of plain input
 _LONG_CACHE_FACTOR = 2  # of an ordinary write
 _TIER_FACTORS = {"flex": 0.5, "priority": 2.0}  # where no price is listed for the tier
 _TO_TEN_MINUTES = len("2026-01-31T23:5")  # some prices go by the time of day
@@ -55,13 +56,14 @@ class Pricer:
             return None
         # Cached tokens are part of the input tokens, and reasoning tokens part of the output tokens.
         hits, writes = turn.cached_tokens or 0, turn.cache_write_tokens or 0
-        long_writes = turn.long_cache_write_tokens or 0
-        if hits + writes > sent or long_writes > writes:
+        hour_writes, long_writes = turn.hour_cache_write_tokens or 0, turn.long_cache_write_tokens or 0
+        if hits + writes > sent or hour_writes + long_writes > writes:
             return None
         return (
             (sent - hits - writes) * rates.input
             + hits * rates.cached_input
-            + (writes - long_writes) * rates.cache_write
+            + (writes - hour_writes - long_writes) * rates.cache_write
+            + hour_writes * rates.input * _HOUR_CACHE_FACTOR
             + long_writes * rates.long_cache_write
             + received * rates.output
         ) / 1e6
@@ -105,11 +107,11 @@ def _listed(model: str, url: str, when: str, tier: str | None) -> list[Rates]:
     from genai_prices import Usage, calc_price
 
     moment = datetime.fromisoformat(f"{when}5+00:00") if len(when) == _TO_TEN_MINUTES else None
-    context = {"service_tier": tier} if tier else None
+    context = {"service_tier": tier, "speed": tier} if tier else None
     providers: list[dict[str, Any]] = [{"provider_api_url": url}]
-    # An unknown address that serves one of OpenAI's closed models is a gateway to it. Anyone can serve open weights.
+    # An unknown address that serves a closed model is a gateway to its maker. Anyone can serve open weights.
     if not model.lower().startswith("gpt-oss"):
-        providers.append({"provider_id": "openai"})
+        providers += [{"provider_id": "openai"}, {"provider_id": "anthropic"}]
     for provider in providers:
         with suppress(LookupError):
             found = calc_price(Usage(), model, genai_request_timestamp=moment, price_context=context, **provider)

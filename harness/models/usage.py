@@ -25,8 +25,7 @@ def read_usage(usage: Any, sent: str, sent_details: str, received: str, received
         if hidden > 0:  # Gemini and xAI bill thinking as output, and leave it out of that count
             turn.output_tokens += hidden
             turn.reasoning_tokens = turn.reasoning_tokens or hidden
-    if "cost" in usage:
-        turn.cost_usd = _stated_bill(usage)
+    turn.cost_usd = stated_bill(usage)
     return turn
 
 
@@ -47,8 +46,8 @@ def _read_cache_writes(turn: Turn, details: dict[str, Any]) -> None:
         turn.long_cache_write_tokens = count_of(by_lifetime.get("ttl_12h_tokens"))
 
 
-def _stated_bill(usage: dict[str, Any]) -> float | None:
-    bill = _dollars(usage["cost"])
+def stated_bill(usage: dict[str, Any]) -> float | None:
+    bill = _dollars(usage.get("cost"))
     if bill is None or usage.get("is_byok") is not True:
         return bill
     # With the user's own provider key, OpenRouter's `cost` is only its fee.

@@ -10,6 +10,7 @@ from harness.models.pricing import Pricer
 from harness.suite.tables import Amount, Name, Table
 
 _SET_BY_HARNESS = ("model", "input", "messages", "instructions", "tools", "stream", "background")
+_EFFORT_TABLES = ("reasoning", "output_config")
 
 
 class PriceTable(Table):
@@ -22,7 +23,7 @@ class PriceTable(Table):
 class ModelTable(Table):
     name: Name
     label: Name | None = None
-    api: Literal["responses", "chat"] = "responses"
+    api: Literal["responses", "chat", "anthropic"] = "responses"
     base_url: str | None = None
     server: Name | None = None
     api_key_env: Name | None = None
@@ -89,8 +90,8 @@ class ModelTable(Table):
     @classmethod
     def _nothing_of_ours(cls, params: dict[str, Any]) -> dict[str, Any]:
         _check_params(params)
-        reasoning = params.get("reasoning", {})
-        if "reasoning_effort" in params or not isinstance(reasoning, dict) or "effort" in reasoning:
+        tables = [params.get(name, {}) for name in _EFFORT_TABLES]
+        if "reasoning_effort" in params or any(not isinstance(table, dict) or "effort" in table for table in tables):
             raise ValueError("set the effort with `efforts`, so that results are named by it")
         return params
 
@@ -99,9 +100,16 @@ class ModelTable(Table):
     def _nothing_of_ours_in_efforts(cls, efforts: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
         for params in efforts.values():
             _check_params(params)
-            if not isinstance(params.get("reasoning", {}), dict):
-                raise ValueError("`reasoning` must be a table, as in { max_tokens = 2000 }")
+            for name in _EFFORT_TABLES:
+                if not isinstance(params.get(name, {}), dict):
+                    raise ValueError(f"`{name}` must be a table")
         return efforts
+
+    @model_validator(mode="after")
+    def _prompt_is_no_param(self) -> Self:
+        if any(self.protocol.prompt_field in params for params in (self.params, *self.effort_params.values())):
+            raise ValueError(f"`{self.protocol.prompt_field}` is set by the harness, and cannot be a param")
+        return self
 
     @model_validator(mode="after")
     def _one_tier(self) -> Self:

@@ -14,6 +14,9 @@ def history(api):
     if api == "responses":
         turn = [{"type": "reasoning"}, {"role": "assistant", "content": "Wait."}]
         turn += [{"type": "function_call", "call_id": i, "name": n, "arguments": json.dumps(a)} for i, n, a in calls]
+    elif api == "anthropic":
+        uses = [{"type": "tool_use", "id": i, "name": n, "input": a} for i, n, a in calls]
+        turn = [{"role": "assistant", "content": [{"type": "thinking"}, {"type": "text", "text": "Wait."}, *uses]}]
     else:
         written = [{"id": i, "function": {"name": n, "arguments": json.dumps(a)}} for i, n, a in calls]
         turn = [{"role": "assistant", "content": "Wait.", "tool_calls": written}]
