@@ -56,13 +56,15 @@ def _as_own(scores: Data, taken: Set[str]) -> Data:
 # Cassettes
 #
 # Format 1 holds each request whole, which format 2 allows too. It has real encrypted reasoning, and may have secrets.
+# Neither release noted a cassette's `server`, so only the address in its requests is known. Programs written for the
+# first release record again on a loopback server whose port changes at each run, and expect no call.
 
 
 def upgrade_cassette(metadata: Data) -> Data:
     """The `metadata` of a cassette. Its interactions never need a change."""
     if metadata.get("harness_format", 1) == 1:
-        return {**metadata, "harness_format": 2, "redacted": False}
-    return metadata
+        return {**metadata, "harness_format": 2, "redacted": False, "server": {"any_port": True}}
+    return {"server": {}, **metadata}
 
 
 def unfinished_turn_file(name_digest: str, turn: int | str) -> str:

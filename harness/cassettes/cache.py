@@ -2,6 +2,7 @@
 
 turns/     the responses, in a file for each request
 blobs/     the encrypted reasoning that placeholders stand for
+servers/   for each address and model, the server that owns the samples which name none
 episodes/  a copy of each cassette that was ever written or replaced, after a line of notes
 
 It is plain files, and no SQLite database, since a cluster's workers share it over a network file system. SQLite's
@@ -13,10 +14,10 @@ import shutil
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
-from urllib.parse import urlsplit
 
-from harness.cassettes.format import Cassette, CorruptCassette, canonical, compact, read_cassette, write_cassette
+from harness.cassettes.format import Cassette, CorruptCassette, canonical, compact, load_cassette, write_cassette
 from harness.cassettes.matching import Matcher
 from harness.cassettes.placeholders import Blobs, placeholder_for
 from harness.cassettes.redaction import split_secret_fields
@@ -27,9 +28,9 @@ from harness.models.exchange import Exchange
 from harness.names import digest
 
 CACHE_FOLDER = ".recording"
-_PARTS = ("episodes", "turns", "blobs")
+_PARTS = ("episodes", "turns", "blobs", "servers")
 _SAVED_FIELDS = ("url", "status", "content_type", "latency_s", "recorded_at", "response_text")
-_USUAL_PORTS = {"http": 80, "https": 443}
+_SAVED_IF_SET = ("failed_attempts", "tier")
 
 
 def sample_id(exchange: Exchange) -> str:
@@ -44,16 +45,18 @@ def episode_id(exchanges: list[Exchange]) -> str:
 class CacheKeys:
     """What one episode's responses are found by: the server, the request and the repeat. No name is part of it.
 
-    `subjects` are the episode's question and prompt. If the matcher ignores a part of one, it joins
-    the key: one problem must never be given the answer to another.
+    Calls with a `purpose`, such as retests, have samples of their own. `subjects` are the episode's question and
+    prompt. If the matcher ignores a part of one, it joins the key: one problem must never get the answer to another.
     """
 
-    def __init__(self, matcher: Matcher, repeat: int, subjects: Sequence[str] = ()) -> None:
-        self._matcher, self._repeat = matcher, repeat
+    def __init__(self, matcher: Matcher, repeat: int, purpose: str, subjects: Sequence[str] = ()) -> None:
+        self._matcher, self._repeat, self._purpose = matcher, repeat, purpose
         self._subjects = [compact(subject.strip())[1:-1] for subject in subjects]
 
-    def of(self, url: str, request: Body, earlier: Sequence[Exchange] = ()) -> str:
-        """A request that the episode has made before is a new sample, and so has a new key."""
+    def of(
+        self, server_ids: Sequence[str], protocol: Protocol, request: Body, earlier: Sequence[Exchange]
+    ) -> list[str]:
+        """One for each server. A request that the episode has made before is a new sample, and so has a new key."""
         times_before = sum(self._is_again(exchange.request, request) for exchange in earlier)
         request, _ = split_secret_fields(request)
         text = canonical(request)
@@ -61,8 +64,8 @@ class CacheKeys:
         if self._matcher.ignores_something:
             whole, text = text, canonical(self._matcher.without_ignored(request))
             hidden = [subject for subject in self._subjects if not 0 < whole.count(subject) == text.count(subject)]
-        asked = [_address(url), request.get("model"), requested_effort(request), self._repeat, times_before, hidden]
-        return digest(compact(asked) + text)[:32]
+        asked = [request.get("model"), requested_effort(request), self._repeat, times_before, hidden]
+        return [digest(compact([server + protocol.path, *asked]) + text + self._purpose)[:32] for server in server_ids]
 
     def _is_again(self, earlier: Body, request: Body) -> bool:
         return _length(earlier) == _length(request) and self._matcher.difference(earlier, request) is None
@@ -74,21 +77,19 @@ def _length(request: Body) -> int:
     return len(items) if isinstance(items, list) else 0
 
 
-def _address(url: str) -> str:
-    parts = urlsplit(url)
-    host = parts.netloc.rpartition("@")[2].lower().removesuffix(f":{_USUAL_PORTS.get(parts.scheme)}")
-    return host + parts.path
-
-
 class Cache:
-    def __init__(self, cassettes: Path) -> None:
+    """That of a cassette folder. Its samples may be `shared` with another folder, and its episodes never are."""
+
+    def __init__(self, cassettes: Path, shared: Path | None = None) -> None:
         self.path = cassettes / CACHE_FOLDER
+        self._samples_path = (shared or cassettes) / CACHE_FOLDER
 
     def create(self) -> None:
-        ignore = self.path / ".gitignore"
-        if not (ignore.is_file() and ignore.stat().st_size):
-            self.path.mkdir(parents=True, exist_ok=True)
-            ignore.write_bytes(b"*\n")
+        for path in {self.path, self._samples_path}:
+            ignore = path / ".gitignore"
+            if not (ignore.is_file() and ignore.stat().st_size):
+                path.mkdir(parents=True, exist_ok=True)
+                ignore.write_bytes(b"*\n")
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
@@ -122,10 +123,14 @@ class Cache:
                 found.append(Exchange(protocol=protocol, request=request, response=response, **saved))
         return found
 
-    def add_sample(self, key: str, exchange: Exchange) -> None:
-        line = compact({name: getattr(exchange, name) for name in _SAVED_FIELDS})
-        if line not in self._read(f"turns/{key}"):
+    def add_sample(self, key: str, exchange: Exchange) -> bool:
+        """Whether it is new."""
+        saved = {name: getattr(exchange, name) for name in _SAVED_FIELDS}
+        saved |= {name: value for name in _SAVED_IF_SET if (value := getattr(exchange, name)) not in (None, (), [])}
+        line = compact(saved)
+        if is_new := line not in self._read(f"turns/{key}"):
             self._append(f"turns/{key}", line)
+        return is_new
 
     def blob(self, placeholder: str) -> str | None:
         lines = self._read(f"blobs/{placeholder}").splitlines()
@@ -135,6 +140,14 @@ class Cache:
         for placeholder, blob in blobs.items():
             if self.blob(placeholder) is None:
                 self._append(f"blobs/{placeholder}", blob)
+
+    def claimant(self, topic: str) -> str | None:
+        return next(filter(None, self._read(f"servers/{digest(topic)[:32]}").splitlines()), None)
+
+    def claim(self, topic: str, claimant: str) -> None:
+        """The first claim stands."""
+        if self.claimant(topic) is None:
+            self._append(f"servers/{digest(topic)[:32]}", claimant)
 
     def has_episode(self, exchanges: list[Exchange]) -> bool:
         return self._episode_file(exchanges).exists()
@@ -158,12 +171,13 @@ class Cache:
             with suppress(ValueError):
                 yield json.loads(notes), cassette
 
-    def unfinished_turns(self, name: str) -> list[Exchange]:
-        turns: list[Exchange] = []
+    def unfinished(self, name: str) -> Cassette | None:
+        """The turns of a recording that was left in a file for each."""
+        parts: list[Cassette] = []
         with suppress(CorruptCassette):
-            while found := read_cassette(self.path / unfinished_turn_file(digest(name)[:24], len(turns) + 1)):
-                turns += found
-        return turns
+            while part := load_cassette(self.path / unfinished_turn_file(digest(name)[:24], len(parts) + 1)):
+                parts.append(part)
+        return replace(parts[0], exchanges=[turn for part in parts for turn in part.exchanges]) if parts else None
 
     def size(self) -> int:
         """In bytes."""
@@ -185,14 +199,14 @@ class Cache:
 
     def _read(self, name: str) -> str:
         try:
-            with open(f"{self.path}/{name}", encoding="ascii", errors="replace") as file:
+            with open(f"{self._samples_path}/{name}", encoding="ascii", errors="replace") as file:
                 return file.read()
         except (FileNotFoundError, NotADirectoryError):
             return ""
 
     def _append(self, name: str, line: str) -> None:
         """The line break comes first, so that a torn line spoils no other."""
-        path = self.path / name
+        path = self._samples_path / name
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("ab") as file:
             file.write(f"\n{line}".encode())
@@ -201,8 +215,8 @@ class Cache:
 class DryRunCache(Cache):
     """Reads the cache, and holds in memory what would be written to it."""
 
-    def __init__(self, cassettes: Path) -> None:
-        super().__init__(cassettes)
+    def __init__(self, cassettes: Path, shared: Path | None = None) -> None:
+        super().__init__(cassettes, shared)
         self._added: dict[str, str] = {}
 
     def create(self) -> None:

@@ -11,10 +11,14 @@ from harness.cassettes.format import Cassette, CorruptCassette, load_cassette
 from harness.cassettes.matching import Matcher
 from harness.cassettes.placeholders import redacted_cassette
 from harness.cassettes.redaction import redactor_for
+from harness.cassettes.servers import Server
+from harness.models.exchange import Exchange
 from harness.names import slug
 from harness.suite.load import Suite
 
 _CASSETTE_NAME = re.compile(r".+\.(?P<repeat>\d+)(?:\+[^+/]+)?\.json")
+_OWN_SAMPLES = ("retests", "judge", "scoring")  # folders whose calls are never answered by an episode's sample
+_NOT_EPISODES = ("pytest", *_OWN_SAMPLES)
 
 _indexing = threading.Lock()
 _last_index: dict[tuple[Path, str], dict[str, list[str]]] = {}  # a cluster's worker runs many batches of one run
@@ -26,11 +30,19 @@ def repeat_of(name: str) -> int:
 
 
 class CassetteFolder:
-    """A name is a path within the folder. `suite` is the suite's file, as a path from the folder."""
+    """A name is a path within the folder. `suite` is the suite's file, as a path from the folder.
 
-    def __init__(self, suite: Suite) -> None:
+    Its files are indexed at most once in each `run`.
+    """
+
+    def __init__(self, suite: Suite, run: str = "") -> None:
         self.path = suite.cassettes
-        self.cache = Cache(self.path)
+        self.cache = Cache(self.path, suite.cache_of)
+        self.suite_has_prompts = bool(suite.settings.prompts)
+        self._run = run
+        shared = suite.recording_to(suite.cache_of, share_cache=False) if suite.cache_of else None
+        self._shared = CassetteFolder(shared, run) if shared else None
+        self._model_folders = {slug(variant.model) for variant in suite.variants}
         self.redactor = redactor_for(suite)
         self.matcher = Matcher(suite.settings.agent.ignore_fields, suite.settings.agent.ignore_patterns)
         suite_file = suite.folder / suite.path.name
@@ -63,8 +75,13 @@ class CassetteFolder:
         return sorted(name for name in names if _CASSETTE_NAME.fullmatch(name) and self.is_episode(name))
 
     def is_episode(self, name: str) -> bool:
-        """The pytest fixture looks after its own cassettes."""
-        return not name.startswith("pytest/")
+        """Retests, scorers and the pytest fixture look after their own cassettes."""
+        top = name.partition("/")[0]
+        return top not in _NOT_EPISODES or (top in self._model_folders and name.count("/") == 4)
+
+    def purpose_of(self, name: str) -> str:
+        top = name.partition("/")[0]
+        return top if top in _OWN_SAMPLES and not self.is_episode(name) else ""
 
     def other_owner(self, suite: str | None) -> str | None:
         """The name of a cassette's suite, if that is another one than ours and is still there."""
@@ -80,28 +97,39 @@ class CassetteFolder:
     def add_to_cache(self, cache: Cache, name: str, cassette: Cassette) -> None:
         """As if it had been recorded on this machine."""
         cassette, blobs = redacted_cassette(cassette, self.redactor)
-        if cache.has_episode(cassette.exchanges):
+        if cassette.server is None:
             return
+        is_known = cache.has_episode(cassette.exchanges)
         cache.create()
         cache.add_blobs(blobs)
-        keys = CacheKeys(self.matcher, repeat_of(name))
         for turn, exchange in enumerate(cassette.exchanges):
-            cache.add_sample(keys.of(exchange.url, exchange.request, cassette.exchanges[:turn]), exchange)
-        cache.add_episode(cassette, {"cassette": name})
+            is_new = cache.add_sample(self._key(name, cassette.server, cassette.exchanges, turn), exchange)
+            if is_known and not is_new:
+                return
+        if not is_known:
+            cache.add_episode(cassette, {"cassette": name})
 
-    def beginning_with(self, key: str, run: str) -> list[str]:
-        """The cassettes, under any name, whose first request has this key. The folder is read once a `run`."""
+    def cache_those_beginning_with(self, keys: list[str], cache: Cache) -> None:
+        """Add the cassettes, under any name, whose first request has one of these keys."""
         with _indexing:
-            if (self.path, run) not in _last_index:
-                _last_index.clear()
-                _last_index[self.path, run] = self._index()
-            return _last_index[self.path, run].get(key, [])
+            if (self.path, self._run) not in _last_index:
+                for outdated in [place for place in _last_index if place[1] != self._run]:
+                    del _last_index[outdated]
+                _last_index[self.path, self._run] = self._index()
+            index = _last_index[self.path, self._run]
+        for name in [name for key in keys for name in index.get(key, [])]:
+            if cassette := self.read_if_whole(name):
+                self.add_to_cache(cache, name, cassette)
+        if self._shared:
+            self._shared.cache_those_beginning_with(keys, cache)
 
     def _index(self) -> dict[str, list[str]]:
         names: dict[str, list[str]] = {}
         for name in self.names():
-            if (cassette := self.read_if_whole(name)) and cassette.exchanges:
-                first = cassette.exchanges[0]
-                key = CacheKeys(self.matcher, repeat_of(name)).of(first.url, first.request)
-                names.setdefault(key, []).append(name)
+            if (cassette := self.read_if_whole(name)) and cassette.server:
+                names.setdefault(self._key(name, cassette.server, cassette.exchanges, 0), []).append(name)
         return names
+
+    def _key(self, name: str, server: Server, exchanges: list[Exchange], turn: int) -> str:
+        keys, exchange = CacheKeys(self.matcher, repeat_of(name), self.purpose_of(name)), exchanges[turn]
+        return keys.of([server.id], exchange.protocol, exchange.request, exchanges[:turn])[0]

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from harness.cassettes.servers import Server, address_of
 from harness.errors import EpisodeError
 from harness.migrations import upgrade_cassette
 from harness.models import Body, Protocol, protocol_at
@@ -43,10 +44,11 @@ class NewerCassette(CorruptCassette):
 class Cassette:
     """`suite` is the file that recorded it, as a path from the cassette folder. `reply_digest` is the session's.
 
-    One that is not `redacted` may hold secrets and encrypted reasoning.
+    Only an empty one has no `server`. One that is not `redacted` may hold secrets and encrypted reasoning.
     """
 
     exchanges: list[Exchange]
+    server: Server | None = None
     suite: str | None = None
     reply_digest: str | None = None
     redacted: bool = True
@@ -114,11 +116,18 @@ def _cassette(data: Body, with_echoes: bool) -> Cassette:
                 recorded_at=note.get("recorded_at"),
                 response=body,
                 status=status,
+                failed_attempts=note.get("failed_attempts", ()),
+                tier=note.get("tier"),
             )
         )
     suite = metadata.get("suite")
     owner = suite if isinstance(suite, str) else None
-    return Cassette(exchanges, owner, metadata.get("race"), metadata.get("redacted", True))
+    server = Server(_base_url(exchanges[-1]), **metadata["server"]) if exchanges else None
+    return Cassette(exchanges, server, owner, metadata.get("race"), metadata.get("redacted", True))
+
+
+def _base_url(exchange: Exchange) -> str:
+    return address_of(exchange.url).removesuffix(exchange.protocol.path)
 
 
 def write_cassette(path: Path, cassette: Cassette) -> None:
@@ -141,10 +150,13 @@ def write_cassette(path: Path, cassette: Cassette) -> None:
             }
         )
         note = {"recorded_at": exchange.recorded_at, "latency_s": exchange.latency_s, "echoes": " ".join(echoed)}
-        notes.append(_filled(note))
+        notes.append(_filled(note | {"failed_attempts": list(exchange.failed_attempts)}))
+        if exchange.tier is not None:
+            notes[-1]["tier"] = exchange.tier
     metadata = {
         "harness_format": FORMAT_VERSION,
         "suite": cassette.suite,
+        "server": _server_fields(cassette.server),
         "race": cassette.reply_digest,
         "turns": notes,
     }
@@ -160,8 +172,19 @@ class _Serializer:
         return json.dumps(cassette_dict, indent=1) + "\n"
 
 
+def _server_fields(server: Server | None) -> Body | None:
+    """Its address is in the requests."""
+    if server is None or server.is_unknown:
+        return None
+    return _filled({"name": server.name}) | {
+        "query": server.query,
+        "access": server.access,
+        "in_suite": server.in_suite,
+    }
+
+
 def _filled(fields: Body) -> Body:
-    return {name: value for name, value in fields.items() if value not in (None, "")}
+    return {name: value for name, value in fields.items() if value not in (None, "", [])}
 
 
 # Holding each thing once

@@ -1,12 +1,13 @@
 """`harness migrate` and `harness prune`: converting old cassettes, and deleting unused ones."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness.cassettes.folder import CassetteFolder
 from harness.cassettes.format import Cassette, CorruptCassette, canonical, parse_cassette
 from harness.cassettes.placeholders import redacted_cassette
+from harness.cassettes.servers import ModelServer
 from harness.errors import InternalError
 from harness.suite.load import Suite
 from harness.suite.plan import plan
@@ -24,9 +25,12 @@ class Migration:
 
 
 def migrate(suite: Suite) -> Migration:
-    """Each file is replaced whole, after its blobs are in the cache, so that a kill loses nothing."""
+    """Cassettes also learn their server. Each file is replaced whole, after its blobs are in the cache."""
     folder, done = CassetteFolder(suite), Migration()
-    planned = {episode.cassette for episode in plan(suite).episodes}
+    planned = {}
+    models = {variant: ModelServer(variant.table, suite, can_call=False) for variant in suite.variants}
+    for episode in plan(suite).episodes:
+        planned[episode.cassette] = planned[folder.name_beside(episode.cassette)] = models[episode.variant]
     for name in folder.names():
         with folder.cache.lock(name):
             try:
@@ -34,11 +38,15 @@ def migrate(suite: Suite) -> Migration:
             except CorruptCassette as error:
                 done.faults[name] = str(error)
                 continue
-            if old is None or old.redacted:
-                done.current += 1
+            if old is None:
                 continue
             new, blobs = redacted_cassette(old, folder.redactor)
-            new.suite = folder.suite if name in planned else None
+            model = None if folder.other_owner(old.suite) else planned.get(name)
+            if model and old.server and not model.fault_in(old.server):
+                new = replace(new, suite=folder.suite, server=model.completed(old.server))
+            if old.redacted and new.server == old.server:
+                done.current += 1
+                continue
             folder.cache.add_blobs(blobs)
             with folder.cache.draft(new) as draft:
                 if _contents(parse_cassette(draft.read_bytes())) != _contents(new):

@@ -1,21 +1,20 @@
 """Giving an episode its session: from its cassette, and when recording, from the cache or the API."""
 
-import json
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal, Protocol
 
-from harness.cassettes.cache import Cache, CacheKeys, DryRunCache
+from harness.cassettes.cache import Cache, DryRunCache
 from harness.cassettes.folder import CassetteFolder
-from harness.cassettes.format import Cassette, CorruptCassette, NewerCassette, compact
-from harness.cassettes.placeholders import PLACEHOLDER, Blobs, fit_to_commit, redacted_cassette
-from harness.cassettes.redaction import split_secret_fields
+from harness.cassettes.format import Cassette, CorruptCassette, NewerCassette
+from harness.cassettes.placeholders import redacted_cassette
+from harness.cassettes.sampler import BlobsMissing, DiskGuard, Sampler
+from harness.cassettes.servers import ModelServer
 from harness.cassettes.session import Live, Session
 from harness.errors import EpisodeError
 from harness.models import Body
-from harness.models import Protocol as ApiProtocol
 from harness.models.exchange import Exchange, timestamp
 from harness.models.pricing import Pricer
 from harness.suite.load import Suite, Variant
@@ -23,7 +22,6 @@ from harness.suite.plan import Episode
 from harness.transcript import Reply
 
 RESTORED = "restored"  # a dry run's outcome for an episode that the cache can answer whole
-DiskGuard = Callable[[], AbstractContextManager[None]]
 Mode = Literal["replay", "record", "dry-run"]
 
 
@@ -38,9 +36,6 @@ class Job:
     mode: Mode
     fresh_since: str | None = None
     started: str = field(default_factory=timestamp)
-
-    def is_fresh_enough(self, exchange: Exchange) -> bool:
-        return (exchange.recorded_at or "") >= (self.fresh_since or "")
 
 
 @dataclass(slots=True)
@@ -78,95 +73,20 @@ class LiveCalls(Protocol):
     def halt(self, reason: str) -> None: ...
 
 
-class _BlobsMissing(EpisodeError):
-    """The request holds a placeholder whose blob is not on this machine, so it cannot be sent."""
-
-
-class _Source:
-    """Answers what an episode's cassette cannot: from the cache, or else from the API, if it has `live`."""
-
-    def __init__(
-        self, job: Job, folder: CassetteFolder, cache: Cache, episode: Episode, live: Live | None, guard: DiskGuard
-    ) -> None:
-        self.paid = False
-        self.starting_over = False
-        self._job, self._folder, self._cache, self._episode = job, folder, cache, episode
-        self._live, self._guard = live, guard
-        self._server = episode.variant.table.url.rstrip("/")
-        self._blobs: Blobs = {}
-        prompt = [episode.variant.prompt_text] if job.suite.settings.prompts else []
-        self._keys = CacheKeys(folder.matcher, episode.repeat, [episode.problem.question, *prompt])
-
-    def __call__(self, protocol: ApiProtocol, request: Body, played: list[Exchange]) -> Exchange | None:
-        key = self._keys.of(self._server + protocol.path, request, played)
-        with self._guard():
-            exchange = self._cached(key, protocol, request, played)
-        return exchange or self._pay(key, protocol, request)
-
-    def can_go_on_from(self, exchange: Exchange) -> bool:
-        return all(self._blob(placeholder) for placeholder in PLACEHOLDER.findall(exchange.response_text))
-
-    def _cached(self, key: str, protocol: ApiProtocol, request: Body, played: list[Exchange]) -> Exchange | None:
-        """The newest sample. Cassettes under other names count too: a clone has nothing else."""
-        if self._job.fresh_since is None:
-            for name in self._folder.beginning_with(key, self._job.started):
-                if cassette := self._folder.read_if_whole(name):
-                    self._folder.add_to_cache(self._cache, name, cassette)
-        samples = [sample for sample in self._cache.samples(key, protocol, request) if self._may_use(sample, played)]
-        if not samples:
-            return None
-        newest = max(samples, key=lambda sample: sample.recorded_at or "")
-        blanked, values = split_secret_fields(request)
-        return replace(newest, request=self._folder.redactor.including(values).redact_data(blanked))
-
-    def _may_use(self, sample: Exchange, played: list[Exchange]) -> bool:
-        was_played = any(_is_same_call(sample, exchange) for exchange in played)
-        if was_played or not self._job.is_fresh_enough(sample):
-            return False
-        return not self.starting_over or self.can_go_on_from(sample)
-
-    def _pay(self, key: str, protocol: ApiProtocol, request: Body) -> Exchange | None:
-        text, swaps = PLACEHOLDER.subn(lambda found: self._blob_to_send(found[0]), compact(request))
-        if self._live is None:
-            return None
-        answered = self._live(protocol, json.loads(text) if swaps else request, text)
-        self.paid = True
-        blobs: Blobs = {}
-        exchange = fit_to_commit(replace(answered, request=request), self._folder.redactor, blobs)
-        with self._guard():
-            self._cache.add_blobs(blobs)
-            self._cache.add_sample(key, exchange)
-        self._blobs |= blobs
-        return exchange
-
-    def _blob_to_send(self, placeholder: str) -> str:
-        if blob := self._blob(placeholder):
-            return blob
-        raise _BlobsMissing(
-            "agent_error", "the agent sent a placeholder that no response of this episode gave", placeholder
-        )
-
-    def _blob(self, placeholder: str) -> str | None:
-        if placeholder not in self._blobs and (blob := self._cache.blob(placeholder)):
-            self._blobs[placeholder] = blob
-        return self._blobs.get(placeholder)
-
-
-def _is_same_call(one: Exchange, other: Exchange) -> bool:
-    return one.recorded_at == other.recorded_at and one.response_text == other.response_text
-
-
 class Recorder:
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._folder = CassetteFolder(job.suite)
+        self._folder = CassetteFolder(job.suite, job.started)
+        self._servers: dict[str, ModelServer] = {}
         self._cache = self._folder.cache
         self._needs_echoes = job.mode != "replay" or job.suite.settings.agent.is_users
 
     def replay(self, state: EpisodeState, runner: AgentRunner) -> None:
         cassette = self._read(state)
-        if cassette is None or not cassette.exchanges:
+        if cassette is None or cassette.server is None:
             raise self._missing(state, "there is no cassette")
+        if error := self._other_server(state, cassette):
+            raise error
         session = self._open_session(state, cassette.exchanges, cassette.reply_digest)
         runner.run(state, session)
         session.check_all_played()
@@ -174,15 +94,15 @@ class Recorder:
 
     def dry_run(self, state: EpisodeState, runner: AgentRunner) -> None:
         """Go as far as a recording would before it had to pay. Nothing is written."""
-        cache = DryRunCache(self._job.suite.cassettes)
+        cache = DryRunCache(self._folder.path, self._job.suite.cache_of)
         old = self._read_to_replace(state, cache)
-        source = _Source(self._job, self._folder, cache, state.episode, None, nullcontext)
+        sampler = self._sampler(state, old, cache)
         try:
-            session = self._run_agent(state, runner, old, source, can_record=False)
+            session = self._run_agent(state, runner, old, sampler, can_record=False)
         except EpisodeError as error:
             if error.outcome != "stale":
                 raise
-            raise self._reason_to_pay(state, old, source, error) from None
+            raise self._reason_to_pay(state, old, sampler, error) from None
         if not set(map(id, session.played)) <= set(map(id, old.exchanges)):
             raise EpisodeError(RESTORED, "it was paid for before")
 
@@ -193,35 +113,38 @@ class Recorder:
                 held.enter_context(self._cache.lock(state.cassette))
                 held.enter_context(self._cache.lock(_what_is_asked(state.episode)))
                 old = self._read_to_replace(state, self._cache)
-            live = calls.live(state.episode.variant, price)
-            source = _Source(self._job, self._folder, self._cache, state.episode, live, guard)
+                sampler = self._sampler(state, old, self._cache, calls.live(state.episode.variant, price), guard)
             try:
-                session = self._run_agent(state, runner, old, source, can_record=True)
+                session = self._run_agent(state, runner, old, sampler, can_record=True)
             except EpisodeError:
-                if source.paid and state.session:
+                if sampler.paid and state.session:
                     with suppress(OSError):  # the first error says more
                         self._note_unfinished(state, state.session.played)
                 raise
             calls.note_finished(state.episode.variant, len(session.played))
-            if set(map(id, session.played)) == set(map(id, old.exchanges)):
-                session.follow_order(old.exchanges)
-                if session.reply_digest == old.reply_digest and old.exchanges:
-                    return
             with guard():
-                self._replace(state, old, Cassette(session.played, self._folder.suite, session.reply_digest))
+                self._save(state, session, old)
+
+    def _sampler(
+        self, state: EpisodeState, old: Cassette, cache: Cache, live: Live | None = None, guard: DiskGuard = nullcontext
+    ) -> Sampler:
+        episode, model = state.episode, self._model_server(state)
+        sampler = Sampler(episode, self._folder, cache, model, old.server, self._job.fresh_since, live, guard)
+        sampler.claim_unknown_samples()
+        return sampler
 
     def _run_agent(
-        self, state: EpisodeState, runner: AgentRunner, old: Cassette, source: _Source, can_record: bool
+        self, state: EpisodeState, runner: AgentRunner, old: Cassette, sampler: Sampler, can_record: bool
     ) -> Session:
-        usable = list(filter(self._job.is_fresh_enough, old.exchanges))
+        usable = [] if self._other_server(state, old) else list(filter(sampler.is_fresh_enough, old.exchanges))
         warnings = list(state.warnings)
-        session = self._open_session(state, usable, old.reply_digest if usable else None, source, can_record)
+        session = self._open_session(state, usable, old.reply_digest if usable else None, sampler, can_record)
         try:
             runner.run(state, session)
-        except _BlobsMissing:
-            source.starting_over = True
+        except BlobsMissing:
+            sampler.starting_over = True
             state.replies, state.hit_turn_limit, state.warnings = [], False, warnings
-            session = self._open_session(state, list(filter(source.can_go_on_from, usable)), None, source, can_record)
+            session = self._open_session(state, list(filter(sampler.can_go_on_from, usable)), None, sampler, can_record)
             runner.run(state, session)
         return session
 
@@ -230,11 +153,11 @@ class Recorder:
         state: EpisodeState,
         recorded: list[Exchange],
         reply_digest: str | None,
-        source: _Source | None = None,
+        sampler: Sampler | None = None,
         can_record: bool = False,
     ) -> Session:
         folder = self._folder
-        state.session = Session(self._shown(state), recorded, folder.matcher, folder.redactor, source, can_record)
+        state.session = Session(self._shown(state), recorded, folder.matcher, folder.redactor, sampler, can_record)
         state.session.reply_digest = reply_digest
         return state.session
 
@@ -263,22 +186,35 @@ class Recorder:
             state.warnings.append(f"{error.detail} was recorded anew: {error.fault}")
         old, blobs = redacted_cassette(cassette or Cassette([]), self._folder.redactor)
         cache.add_blobs(blobs)
-        if unfinished := cache.unfinished_turns(state.cassette):
-            self._folder.add_to_cache(cache, state.cassette, Cassette(unfinished, redacted=False))
+        if unfinished := cache.unfinished(state.cassette):
+            self._folder.add_to_cache(cache, state.cassette, unfinished)
         return old
 
-    def _replace(self, state: EpisodeState, old: Cassette, new: Cassette) -> None:
-        if self._folder.other_owner(old.suite):
+    def _save(self, state: EpisodeState, session: Session, old: Cassette) -> None:
+        """A cassette that answered the whole episode is written again only to say more about it."""
+        model, is_ours = self._model_server(state), not self._folder.other_owner(old.suite)
+        server = model.server
+        if old.server and set(map(id, session.played)) == set(map(id, old.exchanges)):
+            session.follow_order(old.exchanges)
+            server = model.completed(old.server)
+            # The file has no place for `any_port`, so only `harness migrate` gives that up.
+            keeps_server = server == old.server or old.server.any_port or not is_ours
+            if keeps_server and session.reply_digest == old.reply_digest:
+                return
+        if not is_ours:
             self._move_beside(state, old)
-        elif old.exchanges:
-            self._folder.add_to_cache(self._cache, state.cassette, old)
+        elif old.server:
+            kept = old if model.fault_in(old.server) else replace(old, server=model.completed(old.server))
+            self._folder.add_to_cache(self._cache, state.cassette, kept)
+        new = Cassette(session.played, server, self._folder.suite, session.reply_digest)
         with self._cache.draft(new) as draft:
             self._cache.add_episode(new, self._notes(state, finished=True), draft)
             self._folder.replace(state.cassette, draft)
 
     def _note_unfinished(self, state: EpisodeState, played: list[Exchange]) -> None:
         """So that the history counts what it cost."""
-        self._cache.add_episode(Cassette(played, self._folder.suite), self._notes(state, finished=False))
+        cassette = Cassette(played, self._model_server(state).server, self._folder.suite)
+        self._cache.add_episode(cassette, self._notes(state, finished=False))
 
     def _notes(self, state: EpisodeState, finished: bool) -> Body:
         """What the history needs beyond the traffic, to score the episode again without its agent."""
@@ -305,15 +241,33 @@ class Recorder:
             )
 
     def _reason_to_pay(
-        self, state: EpisodeState, old: Cassette, source: _Source, mismatch: EpisodeError
+        self, state: EpisodeState, old: Cassette, sampler: Sampler, mismatch: EpisodeError
     ) -> EpisodeError:
-        if source.starting_over:
+        if sampler.starting_over:
             return EpisodeError("stale", "the episode starts over, since its encrypted reasoning is not in the cache")
         if not old.exchanges:
             return self._missing(state, "there is no cassette")
-        if not any(map(self._job.is_fresh_enough, old.exchanges)):
+        if error := self._other_server(state, old):
+            return error
+        if not any(map(sampler.is_fresh_enough, old.exchanges)):
             return self._missing(state, "--fresh records it anew")
         return mismatch
+
+    def _other_server(self, state: EpisodeState, cassette: Cassette) -> EpisodeError | None:
+        model = self._model_server(state)
+        if cassette.server is None or not (fault := model.fault_in(cassette.server)):
+            return None
+        hint = "" if model.server.name else "\nIf it is the same server, name it with `server` in its [[models]] table."
+        return EpisodeError("stale", fault, self._shown(state) + hint)
+
+    def _model_server(self, state: EpisodeState) -> ModelServer:
+        variant = state.episode.variant
+        known = self._servers.get(variant.model)
+        if known is None or known.table is not variant.table:
+            known = self._servers[variant.model] = ModelServer(
+                variant.table, self._job.suite, self._job.mode != "replay"
+            )
+        return known
 
     def _missing(self, state: EpisodeState, fault: str) -> EpisodeError:
         return EpisodeError("missing", fault, f"expected at {self._shown(state)}")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from itertools import combinations, zip_longest
+from itertools import zip_longest
 from typing import NamedTuple
 
 from harness.datasets.load import Dataset, load_dataset
@@ -12,7 +12,6 @@ from harness.datasets.solution import parse_solution
 from harness.errors import HarnessError, suggest
 from harness.names import EpisodeKey, ProblemKey, cassette_name
 from harness.suite.load import Suite, Variant
-from harness.suite.models import ModelTable
 from harness.suite.order import sample
 from harness.suite.settings import DatasetTable
 
@@ -88,7 +87,6 @@ def plan(suite: Suite, selection: Selection | None = None) -> Plan:
         raise HarnessError("these filters together leave no episode")
 
     warnings = _turn_limit_warnings(suite, [part for problem in problems.values() for part in problem.parts])
-    warnings += _shared_recording_warnings(variants)
     warnings += [note for dataset in loaded.values() for note in dataset.notes]
     if selection.shard:
         index, count = selection.shard
@@ -155,24 +153,6 @@ def _turn_limit_warnings(suite: Suite, problems: list[Problem]) -> list[str]:
     return [
         f"max_turns = {limit} is too low to solve {len(short)} of the problems with tools: `{example}` needs {turns}."
     ]
-
-
-def _shared_recording_warnings(variants: list[Variant]) -> list[str]:
-    """The store answers a request that was paid for before, and knows nothing of what is added on sending."""
-    warnings = []
-    for one, other in combinations({variant.model: variant.table for variant in variants}.values(), 2):
-        is_sent_alike = (one.tier, one.query, one.headers_env) == (other.tier, other.query, other.headers_env)
-        if not is_sent_alike and _request_of(one) == _request_of(other):
-            warnings.append(
-                f"`{one.label or one.name}` and `{other.label or other.name}` get the same recordings, since `tier`, "
-                "`query` and `headers_env` do not tell requests apart. To compare them, give each its own suite and "
-                "`cassettes` folder."
-            )
-    return warnings
-
-
-def _request_of(table: ModelTable) -> tuple[object, ...]:
-    return (table.base_url, table.api, table.name, table.params, table.effort_params)
 
 
 def _passes(wanted: Collection[str], names: Iterable[str]) -> bool:

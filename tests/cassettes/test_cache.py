@@ -181,13 +181,3 @@ def test_prune_reports_the_store_and_empties_it_only_when_told(recorded, server)
     assert recorded.run("prune").endswith("The local store is empty.")
     assert fixture.exists()
     recorded.run("replay")
-
-
-@pytest.mark.parametrize(
-    ("setting", "calls"), [('query = { deployment = "b" }', 1), ('tier = "flex"\nparams = { seed = 1 }', 2)]
-)
-def test_models_that_differ_only_in_how_they_are_sent_are_said_to_share_recordings(project, server, setting, calls):
-    server.model = lambda chat: [say("4")]
-    output = project.write(tables=f'[[models]]\nname = "m"\nlabel = "other"\n{setting}').run("record")
-    assert len(server.requests) == calls
-    assert ("`m` and `other` get the same recordings" in output) == (calls == 1)

@@ -1,0 +1,131 @@
+"""Getting a response that an episode's cassette lacks: from the cache if it was ever paid for, or else from the API."""
+
+import json
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from functools import cached_property
+
+from harness.cassettes.cache import Cache, CacheKeys
+from harness.cassettes.folder import CassetteFolder
+from harness.cassettes.format import compact
+from harness.cassettes.placeholders import PLACEHOLDER, Blobs, fit_to_commit
+from harness.cassettes.redaction import split_secret_fields
+from harness.cassettes.servers import ModelServer, Server
+from harness.cassettes.session import Live
+from harness.errors import EpisodeError
+from harness.models import Body, Protocol
+from harness.models.exchange import Exchange
+from harness.suite.plan import Episode
+
+DiskGuard = Callable[[], AbstractContextManager[None]]
+
+
+class BlobsMissing(EpisodeError):
+    """The request holds a placeholder whose blob is not on this machine, so it cannot be sent."""
+
+
+class Sampler:
+    """One episode's. Without `live` it pays for nothing, and has no answer where it would have to.
+
+    `recorded` is the server of the episode's old cassette. Samples from before `fresh_since` are not used.
+    """
+
+    def __init__(
+        self,
+        episode: Episode,
+        folder: CassetteFolder,
+        cache: Cache,
+        model: ModelServer,
+        recorded: Server | None,
+        fresh_since: str | None,
+        live: Live | None = None,
+        guard: DiskGuard = nullcontext,
+    ) -> None:
+        self.paid = False
+        self.starting_over = False
+        self._episode, self._folder, self._cache, self._model, self._recorded = episode, folder, cache, model, recorded
+        self._fresh_since, self._live, self._guard = fresh_since, live, guard
+        self._blobs: Blobs = {}
+        prompt = [episode.variant.prompt_text] if folder.suite_has_prompts else []
+        subjects = [episode.problem.question, *prompt]
+        self._keys = CacheKeys(folder.matcher, episode.repeat, folder.purpose_of(episode.cassette), subjects)
+
+    def __call__(self, protocol: Protocol, request: Body, played: list[Exchange]) -> Exchange | None:
+        with self._guard():
+            keys = self._keys.of(self._server_ids, protocol, request, played)
+            exchange = self._cached(keys, protocol, request, played)
+        return exchange or self._pay(keys[0], protocol, request, played)
+
+    def is_fresh_enough(self, exchange: Exchange) -> bool:
+        return (exchange.recorded_at or "") >= (self._fresh_since or "")
+
+    def can_go_on_from(self, exchange: Exchange) -> bool:
+        return all(self._blob(placeholder) for placeholder in PLACEHOLDER.findall(exchange.response_text))
+
+    def claim_unknown_samples(self) -> None:
+        """Samples that have only an address go to the first server that is seen there, which made the cassettes."""
+        model, recorded = self._model, self._recorded
+        if recorded and (recorded.is_unknown or not model.has_rival):
+            self._cache.claim(self._topic(recorded), model.completed(recorded).unnamed.id)
+        if not model.has_rival:
+            self._cache.claim(self._topic(model.server), model.server.unnamed.id)
+
+    @cached_property
+    def _server_ids(self) -> list[str]:
+        """Under which the cache may hold this model's samples. New ones go under the first."""
+        model, recorded = self._model, self._recorded
+        if recorded and model.fault_in(recorded):
+            if model.server.name:
+                return [model.server.id]
+            recorded = None
+        servers = [model.server, model.completed(recorded)] if recorded else [model.server]
+        ids = [each.id for server in servers for each in (server, server.unnamed)]
+        ids += [Server(server.address).id for server in servers if self._cache.claimant(self._topic(server)) in ids]
+        return list(dict.fromkeys(ids))
+
+    def _topic(self, server: Server) -> str:
+        return ascii((server.address, self._model.table.api, self._model.table.name))
+
+    def _cached(self, keys: list[str], protocol: Protocol, request: Body, played: list[Exchange]) -> Exchange | None:
+        """The newest sample. Cassettes under other names count too: a clone has nothing else."""
+        if self._fresh_since is None:
+            self._folder.cache_those_beginning_with(keys, self._cache)
+        samples = [sample for key in keys for sample in self._cache.samples(key, protocol, request)]
+        if not (usable := [sample for sample in samples if self._may_use(sample, played)]):
+            return None
+        newest = max(usable, key=lambda sample: sample.recorded_at or "")
+        blanked, values = split_secret_fields(request)
+        return replace(newest, request=self._folder.redactor.including(values).redact_data(blanked))
+
+    def _may_use(self, sample: Exchange, played: list[Exchange]) -> bool:
+        call = (sample.recorded_at, sample.response_text)
+        if any((each.recorded_at, each.response_text) == call for each in played) or not self.is_fresh_enough(sample):
+            return False
+        return not self.starting_over or self.can_go_on_from(sample)
+
+    def _pay(self, key: str, protocol: Protocol, request: Body, played: list[Exchange]) -> Exchange | None:
+        text, swaps = PLACEHOLDER.subn(lambda found: self._blob_to_send(found[0]), compact(request))
+        if self._live is None:
+            return None
+        answered = self._live(protocol, json.loads(text) if swaps else request, text)
+        self.paid = True
+        blobs: Blobs = {}
+        answered = replace(answered, request=request, tier=self._model.table.tier or "")
+        exchange = fit_to_commit(answered, self._folder.redactor, blobs)
+        with self._guard():
+            self._cache.add_blobs(blobs)
+            self._cache.add_sample(key, exchange)
+        self._blobs |= blobs
+        return exchange
+
+    def _blob_to_send(self, placeholder: str) -> str:
+        if blob := self._blob(placeholder):
+            return blob
+        fault = "the agent sent a placeholder that no response of this episode gave"
+        raise BlobsMissing("agent_error", fault, placeholder)
+
+    def _blob(self, placeholder: str) -> str | None:
+        if placeholder not in self._blobs and (blob := self._cache.blob(placeholder)):
+            self._blobs[placeholder] = blob
+        return self._blobs.get(placeholder)
