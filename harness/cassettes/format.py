@@ -266,10 +266,7 @@ def _output(exchange: Exchange) -> list[Any]:
     """What an agent sends back. A stream has none here, since how one is put together may change."""
     if exchange.status != 200 or not exchange.response_text.startswith("{"):
         return []
-    if exchange.protocol.conversation_field == "messages":
-        return [exchange.response["choices"][0].get("message")]
-    output: list[Any] = exchange.response["output"]
-    return output
+    return exchange.protocol.model_items(exchange.response)
 
 
 def _most_alike(histories: list[list[str]], texts: set[str]) -> int:
