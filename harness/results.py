@@ -191,6 +191,13 @@ class Result:
         """The line of results.jsonl, as plain data."""
         return dict(json.loads(self.line or self._encoded()))
 
+    def read_calls(self) -> list[Call]:
+        """The tool calls, also of a sealed result."""
+        if self.tool_calls is not None or not self.line:
+            return self.tool_calls or []
+        stored = json.loads(self.line).get("tool_calls") or []
+        return [Call(call["turn"], call["name"], call["arguments"], call.get("result")) for call in stored]
+
     def seal(self, line: str | None = None) -> Self:
         """Fix the line, and let go of the transcript, which takes far less memory as text. `whole` brings it back."""
         self.line = line or self._encoded()

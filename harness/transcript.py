@@ -23,6 +23,13 @@ class ToolCall(NamedTuple):
     hosted: bool = False
 
 
+_EXCEPTION = r"\w+(?:Error|Exception)[:(]"
+_EXCEPTION_LINE = re.compile(rf"^{_EXCEPTION}.*", re.MULTILINE)
+_ERROR = re.compile(
+    rf"\A\s*(?i:error|an error occurred)|^Traceback \(most recent call last\)|^{_EXCEPTION}", re.MULTILINE
+)
+
+
 @dataclass(slots=True)
 class Call:
     """A tool call with its result. `arguments` is the raw text where that was not JSON.
@@ -37,9 +44,26 @@ class Call:
 
     @property
     def failed(self) -> bool:
-        if isinstance(self.result, str):
-            return self.result.lstrip().lower().startswith(("error", "an error occurred"))
-        return isinstance(self.result, dict) and bool(self.result.get("error"))
+        return self.error is not None
+
+    @property
+    def error(self) -> str | None:
+        """The line of the result that says why the call failed, if it did."""
+        text = self.result
+        if isinstance(text, dict) and (error := text.get("error")):
+            text = error if isinstance(error, str) else json.dumps(error)
+        else:
+            text = text.get("stderr") if isinstance(text, dict) else text
+            if not (isinstance(text, str) and _ERROR.search(text)):
+                return None
+        lines = _EXCEPTION_LINE.findall(text)[-1:] or text.strip().splitlines() or [""]
+        return str(lines[-1 if "Traceback" in text else 0]).strip()[:200]
+
+
+def describe_call(call: Call) -> str:
+    """As in `sum_numbers(125, 71)`, with long arguments cut short."""
+    values = call.arguments.values() if isinstance(call.arguments, dict) else [call.arguments]
+    return f"{call.name[:60]}({', '.join([json.dumps(value)[:40] for value in values])})"
 
 
 @dataclass(slots=True)

@@ -45,7 +45,7 @@ class Regrader:
         episode = self._scoring.context(result, problem, _transcript(result, replies), replies)
         apply(self._scoring.graders, [episode])
         if result.correct is not False:
-            result.cause = result.cause_call = result.cause_step = result.cause_detail = None
+            result.cause = result.cause_call = result.cause_step = result.cause_detail = result.cause_reference = None
         if self._scoring.scorers and result.tool_calls is not None:
             earlier_scores, result.own_scores, result.scorer_errors = result.own_scores, {}, None
             apply(self._scoring.scorers, [episode])

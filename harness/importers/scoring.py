@@ -17,6 +17,7 @@ from harness.models.pricing import Pricer
 from harness.names import VariantKey
 from harness.outcomes import Outcome
 from harness.results import Result
+from harness.scorers.trajectory.right_episodes import with_causes_from_right_episodes
 from harness.suite.load import Suite
 from harness.transcript import Turn
 
@@ -79,6 +80,7 @@ def score_logs(paths: list[Path], dataset_file: Path, options: Options) -> Score
                 scoring.score_transcript(name, episode.problem, variant, repeat, transcript, error, warnings)
             )
 
+    results, _ = with_causes_from_right_episodes(results)
     logged = {problem for problem, _ in asked}
     absent = [problem.id for problem in dataset.problems if problem.id not in logged]
     texts = {prompt: [text for text, _ in counts.most_common()] for prompt, counts in prompts.items()}

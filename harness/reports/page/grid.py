@@ -129,4 +129,4 @@ def _grade_of(result: Result) -> Grade:
     if result.correct is None:
         return Grade(State.SPARED if result.is_spared else State.UNSCORED, result.outcome, False, False)
     state = State.CORRECT if result.correct else State.WRONG
-    return Grade(state, result.cause, bool(result.unsure), result.graded_by == GradedBy.OVERRIDE)
+    return Grade(state, result.sure_cause, bool(result.unsure), result.graded_by == GradedBy.OVERRIDE)

@@ -12,7 +12,7 @@ from harness.scorers.trajectory.dataflow import Trajectory
 from harness.scorers.trajectory.faults import Finding, first_fault, nearest, next_step, the_solution, where_it_left
 from harness.scorers.trajectory.reference import Reference, is_within, unsigned, wanted_values
 from harness.scorers.trajectory.statuses import steps_left
-from harness.scorers.trajectory.steps import Step, describe_call, describe_operation, show, with_their_inputs
+from harness.scorers.trajectory.steps import Step, describe_operation, show, with_their_inputs
 from harness.scorers.trajectory.values import (
     LARGEST_FLOAT,
     compute,
@@ -22,7 +22,7 @@ from harness.scorers.trajectory.values import (
     same_number,
     size_of,
 )
-from harness.transcript import Transcript
+from harness.transcript import Transcript, describe_call
 
 _REPLIED = (Outcome.ANSWERED, Outcome.NO_ANSWER)
 _MATCHING = (Reason.MATCHES, Reason.SYMBOLS_EQUAL, Reason.NO_REAL_SOLUTION, Reason.NONE_COUNTED, Reason.DECLINED)

@@ -1,6 +1,5 @@
 """The first call at fault in a trajectory, with a sentence on what it did and what the solution does there."""
 
-import json
 from typing import NamedTuple
 
 from harness.datasets.solution import Node
@@ -37,8 +36,8 @@ def first_fault(trajectory: Trajectory, wanted: list[Real]) -> Finding | None:
     flipped = _first_with_wrong_sign(trajectory, wanted)
     for call in trajectory.calls:
         if call.failed and not _is_recovered_from(call, trajectory.calls):
-            detail = f"{call.label}, failed: {_error(call)}" + the_solution("has", next_step(trajectory, call.number))
-            return Finding(Cause.BAD_CALL, detail, call)
+            undone = the_solution("has", next_step(trajectory, call.number))
+            return Finding(Cause.BAD_CALL, f"{call.label}, failed: {call.call.error}{undone}", call)
         for step in call.steps:
             if step.correct_value is not None:
                 done = f"{call.label}, returned {show(step.value)}, where its arguments give {show(step.correct_value)}"
@@ -52,13 +51,6 @@ def first_fault(trajectory: Trajectory, wanted: list[Real]) -> Finding | None:
             if step.status == "wrong_step":
                 return _wrong_step(trajectory, call, step)
     return None
-
-
-def _error(traced: TracedCall) -> str:
-    result = traced.call.result
-    text = result if isinstance(result, str) else json.dumps(result)
-    lines = text.strip().splitlines()
-    return (lines[-1] if "Traceback" in text else lines[0])[:120]
 
 
 def the_solution(verb: str, step: Node | None) -> str:

@@ -6,8 +6,8 @@ from itertools import groupby
 from typing import Any
 
 from harness.datasets.solution import Node
-from harness.scorers.trajectory.steps import Step, TracedCall, describe_call, describe_operation, describe_step
-from harness.transcript import Call
+from harness.scorers.trajectory.steps import Step, TracedCall, describe_operation, describe_step
+from harness.transcript import Call, describe_call
 
 Expectation = str | dict[str, Any]
 _COMMUTATIVE = ("sum_numbers", "multiply_numbers")

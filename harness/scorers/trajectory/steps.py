@@ -3,14 +3,13 @@
 `tool_calls.py` reads them, `dataflow.py` links them, and `statuses.py` judges them.
 """
 
-import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from harness.datasets.solution import Node
 from harness.mathtext.expressions import Exact, Real
-from harness.transcript import Call
+from harness.transcript import Call, describe_call
 
 Source = Literal["question", "constant", "call", "earlier answer", "without a tool", "nowhere"]
 Status = Literal["step", "other_route", "wrong_operand", "wrong_step", "tool_wrong", "failed", "follows_fault"]
@@ -126,11 +125,6 @@ def describe_operation(step: Step | Node) -> str:
 def describe_step(step: Step | Node) -> str:
     """As in "125 + 71 = 196"."""
     return f"{describe_operation(step)} = {show(step.value)}"
-
-
-def describe_call(call: Call) -> str:
-    values = call.arguments.values() if isinstance(call.arguments, dict) else [call.arguments]
-    return f"{call.name[:60]}({', '.join([json.dumps(value)[:40] for value in values])})"
 
 
 def _bracketed(number: Real) -> str:

@@ -12,8 +12,6 @@ from harness.scorers.trajectory.tool_results import agrees, number_printed, numb
 from harness.scorers.trajectory.values import as_number, compute, is_stated, read_real
 from harness.transcript import Call
 
-_EXCEPTION = re.compile(r"^(?:Traceback \(most recent call last\)|\w+(?:Error|Exception)[:(])", re.MULTILINE)
-
 MATH_TOOLS = {
     "sum_numbers": ("+", ("a", "b")),
     "subtract_numbers": ("-", ("a", "b")),
@@ -48,7 +46,7 @@ _CALCULATOR_SPELLINGS = (
 
 
 def read_call(call: Call, memory: Memory) -> TracedCall:
-    if call.failed or (isinstance(call.result, str) and _EXCEPTION.search(call.result)):
+    if call.failed:
         memory.names.clear()  # it is unknown how far a program got
         return TracedCall(call, [], is_read=True, failed=True)
     if call.name in MATH_TOOLS and (step := read_math_tool(call)):
