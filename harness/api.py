@@ -13,8 +13,7 @@ from harness.evaluation.run import Options, PathLike, evaluate
 from harness.reports import wording
 from harness.reports.headline import headline
 from harness.reports.summary_file import summary_data
-from harness.runs.git import is_in_git, open_run
-from harness.runs.storage import read_run
+from harness.runs.git import open_run
 from harness.scorers.answer.grade import judge
 from harness.scorers.answer.reasons import grade_reason
 from harness.stats.pairing import Pairing
@@ -186,7 +185,7 @@ def _are_texts(values: Iterable[object]) -> bool:
 def load_run(path: PathLike) -> FinishedRun:
     """A run's folder, its results.jsonl, or REF:PATH in git. A folder keeps the comparison that it was written with."""
     location = Path(path)
-    return FinishedRun(open_run(location) if is_in_git(location) else read_run(location, with_baseline=True))
+    return FinishedRun(open_run(location, with_baseline=True))
 
 
 def compare(
@@ -200,9 +199,9 @@ def compare(
     """What `harness compare --json` prints. `suite` has a loaded run's grader and judge, if not harness.toml."""
     if margin is not None and not 0 <= margin < 1:
         raise HarnessError(f"`margin` must be a fraction from 0 to below 1, not {margin!r}")
-    base, new = (each if isinstance(each, FinishedRun) else FinishedRun(open_run(Path(each))) for each in (base, new))
-    graded_by = Path(suite) if suite else new._suite
-    return comparison_json(compare_runs(base._run, new._run, Pairing(), margin=margin, strict=strict, suite=graded_by))
+    graded_by = Path(suite) if suite else new._suite if isinstance(new, FinishedRun) else None
+    before, after = (each._run if isinstance(each, FinishedRun) else Path(each) for each in (base, new))
+    return comparison_json(compare_runs(before, after, Pairing(), margin=margin, strict=strict, suite=graded_by))
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,6 +18,10 @@ class HarnessError(Exception):
     """Bad usage, or a bad suite, dataset or run. The message names the place and the cause."""
 
 
+class IncompleteError(HarnessError):
+    """There can be no verdict, since something that it needs cannot be replayed."""
+
+
 class InternalError(Exception):
     """A fault of the harness itself or of its cluster, which has been understood and needs no traceback."""
 

@@ -45,7 +45,7 @@ class Project:
 
     def raw(self, *arguments, code=0):
         result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-        assert result.exit_code == code, result.output[-3000:]
+        assert code in (None, result.exit_code), result.output[-3000:]
         return result
 
     def start(self, *arguments, **options):

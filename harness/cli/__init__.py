@@ -12,7 +12,7 @@ import click
 
 from harness import __version__
 from harness.cli import ask, cassettes, compare, datasets, logs, run, show
-from harness.errors import EpisodeError, ExitCode, HarnessError, InternalError
+from harness.errors import EpisodeError, ExitCode, HarnessError, IncompleteError, InternalError
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _READER_LEFT = 141  # what a shell reports for SIGPIPE
@@ -50,10 +50,10 @@ def _explain(error: BaseException) -> tuple[str, ExitCode]:
     match error:
         case KeyboardInterrupt():
             return "Stopped. Whatever was recorded is kept: run the command again to go on.", ExitCode.INTERRUPTED
+        case EpisodeError() | IncompleteError():
+            return f"Error: {error}", ExitCode.INCOMPLETE
         case HarnessError():
             return f"Error: {error}", ExitCode.BAD_INPUT
-        case EpisodeError():
-            return f"Error: {error}", ExitCode.INCOMPLETE
         case InternalError():
             return f"Error: {error}", ExitCode.INTERNAL_FAULT
         case OSError():

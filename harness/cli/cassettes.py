@@ -50,6 +50,8 @@ def prune(suites: tuple[Path, ...], delete: bool, empty_store: bool) -> None:
     import os
 
     from harness.cassettes.maintenance import Pruning
+    from harness.evaluation.retests import delete_retests
+    from harness.evaluation.run import unused_retests
     from harness.reports.cassette import size_text
     from harness.reports.wording import count, for_terminal, listed
     from harness.suite.load import Suite, load_suite
@@ -58,6 +60,12 @@ def prune(suites: tuple[Path, ...], delete: bool, empty_store: bool) -> None:
     for suite in map(load_suite, suites or [Path("harness.toml")]):
         sharing.setdefault(suite.cassettes.resolve(), []).append(suite)
     prunings = [Pruning(group) for group in sharing.values()]
+    retests = [(suite, unused_retests(suite)) for group in sharing.values() for suite in group]
+    for suite, files in retests:
+        for file in files:
+            click.echo(for_terminal(os.path.relpath(file)))
+        if delete:
+            delete_retests(suite, files)
     for pruning in prunings:
         for name in pruning.unused:
             click.echo(for_terminal(os.path.relpath(pruning.path / name)))
@@ -65,7 +73,7 @@ def prune(suites: tuple[Path, ...], delete: bool, empty_store: bool) -> None:
             click.echo(for_terminal(f"The cassettes of {listed(sorted(pruning.other_suites))} are left alone."))
         if delete:
             pruning.delete()
-    if unused := sum(len(pruning.unused) for pruning in prunings):
+    if unused := sum(len(pruning.unused) for pruning in prunings) + sum(len(files) for _, files in retests):
         found = count(unused, "cassette")
         click.echo(f"Deleted {found}." if delete else f"{found} unused. Add --delete to delete them.")
     else:
@@ -110,6 +118,13 @@ def print_estimate(estimate: "Estimate") -> None:
         click.echo(f"Estimated cost, from existing cassettes: {dollars(estimate.cost_usd)}.")
     if estimate.unpriced:
         click.echo(f"The cost of {count(estimate.unpriced, 'episode')} is unknown: no priced cassette is like them.")
+    if estimate.retests:
+        cost = "" if estimate.retests_usd is None else f", for up to {dollars(estimate.retests_usd)}"
+        click.echo(f"Retests would take up to {count(estimate.retests, 'episode')}{cost}.")
+    if estimate.retests_to_come:
+        click.echo(
+            "Problems that break would then be retested: about 3 episodes for a flaky one, and 10 for a real break."
+        )
 
 
 COMMANDS = (history, prune, migrate, cassette)

@@ -8,9 +8,7 @@ import click
 from harness.cli import options
 from harness.cli.run import finish
 
-_suite_option = click.option(
-    "--suite", type=options.PATH, metavar="FILE", help="The suite with the run's own grader, if not harness.toml."
-)
+_suite_option = click.option("--suite", type=options.PATH, metavar="FILE", help="The run's suite, if not harness.toml.")
 
 
 @click.command()
@@ -35,20 +33,17 @@ def compare(
 ) -> None:
     """Compare two runs, problem by problem.
 
-    With one run, --from and --to say which of its variants to compare. REF:PATH reads a run from git.
+    With one run, --from and --to say which of its variants to compare. Either may be a commit, such as origin/main.
     """
     from harness.evaluation.comparing import compare_runs, comparison_json
     from harness.reports import findings, terminal
     from harness.reports.headline import headline
-    from harness.runs.git import open_run
     from harness.stats.pairing import Pairing
 
     pairing = Pairing(base_parts, new_parts)
     if new and new.resolve() == base.resolve() and not pairing.is_by_name:
         new = None
-    run = compare_runs(
-        open_run(base), open_run(new) if new else None, pairing, margin=margin, strict=strict, suite=suite
-    )
+    run = compare_runs(base, new, pairing, margin=margin, strict=strict, suite=suite)
     summary = run.summary
     if as_json:
         click.echo(json.dumps(comparison_json(run), indent=1))
@@ -74,10 +69,10 @@ def report(
     suite: Path | None,
 ) -> None:
     """Rebuild a run's reports, or merge runs or shards."""
-    from harness.evaluation.baselines import stored_beside
+    from harness.evaluation.baselines import alone, stored_beside
+    from harness.evaluation.comparing import within_one_run
     from harness.evaluation.run import save
     from harness.reports.folder import reports_of
-    from harness.runs.git import open_run
     from harness.runs.guarding import check_apart
     from harness.runs.merging import merge
     from harness.runs.storage import RESULTS, read_run, write_run
@@ -89,14 +84,23 @@ def report(
         folder = runs[0].parent if runs[0].is_file() else runs[0]
     else:
         run = merge(runs)
+        run = run if run.baseline else alone(run.results, run.context)
         folder = out or options.LATEST
     pairing = Pairing(base_parts, new_parts)
+    if (
+        baseline is None
+        and run.baseline is None
+        and run.context.baseline
+        and not run.context.is_a_shard
+        and not in_place
+    ):
+        baseline = Path(run.context.baseline)  # shards leave the suite's own baseline to their merge
     if baseline:
         if not in_place:
             check_apart(baseline, folder)
-        run = stored_beside(run, open_run(baseline), pairing, suite)
+        run = stored_beside(run, baseline, pairing, suite)
     elif not pairing.is_by_name:
-        run.baseline, run.pairing, run.context.regraded = run, pairing, 0
+        run = within_one_run(run, pairing)
 
     if in_place and (folder / RESULTS).exists():
         write_run(run, folder, reports_of(run), with_results=False)

@@ -40,14 +40,13 @@ def score(
     **given: Any,
 ) -> None:
     """Score vcrpy cassettes, without running an agent."""
-    from harness.evaluation.assembling import with_rules_of
     from harness.evaluation.baselines import stored_beside
+    from harness.evaluation.context import with_rules_of
     from harness.evaluation.run import save
     from harness.importers import report
     from harness.importers.scoring import Options, score_logs
     from harness.reports.terminal import print_wrapped
-    from harness.runs.git import open_run
-    from harness.runs.guarding import baseline_in, check_apart
+    from harness.runs.guarding import check_apart
     from harness.stats.context import Context
     from harness.stats.pairing import Pairing
     from harness.stats.run import Run
@@ -58,14 +57,11 @@ def score(
         raise HarnessError("--from and --to need --baseline")
     if baseline:
         check_apart(baseline, out)
-    earlier = open_run(baseline) if baseline else None
     loaded = load_suite(suite) if suite else None
 
     scored = score_logs(list(paths), dataset, Options(suite=loaded, **given))
     if not scored.results:
         raise HarnessError(report.nothing_to_score(scored))
-    if scored.contents.damaged and baseline_in(out):
-        raise HarnessError(f"the baseline in {out} is kept, since a log is damaged. {scored.contents.damaged[0]}")
     context = Context(
         prompts={name: texts[0] for name, texts in scored.prompts.items()},
         warnings=report.warnings(scored),
@@ -77,8 +73,8 @@ def score(
         context = with_rules_of(loaded, context)
         context.scope.datasets = [scored.results[0].dataset] if len(loaded.datasets) > 1 else []
     run = Run(scored.results, context)
-    if earlier:
-        run = stored_beside(run, earlier, pairing, suite)
+    if baseline:
+        run = stored_beside(run, baseline, pairing, suite)
     was_saved = save(run, out, {report.UNMATCHED: report.unmatched_file(scored.contents)})
     print_wrapped(report.account(scored))
     finish(run, out, was_saved, record_command=shlex.join(["harness", "show", "--run", str(out)]))

@@ -40,7 +40,7 @@ def _variant_parts(ctx: click.Context, param: click.Parameter, texts: tuple[str,
 
 suite = click.argument("suite", type=PATH, default="harness.toml")
 baseline = click.option(
-    "--baseline", type=PATH, metavar="RUN", help="Compare with this run, and gate on it. REF:PATH reads it from git."
+    "--baseline", type=PATH, metavar="REF", help="Compare with this commit or stored run, and gate on it."
 )
 pairing = together(
     click.option(
@@ -64,6 +64,8 @@ run_options = together(
     suite,
     click.option("--out", type=PATH, default=LATEST, show_default=True, metavar="DIR", help="Where to write the run."),
     baseline,
+    click.option("--no-baseline", is_flag=True, help="Ignore the suite's own `baseline`."),
+    click.option("--no-retest", is_flag=True, help="Judge on the first samples alone."),
     pairing,
     *(
         click.option(f"--{kind}", f"{kind}s", multiple=True, metavar="NAME", help=f"Only this {kind}. May be repeated.")

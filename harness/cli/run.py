@@ -48,7 +48,7 @@ def _run(mode: Any, suite: Path, base_parts: dict[str, str], new_parts: dict[str
     if mode == "dry-run":
         print_estimate(dry_run(loaded, chosen))
         return
-    run, was_saved = evaluate(loaded, chosen, show_progress)
+    run, was_saved, _ = evaluate(loaded, chosen, show_progress)
     finish(run, given["out"], was_saved, shlex.join(["harness", "record", *_typed_arguments()]))
 
 
@@ -95,9 +95,13 @@ def finish(run: "Run", out: Path, was_saved: bool = True, record_command: str = 
 
 
 def _next_step(run: "Run", out: Path, record_command: str) -> str:
+    from harness.stats.gate import Breach
+
     summary = run.summary
     needs_the_user = (Outcome.AGENT_ERROR, Outcome.UNSUPPORTED, Outcome.GRADER_ERROR)
     if any(group.outcome not in needs_the_user for group in summary.unscored):
+        return record_command
+    if Breach.RETESTS_MISSING in summary.breaches:
         return record_command
     if run.context.shard:
         return "harness report SHARD... --out reports/latest"
@@ -105,7 +109,10 @@ def _next_step(run: "Run", out: Path, record_command: str) -> str:
     if out != options.LATEST:
         words += ["--run", str(out)]
     pairs = summary.comparison.comparisons if summary.comparison else []
-    if broken := [(pair.new, name) for pair in pairs for name in pair.certainly_broke or pair.broke]:
+    required = [
+        (each.variant, f.names[0]) for each in summary.gate for f in each.failures if f.breach is Breach.REQUIRED
+    ]
+    if broken := [(pair.new, name) for pair in pairs for name in pair.certainly_broke or pair.broke] + required:
         words += _choosing(run, *broken[0])
     elif worst := _furthest_from_a_limit(run):
         words += ["--dataset", worst.dataset] if len({result.dataset for result in run.results}) > 1 else []

@@ -31,7 +31,9 @@ def until_decided(
         asked = {key: problem.question for key, problem in planned.problems.items()}
         pairs = pairing.pairs(baseline.groups, variants)
         clusters = both(clusters, baseline.clusters)
-        referee = BaselineReferee(gate, clusters, baseline.groups, pairs, asked, regrader.regraded)
+        referee = BaselineReferee(
+            gate, clusters, baseline.groups, pairs, asked, regrader.regraded, context.baseline_was_retested
+        )
         if gate.strict or gate.max_certain_breaks is not None:
             planned.warnings.append(
                 "`strict` and `max_certain_breaks` need every problem, so only a variant that fails can stop early."

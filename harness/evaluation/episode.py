@@ -105,6 +105,17 @@ class Evaluator:
         """Whether its episodes wait on a server or on another process, so that threads help."""
         return self.mode == "record" or self.suite.settings.agent.is_users
 
+    def beside(self, suite: Suite, mode: Mode) -> "Evaluator":
+        """One for another suite, which shares this one's scoring and budget. It runs on this machine."""
+        return Evaluator(
+            suite,
+            mode,
+            self.budget,
+            scoring=self.scoring,
+            concurrency=self.concurrency if mode == self.mode else None,
+            may_spawn=self._may_spawn,
+        )
+
     def for_worker(self) -> Callable[[], "Evaluator"]:
         """What another process calls to open one like this. It can be pickled."""
         options = {"concurrency": self.concurrency, "fresh_since": self.fresh_since, "started": self._job.started}

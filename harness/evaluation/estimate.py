@@ -18,6 +18,9 @@ class Estimate:
     cost_usd: float = 0
     unpriced: int = 0
     restored: int = 0
+    retests: int = 0  # the most that the recorded episodes call for
+    retests_usd: float | None = None
+    retests_to_come: bool = False  # how many depends on episodes that are not yet recorded
 
 
 def estimate(evaluator: Evaluator, episodes: list[Episode]) -> Estimate:

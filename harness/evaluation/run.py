@@ -4,29 +4,34 @@ import gc
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from harness.cassettes.fresh import Fresh
 from harness.cassettes.recorder import Mode
+from harness.datasets.problem import Problem
 from harness.errors import HarnessError
-from harness.evaluation.assembling import check_score_names, context_of, run_of
-from harness.evaluation.baselines import within_scope
+from harness.evaluation.baselines import Asked, alone, beside, open_baseline, retest
 from harness.evaluation.budget import Budget
+from harness.evaluation.commits import CommitSuite, has_suite
+from harness.evaluation.context import check_gated_tags, check_score_names, context_of, with_results
 from harness.evaluation.deciding import until_decided
 from harness.evaluation.episode import Evaluator
 from harness.evaluation.estimate import Estimate, estimate
 from harness.evaluation.regrading import Regrader
+from harness.evaluation.retests import Retester, ref_of_retests, retests_folder
 from harness.evaluation.schedule import FullPlan, Schedule
 from harness.models.exchange import timestamp
+from harness.names import ProblemKey
 from harness.outcomes import Outcome
 from harness.reports.folder import reports_of
 from harness.results import Result
-from harness.runs.git import is_tracked, open_run
-from harness.runs.guarding import baseline_in, check_apart, would_spoil
-from harness.runs.storage import RESULTS, write_run
+from harness.runs.git import NEW_PROJECT, is_tracked, names_a_commit
+from harness.runs.guarding import check_apart, check_replaceable, may_write
+from harness.runs.storage import write_run
 from harness.stats.context import Context
+from harness.stats.groups import mean_of
 from harness.stats.pairing import Pairing
 from harness.stats.run import Run
 from harness.suite.load import Suite
@@ -39,7 +44,10 @@ Progress = Callable[[Evaluator, Plan, Schedule], AbstractContextManager[Callable
 
 @dataclass(frozen=True)
 class Options:
-    """`may_spawn` allows worker processes, which import the caller's main module again."""
+    """Without a `baseline` the suite's own applies, unless `no_baseline` is set.
+
+    `may_spawn` allows worker processes, which import the caller's main module again.
+    """
 
     mode: Mode
     out: PathLike | None = None
@@ -52,66 +60,134 @@ class Options:
     scheduler: str | None = None
     until_decided: bool = False
     may_spawn: bool = False
+    no_baseline: bool = False
+    no_retest: bool = False
 
 
 class Evaluated(NamedTuple):
     run: Run
     was_saved: bool
+    retester: Retester | None
 
 
 def evaluate(suite: Suite, options: Options, progress: Progress | None = None) -> Evaluated:
     """Whatever can be found wrong is found before the first call is paid for."""
-    with _rare_collections():
-        planned = plan(suite, options.selection)
-        suite.settings.agent.check_can_answer(planned.problems.values())
-        check_score_names(suite)
-        context = context_of(suite, planned, options.selection)
-        baseline = _baseline(options, planned, context)
-        if options.out is not None:
-            Path(options.out).mkdir(parents=True, exist_ok=True)
+    planned = plan(suite, options.selection)
+    context = context_of(suite, planned, options.selection)
+    location = _baseline_location(suite, options, context)
+    questions = {key: problem.question for key, problem in planned.problems.items()}
+    asked = Asked(context, options.pairing, questions, [variant.key for variant in planned.variants])
+    _check_before_paying(suite, options, planned, asked, location)
 
-        with _evaluator(suite, options) as evaluator:
-            regrader = Regrader(planned.problems, evaluator.scoring)
-            schedule: Schedule = FullPlan(planned.episodes)
-            if options.until_decided:
-                schedule = until_decided(planned, context, baseline, options.pairing, regrader)
+    with (
+        _rare_collections(),
+        _evaluator(suite, options) as evaluator,
+        open_baseline(location, asked, evaluator) if location else nullcontext() as baseline,
+    ):
+        commit = baseline.commit if baseline else None
+        regrader = Regrader(_to_regrade(planned, commit), evaluator.scoring)
+        schedule: Schedule = FullPlan(planned.episodes)
+        if options.until_decided:
+            context.baseline_was_retested = commit is not None and not options.no_retest
+            schedule = until_decided(planned, context, baseline.run if baseline else None, options.pairing, regrader)
+
+        with progress(evaluator, planned, schedule) if progress else nullcontext() as on_result:
             results: list[Result] = []
-            with (
-                _fresh_mark(evaluator, options, planned, results),
-                progress(evaluator, planned, schedule) if progress else nullcontext() as on_result,
-            ):
+            with _fresh_mark(evaluator, options, planned, results):
                 while batch := schedule.next_batch():
                     for result in evaluator.run(batch, on_result):
                         schedule.hear(result)
                         results.append(result)
-            run = run_of([*results, *schedule.spared()], context, baseline, options.pairing, regrader)
+            results += schedule.spared()
+            context = with_results(context, results)
+            run = beside(results, context, baseline, options.pairing, regrader) if baseline else alone(results, context)
+            retester = None if options.no_retest else retest(run, planned, evaluator, commit)
 
+        if retester and options.mode == "record" and options.selection == Selection():
+            retester.tidy(commit.ref if commit else None)
         was_saved = options.out is not None and save(run, Path(options.out))
-        check_score_names(suite, run)
-        return Evaluated(run, was_saved)
+    check_score_names(suite, run)
+    return Evaluated(run, was_saved, retester)
 
 
 def dry_run(suite: Suite, options: Options) -> Estimate:
     """Of every episode, since where --until-decided would stop depends on their results."""
     planned = plan(suite, options.selection)
+    location = _baseline_location(suite, options, context_of(suite, planned, options.selection))
     with _evaluator(suite, options) as evaluator:
-        return estimate(evaluator, planned.episodes)
+        found = estimate(evaluator, planned.episodes)
+    has_commit = location is not None and names_a_commit(location)
+    if options.no_retest or not (has_commit or any(problem.required for problem in planned.problems.values())):
+        return found
+    if found.reasons or found.restored:
+        found.retests_to_come = True
+    else:
+        run, _, retester = evaluate(suite, replace(options, mode="replay", out=None))
+        found.retests = len(retester.lacking) if retester else 0
+        cost = mean_of([result.cost_usd for result in run.results if not result.is_spared])
+        found.retests_usd = None if cost is None else cost * found.retests
+    return found
+
+
+def unused_retests(suite: Suite) -> list[Path]:
+    """Those that the baseline which they were made for no longer needs. If it cannot be replayed, they are kept."""
+    if not (suite.cassettes / retests_folder(suite)).is_dir():
+        return []
+    ref = ref_of_retests(suite)
+    try:
+        retester = evaluate(suite, Options("replay", baseline=ref, no_baseline=ref is None)).retester
+    except HarnessError:
+        return []
+    return retester.unused_files() if retester else []
 
 
 def save(run: Run, folder: Path, more_files: Mapping[str, Iterable[str]] | None = None) -> bool:
-    """Store a run with its reports, unless that would spoil a baseline. Returns whether it was written.
-
-    A run with unscored episodes fails by itself, so for that one it is only a warning.
-    """
-    stored = baseline_in(folder)
-    if stored and (reason := would_spoil(stored, run)):
-        kept = f"the baseline in {folder} is kept, since this run {reason}."
-        if not run.summary.unscored:
-            raise HarnessError(f"{kept} Give --out another folder, or delete that one first. No recording is lost.")
-        run.context.warnings.insert(0, kept)
+    """Store a run with its reports, unless that would spoil a baseline. Returns whether it was written."""
+    if not may_write(run, folder):
         return False
     write_run(run, folder, {**reports_of(run), **(more_files or {})})
     return True
+
+
+def _baseline_location(suite: Suite, options: Options, context: Context) -> str | None:
+    """A shard leaves the suite's own baseline to the merge."""
+    default = None if options.no_baseline or context.is_a_shard else suite.settings.baseline
+    if options.no_baseline:
+        context.baseline = None
+    if options.baseline is not None:
+        if options.no_baseline:
+            raise HarnessError("give --baseline or --no-baseline, and not both")
+        return Path(options.baseline).as_posix()
+    if default is None:
+        if not options.pairing.is_by_name:
+            raise HarnessError(
+                "--from and --to need --baseline. Within one run, use `harness compare RUN --from ... --to ...`."
+            )
+        return None
+    if (suite.folder / default).exists() and not names_a_commit(default, suite.folder):
+        return (suite.path.parent / default).as_posix()
+    marker = suite.folder / NEW_PROJECT
+    if marker.is_file() and not is_tracked(marker) and not has_suite(default, suite):
+        context.warnings.append(f"nothing was compared. Runs are compared with `{default}` once it has this suite.")
+        return None
+    return default
+
+
+def _check_before_paying(suite: Suite, options: Options, planned: Plan, asked: Asked, location: str | None) -> None:
+    suite.settings.agent.check_can_answer(planned.problems.values())
+    check_score_names(suite)
+    check_gated_tags(suite, planned, asked.context)
+    if options.out is not None:
+        if location:
+            check_apart(location, Path(options.out))
+        check_replaceable(Path(options.out), asked.context, asked.questions, asked.variants)
+        Path(options.out).mkdir(parents=True, exist_ok=True)
+
+
+def _to_regrade(planned: Plan, commit: CommitSuite | None) -> dict[ProblemKey, Problem]:
+    """A commit was just graded by today's rules, so only its corrected problems need grading again."""
+    graded = commit.plan.problems if commit else {}
+    return {key: problem for key, problem in planned.problems.items() if graded.get(key) != problem}
 
 
 def _evaluator(suite: Suite, options: Options) -> Evaluator:
@@ -142,25 +218,6 @@ def _fresh_mark(evaluator: Evaluator, options: Options, planned: Plan, results: 
     unfinished = {Outcome.SKIPPED} if resumed else {Outcome.SKIPPED, Outcome.API_ERROR, Outcome.AGENT_ERROR}
     if not any(result.outcome in unfinished for result in results):
         fresh.end()
-
-
-def _baseline(options: Options, planned: Plan, context: Context) -> Run | None:
-    if options.baseline is None:
-        if options.pairing != Pairing():
-            raise HarnessError(
-                "--from and --to need --baseline. Within one run, use `harness compare RUN --from ... --to ...`."
-            )
-        return None
-    location = Path(options.baseline)
-    if options.out is not None:
-        check_apart(location, Path(options.out))
-    if (target := os.environ.get("GITHUB_BASE_REF")) and is_tracked(location / RESULTS):
-        planned.warnings.append(
-            f"this pull request may have renewed {location}, and would then be compared with itself. "
-            f"Use --baseline origin/{target}:{location}."
-        )
-    variants = [variant.key for variant in planned.variants]
-    return within_scope(open_run(location), context, options.pairing, planned.problems, variants)
 
 
 @contextmanager

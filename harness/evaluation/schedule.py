@@ -53,7 +53,7 @@ class FullPlan:
 
 
 class UntilDecided:
-    """Problems in `order`, for each variant until the referee stops it.
+    """Problems in `order`, for each variant until the referee stops it. A required problem is never spared.
 
     The referee looks only between batches, whose ends are fixed, so timing and concurrency change nothing.
     """
@@ -68,6 +68,7 @@ class UntilDecided:
         self._running = list(self._variants)
         self._results: dict[tuple[VariantKey, ProblemKey], list[Result]] = defaultdict(list)
         self._spared: list[Result] = []
+        self._required: list[Episode] = []  # of variants that have stopped
         self._ends = iter(looks(len(order)))
         self._handed_out = 0
 
@@ -76,7 +77,8 @@ class UntilDecided:
             self._look()
         start, self._handed_out = self._handed_out, next(self._ends, len(self._order))
         problems = self._order[start : self._handed_out]
-        return [episode for key in problems for variant in self._running for episode in self._episodes[variant, key]]
+        batch, self._required = self._required, []
+        return batch + [each for key in problems for variant in self._running for each in self._episodes[variant, key]]
 
     def hear(self, result: Result) -> None:
         repeats = self._results[result.variant, result.problem_key]
@@ -101,6 +103,9 @@ class UntilDecided:
         self._running.remove(variant)
         for key in self._order[self._handed_out :]:
             for episode in self._episodes[variant, key]:
+                if episode.problem.required:
+                    self._required.append(episode)
+                    continue
                 result = blank_result(episode.dataset, episode.problem, variant, episode.repeat)
                 result.outcome = Outcome.SPARED
                 self._spared.append(result.seal())

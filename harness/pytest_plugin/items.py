@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from contextlib import chdir
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -9,17 +10,14 @@ from typing import Any
 import pytest
 
 from harness.errors import HarnessError
-from harness.evaluation.assembling import check_score_names, context_of, run_of
 from harness.evaluation.episode import Evaluator
-from harness.evaluation.regrading import Regrader
+from harness.evaluation.run import Options, evaluate
 from harness.reports import wording
 from harness.reports.episode import episode_text
 from harness.reports.findings import findings
 from harness.reports.headline import headline
 from harness.results import Result
-from harness.runs.git import open_run
 from harness.stats.pairing import Pairing
-from harness.stats.run import Run
 from harness.suite.load import Variant, load_suite
 from harness.suite.plan import Episode, Selection, plan
 
@@ -30,8 +28,6 @@ class SuiteFile(pytest.File):
             self._suite = load_suite(os.path.relpath(self.path))
             self._plan = plan(self._suite)
             self._suite.settings.agent.check_can_answer(episode.problem for episode in self._plan.episodes)
-            baseline = self.config.getoption("harness_baseline")
-            self._baseline = open_run(Path(baseline), self.config.invocation_params.dir) if baseline else None
         except HarnessError as error:
             raise self.CollectError(wording.for_terminal(str(error))) from None
         self._played: dict[str, Result] = {}
@@ -59,18 +55,16 @@ class SuiteFile(pytest.File):
 
     def _check_gate(self, variant: Variant) -> str | None:
         """It plays the variant's episodes itself, so that it holds under -k and on any xdist worker."""
-        results = [self._play(episode) for episode in self._plan.episodes if episode.variant is variant]
-        baseline, pairs = None, 1
-        if self._baseline:
-            # The correction for the number of comparisons must be the whole suite's, as on the command line.
-            pairs = len(Pairing().pairs(list(self._baseline.groups), [v.key for v in self._plan.variants]))
-            earlier = [result for result in self._baseline.results if result.variant == variant.key]
-            baseline = Run(earlier, self._baseline.context) if earlier else None
-        context = context_of(self._suite, self._plan, Selection())
-        regrader = Regrader(self._plan.problems, self._evaluator.scoring)
-        run = run_of(results, context, baseline, Pairing(comparisons=pairs), regrader)
-        check_score_names(self._suite, run)
-        if run.summary.exit_code == 0 and self._baseline and not run.summary.gate:
+        options = Options(
+            self._evaluator.mode,
+            baseline=self.config.getoption("harness_baseline"),
+            selection=Selection([variant.model], [variant.key.part("effort")], [variant.prompt]),
+            pairing=Pairing(comparisons=len(self._plan.variants)),  # as on the command line
+        )
+        with chdir(self.config.invocation_params.dir):
+            run = evaluate(self._suite, options).run
+        compared = run.summary.comparison
+        if run.summary.exit_code == 0 and compared and compared.variants_added and not run.context.gate:
             pytest.skip(f"{variant.key.name} is not in the baseline")
         if run.summary.exit_code == 0:
             return None

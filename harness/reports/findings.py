@@ -10,7 +10,6 @@ from harness.stats.summary import Unscored
 
 NO_REASON = "no reason was given"
 _MOST_SHOWN = 8
-_FEWEST_GROUPS = 6  # with fewer, even a fall in every one could be chance
 _STATES: dict[str, tuple[str, str]] = {  # of one episode, and of several
     Outcome.STALE: ("is stale", "are stale"),
     Outcome.MISSING: ("is missing", "are missing"),
@@ -45,25 +44,14 @@ def _notes_on_comparison(summary: Summary) -> list[str]:
     sentences = []
     if moved := summary.context.regraded:
         sentences.append(f"The baseline was graded again, as this run is graded: {count(moved, 'grade')} moved.")
-    if summary.comparison and summary.comparison.empty and not summary.unscored:
-        sentences.append(
-            "Problems pair by their dataset's name and their id, if the question is the same. "
-            "After renaming a file, give its dataset the old `name` in the suite."
-        )
-    if summary.comparison and summary.comparison.variants_added and summary.comparison.variants_removed:
-        sentences.append("If one replaces another, compare them, as in --from model=OLD --to model=NEW.")
-    if few := [pair for pair in pairs if pair.groups < _FEWEST_GROUPS <= pair.problems]:
-        sentences.append(
-            f"No fall can be shown in only {count(few[0].groups, 'group')}, however large it is. If the dataset's "
-            '`group` holds topics and not templates, ignore it: columns = { group = "" }.'
-        )
     if any(pair.spared_problems.base for pair in pairs):
         sentences.append("The baseline stopped early. To make it whole, record it again without --until-decided.")
     if summary.gate_failed or any(judgement.accepted for judgement in summary.gate):
         return sentences
-    if any((is_open(pair) and pair.difference < 0) or stopped_behind(pair, summary.margin) for pair in pairs):
+    fell = [pair for pair in pairs if (is_open(pair) and pair.difference < 0) or stopped_behind(pair, summary.margin)]
+    if fell and not summary.context.baseline_was_retested:
         sentences.append(
-            "An inconclusive fall passes the gate. To fail it, set `strict` or `min_accuracy` under [gate]."
+            "To tell a break from luck, compare with a commit, as in --baseline main: it is then retested."
         )
     if any(pair.certainly_broke for pair in pairs) and "max_certain_breaks" not in summary.context.gate:
         sentences.append(
@@ -125,13 +113,6 @@ def warnings_of(summary: Summary) -> list[str]:
             f"{problems} repeat {count(len(sets), 'question')}. Equal questions count as one group, "
             f"as do {listed([key.problem for key in sets[0]])}."
         )
-    if summary.comparison and "max_certain_breaks" in summary.context.gate:
-        blind = [pair.new.name for pair in summary.comparison.comparisons if not pair.could_show_a_break]
-        if blind:
-            texts.append(
-                f"`max_certain_breaks` checks nothing for {listed(blind)}: there are too few repeats to show a "
-                "certain break. Raise `repeats`, in the baseline too."
-            )
     for failure in summary.scorer_failures:
         texts.append(
             f"the scorer `{failure.scorer}` failed on {count(failure.episodes, 'episode')}, where its score is null. "

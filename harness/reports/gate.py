@@ -3,17 +3,22 @@
 from harness.reports.wording import Detail, Finding, count, listed
 from harness.stats.compare import Comparison
 from harness.stats.context import Context
-from harness.stats.gate import Breach, Failure, Judgement
+from harness.stats.gate import MOST_UNSURE, SCORES_WITH_A_MEAN, Breach, Failure, Judgement
+from harness.stats.summary import VariantSummary
+
+_SETTLE = "To settle it, add a [judge] to the suite, or ask for a last line of `Answer: ...`."
+_SAID_BY_THE_COMPARISON = (Breach.REGRESSED, Breach.MODEL_CHANGED)
 
 
 def failure_findings(judgements: list[Judgement]) -> list[Finding]:
-    """A regression has none, since its comparison says it."""
-    return [
-        Finding("bad", f"{each.variant.name} fails the gate: {failure_sentence(failure)}.")
-        for each in judgements
-        for failure in each.failures
-        if failure.breach is not Breach.REGRESSED
-    ]
+    found = []
+    for each in judgements:
+        for failure in each.failures:
+            if failure.breach not in _SAID_BY_THE_COMPARISON:
+                state = "has no verdict" if failure.breach is Breach.RETESTS_MISSING else "fails the gate"
+                remedy = tuple(map(Detail, _remedy(failure)))
+                found.append(Finding("bad", f"{each.variant.name} {state}: {failure_sentence(failure)}.", remedy))
+    return found
 
 
 def acceptance_findings(judgements: list[Judgement]) -> list[Finding]:
@@ -23,32 +28,91 @@ def acceptance_findings(judgements: list[Judgement]) -> list[Finding]:
         for accepted in each.accepted:
             sentence = f"Accepted on purpose for {each.variant.name}: {failure_sentence(accepted.failure)}."
             found.append(Finding("open", sentence, (Detail(f"Why: {accepted.why}"),)))
-    comparisons = [failure.comparison for each in judgements for failure in each.failures]
-    if codes := dict.fromkeys(comparison.code for comparison in comparisons if comparison):
+    # Retests that were merely not recorded need recording, and no acceptance.
+    failures = [f for each in judgements for f in each.failures if f.breach is not Breach.RETESTS_MISSING or f.error]
+    if codes := dict.fromkeys(failure.code for failure in failures if failure.code):
         lines = tuple(Detail(f'accept.{code} = "the reason"') for code in codes)
         found.append(Finding("plain", "To accept this on purpose, add under [gate] in the suite:", lines))
     return found
 
 
 def failure_sentence(failure: Failure) -> str:
-    limit = f"{failure.key} = {failure.limit:g}"
-    if failure.comparison:
-        return _against_baseline(failure.breach, failure.comparison, limit)
-    if failure.breach is Breach.LOW_ACCURACY:
-        return f"its accuracy, {failure.value:.1%}, is below {limit}"
-    if failure.breach is Breach.UNKNOWN_MEAN:
-        return f"{failure.key} cannot be checked: {failure.figure} is unknown for {failure.value:,} of its episodes"
-    side = "below" if failure.breach is Breach.LOW_MEAN else "above"
-    return f"its mean {failure.figure}, {failure.value:.4g}, is {side} {limit}"
+    limit, names = f"{failure.key} = {failure.limit:g}", listed(failure.names)
+    problems = count(len(failure.names), "problem")
+    match failure.breach:
+        case Breach.VARIANT_GONE:
+            return "it is in the baseline, and is gone with no one variant in its place"
+        case Breach.NOTHING_PAIRED:
+            return "it has no problem in common with the baseline"
+        case Breach.UNTESTED_SETTING:
+            return f"the agent's own {' and '.join(failure.names)} changed, and no variant tests what now ships"
+        case Breach.NET_BREAKS:
+            return f"{problems} certainly broke, which is more than the margin of {failure.limit:.1%} allows: {names}"
+        case Breach.STRICT:
+            return f"the gate is strict, and {len(failure.names):,} broke: {names}"
+        case Breach.CERTAIN_BREAKS:
+            return f"{len(failure.names):,} certainly broke, which is above {limit}: {names}"
+        case Breach.TOO_FEW_SAMPLES:
+            return f"`max_certain_breaks` is set, and {problems} broke on too few samples to tell why: {names}"
+        case Breach.LOST_PROBLEMS:
+            return f"the agent changed, and {problems} that it solved went or changed, so may have broken: {names}"
+        case Breach.REQUIRED:
+            return f"most samples are wrong on {count(len(failure.names), 'required problem')}: {names}"
+        case Breach.RETESTS_MISSING:
+            return f"it depends on retests of {problems}, which are missing: {names}"
+        case Breach.UNSURE:
+            return (
+                f"more than a fifth of the grades are unsure, and they could overturn {failure.key or 'the comparison'}"
+            )
+        case Breach.LOW_ACCURACY:
+            return f"its accuracy, {failure.value:.1%}, is below {limit}"
+        case Breach.UNKNOWN_MEAN:
+            return (
+                f"{failure.key} cannot be checked: {failure.figure} is unknown for {failure.unknown:,} of its episodes"
+            )
+        case Breach.LOW_MEAN | Breach.HIGH_MEAN:
+            side = "below" if failure.breach is Breach.LOW_MEAN else "above"
+            zeros = f", counting 0 for {count(failure.unknown, 'episode')} with no number" if failure.unknown else ""
+            return f"its mean {failure.figure}, {failure.value:.4g}, is {side} {limit}{zeros}"
+    return _against_baseline(failure, limit)
 
 
-def _against_baseline(breach: Breach, pair: Comparison, limit: str) -> str:
-    if breach is Breach.TOO_FEW_PAIRED:
+def _against_baseline(failure: Failure, limit: str) -> str:
+    pair = failure.comparison
+    assert pair is not None
+    if failure.breach is Breach.TOO_FEW_PAIRED:
         return f"{too_few_pair(pair)}, which is below {limit}"
-    if breach is Breach.CERTAIN_BREAKS:
-        return f"{len(pair.certainly_broke):,} certainly broke, which is above {limit}: {listed(pair.certainly_broke)}"
-    broke = f"{len(pair.broke):,} broke: {listed(pair.broke)}"
-    return f"the gate is strict, and {broke}" if breach is Breach.STRICT else f"it regressed; {broke}"
+    fall = "it regressed" if failure.breach is Breach.REGRESSED else "accuracy fell when the model changed"
+    return f"{fall}; {len(pair.broke):,} broke: {listed(pair.broke)}"
+
+
+def _remedy(failure: Failure) -> list[str]:
+    match failure.breach:
+        case Breach.VARIANT_GONE:
+            return ["If another replaces it, say which, as in --from model=OLD --to model=NEW."]
+        case Breach.UNTESTED_SETTING:
+            return ["The suite overrides it. Give the suite the same value, or take that key out of the suite."]
+        case Breach.TOO_FEW_SAMPLES:
+            return ["Use a commit as the baseline, so that they are retested, or raise `repeats` to 4."]
+        case Breach.LOST_PROBLEMS:
+            return ["Change the problems and the agent in separate commits, or accept it."]
+        case Breach.RETESTS_MISSING:
+            return [failure.error or "To make them, run `harness record` with the same baseline, and commit."]
+        case Breach.UNSURE:
+            return [_SETTLE]
+        case Breach.LOW_MEAN | Breach.UNKNOWN_MEAN if failure.unknown and failure.figure not in SCORES_WITH_A_MEAN:
+            return ["To exempt a problem, have the scorer return a passing number for it."]
+    return []
+
+
+def many_unsure(variants: list[VariantSummary]) -> str | None:
+    """It comes before any accuracy, which means little until the grades are settled."""
+    scored = {each.variant: each.episodes - each.unscored - each.spared for each in variants}
+    doubted = [each for each in variants if each.unsure > MOST_UNSURE * scored[each.variant]]
+    if not doubted:
+        return None
+    counts = listed([f"{each.unsure:,} of {scored[each.variant]:,} for {each.variant.name}" for each in doubted])
+    return f"Many grades are unsure: {counts}. {_SETTLE}"
 
 
 def missed_logs(context: Context) -> str:

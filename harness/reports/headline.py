@@ -1,6 +1,8 @@
 """The one thing to know of a run."""
 
-from harness.reports.gate import missed_logs, too_few_pair
+import re
+
+from harness.reports.gate import many_unsure, missed_logs, too_few_pair
 from harness.reports.verdicts import fall_ruled_out, is_open, pair_name, stopped_behind
 from harness.reports.wording import Finding, Tone, count, listed, points
 from harness.stats.compare import Comparison, Comparisons, Verdict
@@ -12,20 +14,23 @@ _GAINS_NAMED = 3
 
 def headline(summary: Summary) -> Finding:
     pairs = summary.comparison.comparisons if summary.comparison else []
-    breaks = _certain_breaks(pairs)
+    unsure = list(filter(None, [many_unsure(summary.variants)]))
+    news = [*_certain_breaks(pairs), *_changed_tools(pairs), *_other_models(summary, pairs)]
     if faults := _faults(summary, pairs):
-        return Finding("bad", " ".join([*faults, *breaks]))
+        return Finding("bad", " ".join([*unsure, *faults, *news]))
     if not summary.comparison:
         scored = f"Scored {count(summary.episodes - summary.spared, 'episode')}"
-        return Finding("good", f"{scored}, and the gate passed.") if summary.gate else Finding("plain", f"{scored}.")
+        verdict = f"{scored}, and the gate passed." if summary.gate else f"{scored}."
+        tone: Tone = "open" if unsure or news else "good" if summary.gate else "plain"
+        return Finding(tone, " ".join([*unsure, verdict, *news]))
 
     tone, verdict = _passing_verdict(summary.comparison)
-    caveats = [*breaks, *_weakened(pairs)]
+    news += _weakened(pairs)
     if any(judgement.accepted for judgement in summary.gate):
-        return Finding(
-            "open", " ".join([verdict, *caveats, "The gate passed only because this is accepted on purpose."])
-        )
-    return Finding("open" if caveats else tone, " ".join([verdict, *caveats, "The gate passed."]))
+        tone, ending = "open", "The gate passed only because this is accepted on purpose."
+    else:
+        tone, ending = "open" if unsure or news else tone, "The gate passed."
+    return Finding(tone, " ".join([*unsure, verdict, *news, ending]))
 
 
 def _faults(summary: Summary, pairs: list[Comparison]) -> list[str]:
@@ -37,6 +42,8 @@ def _faults(summary: Summary, pairs: list[Comparison]) -> list[str]:
         faults.append(f"The gate failed on min_paired: {too_few_pair(thin[0])}.")
     if any(failure.breach is Breach.REGRESSED for failure in failures):
         faults.append(_regressed(pairs))
+    if Breach.MODEL_CHANGED in summary.breaches:
+        faults.append(_fell_with_the_model(pairs))
     if summary.unscored:
         lacking = f"{summary.unscored_episodes:,} of {count(summary.episodes, 'episode')} could not be scored."
         faults.append(lacking if faults else f"Incomplete: {lacking}")
@@ -44,22 +51,61 @@ def _faults(summary: Summary, pairs: list[Comparison]) -> list[str]:
         faults.append(f"Incomplete: {missed_logs(summary.context)}.")
     elif summary.comparison and summary.comparison.baseline_unscored:
         holes = count(summary.comparison.baseline_unscored, "unscored episode")
-        faults.append(f"Incomplete: the baseline has {holes}. Accept a whole one.")
-    elif summary.comparison and summary.comparison.empty:
+        faults.append(f"Incomplete: the baseline has {holes}.")
+    elif summary.breaches == {Breach.RETESTS_MISSING}:
+        faults.append("Incomplete: retests are missing that could change the verdict.")
+    elif Breach.NOTHING_PAIRED in summary.breaches:
         faults.append("No verdict: there is nothing to pair with the baseline.")
     elif failures and not thin:
-        faults.append("The gate failed.")
+        failed = [each.variant.name for each in summary.gate if each.failures]
+        faults.append("The gate failed." if faults else f"The gate failed for {listed(failed)}.")
     return faults
 
 
+def _fell_with_the_model(pairs: list[Comparison]) -> str:
+    fell = listed(
+        [f"{points(pair.difference)} points for {pair.new.name}" for pair in pairs if pair.fell_with_the_model]
+    )
+    return f"The model changed: {fell}, and the baseline's own agent no longer solves what it solved."
+
+
+def _other_models(summary: Summary, pairs: list[Comparison]) -> list[str]:
+    """Whenever the model that answered is not plainly the one that was meant."""
+    sentences = []
+    for pair in pairs:
+        old, new = (" and ".join(names) for names in (pair.served_models.base, pair.served_models.new))
+        if old and new and old != new:
+            sentences.append(f"The served model changed from {old} to {new}.")
+        elif not pair.baseline_reproduces and not pair.fell_with_the_model:
+            sentences.append("The model changed: the baseline's own agent no longer solves what it solved.")
+    for each in summary.variants:
+        asked, served = summary.context.models.get(each.variant.model), each.served_models
+        if len(served) > 1:
+            sentences.append(f"The served model changed within the run, for {each.variant.model}: {listed(served)}.")
+        elif asked and served and not _is_a_version_of(served[0], asked):
+            sentences.append(f"The model {asked} was asked for, and {served[0]} answered.")
+    return list(dict.fromkeys(sentences))
+
+
+def _is_a_version_of(served: str, asked: str) -> bool:
+    """As gpt-5-2025-08-07 is of openai/gpt-5, and as gpt-5-mini is not."""
+    served, asked = (re.sub(r".*/|[-:@]latest$", "", name.lower()) for name in (served, asked))
+    return re.fullmatch(rf"{re.escape(asked)}(?:[-:@]\d{{3,}}[\d-]*)?", served) is not None
+
+
 def _regressed(pairs: list[Comparison]) -> str:
-    falls = sum(pair.verdict is Verdict.REGRESSED for pair in pairs)
-    return f"Regressed: accuracy fell in {falls} of {count(len(pairs), 'comparison')}."
+    falls = [pair for pair in pairs if pair.verdict is Verdict.REGRESSED]
+    return f"Regressed: {listed([f'{points(pair.difference)} points for {pair_name(pair)}' for pair in falls])}."
 
 
 def _certain_breaks(pairs: list[Comparison]) -> list[str]:
     names = list(dict.fromkeys(name for pair in pairs for name in pair.certainly_broke))
     return [f"{count(len(names), 'problem')} certainly broke: {listed(names)}."] if names else []
+
+
+def _changed_tools(pairs: list[Comparison]) -> list[str]:
+    tools = list(dict.fromkeys(f"`{change.tool}`" for pair in pairs for change in pair.tool_changes if change.broke))
+    return [f"The result of the tool {listed(tools)} changed."] if tools else []
 
 
 def _weakened(pairs: list[Comparison]) -> list[str]:
@@ -72,6 +118,10 @@ def _passing_verdict(compared: Comparisons) -> tuple[Tone, str]:
     pairs = compared.comparisons
     verdicts = {pair.verdict for pair in pairs}
     still_open = sum(map(is_open, pairs))
+    if not pairs:
+        return "open", "Nothing was compared."
+    if any(pair.fell_with_the_model for pair in pairs):
+        return "open", _fell_with_the_model(pairs)
     if Verdict.REGRESSED in verdicts:
         return "open", _regressed(pairs)
     if behind := [pair for pair in pairs if stopped_behind(pair, compared.margin)]:
@@ -83,7 +133,9 @@ def _passing_verdict(compared: Comparisons) -> tuple[Tone, str]:
     if Verdict.IMPROVED in verdicts and still_open:
         return "open", f"Improved: {_gains(pairs)}; inconclusive in {count(still_open, 'other comparison')}."
     if still_open:
-        return "open", "Inconclusive: no regression is shown, and none is ruled out."
+        worst = min(filter(is_open, pairs), key=lambda pair: pair.low)
+        change = f"{points(worst.difference)} points for {pair_name(worst)}"
+        return "open", f"Inconclusive: {change}, with {fall_ruled_out(-worst.low)}."
 
     if verdicts == {Verdict.UNCHANGED}:
         state, evidence = "Unchanged", ": the same episodes as the baseline, with the same scores"

@@ -36,13 +36,15 @@ def render(run: Run) -> Iterator[str]:
         if failures is not None:
             yield _gate_case(name, failures)
         yield "</testsuite>\n"
+    for variant in [variant for variant in gates if variant not in run.groups]:  # only the baseline has these
+        name = _text(variant.name)
+        yield _opening("testsuite", name, 1, 0, 1 if gates[variant] else 0)
+        yield f"{_gate_case(name, gates[variant])}</testsuite>\n"
     yield "</testsuites>\n"
 
 
 def _gate_failures(summary: Summary) -> dict[VariantKey, list[str]]:
     gates = {each.variant: list(map(failure_sentence, each.failures)) for each in summary.gate}
-    for variant in summary.comparison.empty if summary.comparison else []:
-        gates[variant].append("nothing to pair with the baseline")
     if summary.misses_logs:
         for each in summary.variants:
             gates.setdefault(each.variant, []).append(missed_logs(summary.context))

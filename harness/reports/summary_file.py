@@ -56,8 +56,16 @@ def comparison_data(run: Run) -> Data | None:
         "variants_added": [variant.name for variant in compared.variants_added],
         "variants_removed": [variant.name for variant in compared.variants_removed],
         "regraded": run.context.regraded,
-        "pairing": {"base": dict(run.pairing.base), "new": dict(run.pairing.new)},
+        "pairing": {
+            "base": dict(run.pairing.base),
+            "new": dict(run.pairing.new),
+            "is_within_one_run": run.pairing.is_within_one_run,
+        },
         "baseline_prompts": run.baseline.context.prompts,
+        "baseline_context": {
+            name: getattr(run.baseline.context, name) for name in ("commit", "models", "own_settings")
+        },
+        "model_changed": any(pair.model_changed for pair in compared.comparisons),
     }
 
 

@@ -13,7 +13,7 @@ from harness.reports.wording import (
     points,
     would_settle,
 )
-from harness.stats.compare import Comparison, Comparisons, Verdict
+from harness.stats.compare import Comparison, Comparisons, TagChange, Verdict
 from harness.stats.shifts import Shift
 
 _URGENCY = {Verdict.REGRESSED: 0, Verdict.INCONCLUSIVE: 1}
@@ -23,15 +23,13 @@ _LONGEST_SEQUENCE = 150
 
 
 def comparison_findings(compared: Comparisons) -> list[Finding]:
-    found = [Finding("bad", f"{v.name} has no scored problem in common with the baseline.") for v in compared.empty]
+    found = []
     for pair in sorted(compared.comparisons, key=lambda pair: _URGENCY.get(pair.verdict, len(_URGENCY))):
         found.append(
             Finding(_tone(pair, compared.margin), verdict_sentence(pair, compared.margin), _details(pair), pair.new)
         )
     if added := [variant.name for variant in compared.variants_added]:
         found.append(Finding("open", f"Not in the baseline, so not compared: {listed(added)}."))
-    if removed := [variant.name for variant in compared.variants_removed]:
-        found.append(Finding("open", f"Only in the baseline: {listed(removed)}."))
     return found
 
 
@@ -46,7 +44,7 @@ def stopped_behind(pair: Comparison, margin: float) -> bool:
 
 
 def _tone(pair: Comparison, margin: float) -> Tone:
-    if pair.verdict is Verdict.REGRESSED:
+    if pair.verdict is Verdict.REGRESSED or pair.fell_with_the_model:
         return "bad"
     return "open" if is_open(pair) or stopped_behind(pair, margin) or pair.certainly_broke else "good"
 
@@ -57,7 +55,9 @@ def pair_name(pair: Comparison) -> str:
 
 def verdict_sentence(pair: Comparison, margin: float) -> str:
     sentences = [f"{pair_name(pair)} {_verdict(pair, margin)}."]
-    if pair.ruled_out is not None:
+    if pair.fell_with_the_model:
+        sentences.append("To compare on today's model, re-record the baseline's branch with `harness record --fresh`.")
+    elif pair.ruled_out is not None:
         sentences.append(f"It stopped early, with {fall_ruled_out(pair.ruled_out)}.")
     elif pair.more_problems:
         sentences.append(would_settle(pair.more_problems, pair.more_cost_usd))
@@ -69,18 +69,18 @@ def verdict_sentence(pair: Comparison, margin: float) -> str:
 
 
 def fall_ruled_out(size: float) -> str:
-    return f"no fall of more than {at_most_points(size)}"
+    return f"no fall of more than {at_most_points(size)}" if size > 0 else "any fall ruled out"
 
 
 def _verdict(pair: Comparison, margin: float) -> str:
     problems = count(pair.problems, "problem")
-    if pair.groups < pair.problems:
-        problems += f" in {count(pair.groups, 'group')}"
     before, after = percent(pair.accuracy.base), percent(pair.accuracy.new)
     figures = (
         f"{before} to {after} on {problems} ({points(pair.difference)} points, interval "
         f"{points(pair.low)} to {points(pair.high)}, p = {pair.p_value:.2g})"
     )
+    if pair.fell_with_the_model:
+        return f"fell from {figures}, and so did the baseline's agent when it was sampled again"
     match pair.verdict:
         case Verdict.UNCHANGED:
             return f"is unchanged: the same episodes, {after} on {problems}"
@@ -96,7 +96,12 @@ def _verdict(pair: Comparison, margin: float) -> str:
 
 
 def _details(pair: Comparison) -> tuple[Detail, ...]:
-    moved = {"certainly broke": pair.certainly_broke, "broke": pair.broke, "fixed": pair.fixed}
+    moved = {
+        "certainly broke": pair.certainly_broke,
+        "broke": pair.broke,
+        "certainly fixed": pair.certainly_fixed,
+        "fixed": pair.fixed,
+    }
     left_out = {"added": pair.added, "removed": pair.removed, "edited": pair.edited, "unscored": pair.unscored}
     lines = [Detail(f"{len(names):,} {how}", names) for how, names in moved.items() if names]
     for why, names in left_out.items():
@@ -108,7 +113,8 @@ def _details(pair: Comparison) -> tuple[Detail, ...]:
     if unscored.base or unscored.new:
         lines.append(Detail(f"Unscored episodes: {unscored.base:,} in the baseline, {unscored.new:,} now"))
     shifts = {
-        "Causes": _cause_shifts(pair.causes),
+        "Tags": [_tag_shift(tag) for tag in pair.by_tag if tag.verdict in (Verdict.REGRESSED, Verdict.IMPROVED)],
+        "Causes": _cause_shifts(pair.causes, pair.causes_moved),
         "Each episode": [] if pair.verdict is Verdict.UNCHANGED else _mean_shifts(pair),
         "Scores": _score_shifts(pair.means),
     }
@@ -132,12 +138,15 @@ def _sequences(episodes: dict[str, int]) -> str:
     return "; ".join(shown) + ("; ..." if len(episodes) > _SEQUENCES_SHOWN else "")
 
 
-def _cause_shifts(causes: Shift[dict[str, int]]) -> list[str]:
+def _tag_shift(tag: TagChange) -> str:
+    return f"{tag.name} {percent(tag.accuracy.base)} -> {percent(tag.accuracy.new)}"
+
+
+def _cause_shifts(causes: Shift[dict[str, int]], moved: list[str]) -> list[str]:
     """The cause that grew most comes first."""
-    counts = {cause: Shift(causes.base.get(cause, 0), causes.new.get(cause, 0)) for cause in causes.base | causes.new}
-    moved = [cause for cause, shift in counts.items() if shift.base != shift.new]
-    moved.sort(key=lambda cause: counts[cause].base - counts[cause].new)
-    return [f"{cause} {counts[cause].base} -> {counts[cause].new}" for cause in moved]
+    counts = {cause: Shift(causes.base.get(cause, 0), causes.new.get(cause, 0)) for cause in moved}
+    ordered = sorted(moved, key=lambda cause: counts[cause].base - counts[cause].new)
+    return [f"{cause} {counts[cause].base} -> {counts[cause].new}" for cause in ordered]
 
 
 def _mean_shifts(pair: Comparison) -> list[str]:

@@ -1,25 +1,43 @@
-"""Reading a run from git, as `origin/main:reports/baseline`, with nothing checked out."""
+"""Baselines in git: a stored run, as `origin/main:reports/baseline`, or all the files of a commit."""
 
+import os
 import posixpath
 import subprocess
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from harness.errors import HarnessError
-from harness.runs.storage import RESULTS, SUMMARY, parse_run, read_run
+from harness.runs.storage import RESULTS, SUMMARY, current, parse_run, read_run
 from harness.stats.run import Run
 
+# `harness init` leaves this file, which git ignores. With it, a default baseline that lacks the suite is no error.
+NEW_PROJECT = "reports/.new-project"
 
-def is_in_git(location: Path) -> bool:
-    """A path that exists comes first."""
-    return ":" in str(location) and not location.drive and not location.exists()
+# Where CI services name the branch that a pull request is for.
+_TARGET_BRANCH_VARIABLES = (
+    "GITHUB_BASE_REF",
+    "CI_MERGE_REQUEST_TARGET_BRANCH_NAME",
+    "SYSTEM_PULLREQUEST_TARGETBRANCH",
+    "BITBUCKET_PR_DESTINATION_BRANCH",
+    "BUILDKITE_PULL_REQUEST_BASE_BRANCH",
+    "CHANGE_TARGET",
+)
 
 
-def open_run(location: Path, start: Path = Path()) -> Run:
-    """A run's folder, its results.jsonl, or REF:PATH. Paths are from `start`, and in git else from its top."""
-    if (start / location).exists() or not is_in_git(location):
-        return read_run(start / location)
+def names_a_commit(location: str, start: Path = Path()) -> bool:
+    """Whether it is neither a run's path nor REF:PATH. A stored run comes first."""
+    path = start / location
+    return ":" not in location and not path.is_file() and not current(path, RESULTS).is_file()
+
+
+def open_run(location: str | Path, with_baseline: bool = False) -> Run:
+    """A run's folder, its results.jsonl, or REF:PATH. In git, PATH is from the present folder, or else from the top."""
+    location = Path(location)
+    if location.exists() or ":" not in str(location) or location.drive:
+        return read_run(location, with_baseline)
     ref, _, path = location.as_posix().partition(":")
-    repository = _Repository(location, start)
+    repository = Repository(Path(), str(location))
     commit = repository.commit_of(ref)
     for place in (posixpath.normpath(posixpath.join(repository.prefix, path)), posixpath.normpath(path)):
         file = place if repository.is_file(commit, place) else posixpath.normpath(posixpath.join(place, RESULTS))
@@ -29,9 +47,23 @@ def open_run(location: Path, start: Path = Path()) -> Run:
             results = repository.content(commit, file)
             return parse_run(f"{ref}:{file}", results, repository.content(commit, summary) if has_summary else None)
     raise HarnessError(
-        f"{location}: `{ref}` has no baseline at {path} yet. Write one with `harness replay --out {path}`, and commit "
-        "it to that branch. Until then, run without --baseline."
+        f"{location}: `{ref}` has no baseline at {path} yet. To compare with that commit's own suite and cassettes, "
+        f"use --baseline {ref}."
     )
+
+
+def check_not_renewed(location: Path) -> None:
+    """In a pull request, a committed baseline must be the target branch's, or the change is compared with itself."""
+    target = next(filter(None, map(os.environ.get, _TARGET_BRANCH_VARIABLES)), None)
+    file = location if location.is_file() else location / RESULTS
+    if not target or not is_tracked(file):
+        return
+    ref = f"origin/{target.removeprefix('refs/heads/')}"
+    if _git(file.parent, "diff", "--quiet", "--end-of-options", ref, "--", file.name).returncode:
+        raise HarnessError(
+            f"{location} is not known to be as `{ref}` has it, so this pull request could be compared with itself. "
+            f"Use --baseline {ref}, or --baseline {ref}:{location.as_posix()}."
+        )
 
 
 def is_tracked(file: Path) -> bool:
@@ -48,41 +80,73 @@ def head_commit(folder: Path) -> str | None:
         return None
 
 
-class _Repository:
-    """`prefix` is the path of the starting folder within it."""
+class Repository:
+    """The one that holds `start`, whose path within it is `prefix`. Errors begin with `asked`, the user's words."""
 
-    def __init__(self, location: Path, start: Path) -> None:
-        self._location, self._start = location, start
+    def __init__(self, start: Path, asked: str) -> None:
+        self._start, self._asked = start, asked
         try:
-            self.prefix = self._output("rev-parse", "--show-prefix").decode(errors="replace").rstrip("\n")
+            top, self.prefix = os.fsdecode(self.output("rev-parse", "--show-toplevel", "--show-prefix")).split("\n")[:2]
         except FileNotFoundError:
-            raise HarnessError(f"{location}: there is no such path, and git is not installed to read it") from None
+            raise HarnessError(f"{asked}: there is no such run, and git is not installed to read it") from None
+        self.top = Path(top)
 
     def commit_of(self, ref: str) -> str:
         found = _git(self._start, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
         if found.returncode == 0:
             return found.stdout.decode().strip()
-        if self._output("rev-parse", "--is-shallow-repository").strip() == b"true":
+        if self.output("rev-parse", "--is-shallow-repository").strip() == b"true":
             raise HarnessError(
-                f"{self._location}: this is a shallow clone, and it lacks `{ref}`. Fetch that branch, as with "
+                f"{self._asked}: this is a shallow clone, and it lacks `{ref}`. Fetch that branch, as with "
                 "`git fetch --depth 1 origin main:refs/remotes/origin/main`, or give actions/checkout `fetch-depth: 0`."
             )
-        raise HarnessError(f"{self._location}: unknown git ref `{ref}`. Check its name, or run `git fetch`.")
+        raise HarnessError(
+            f"{self._asked}: no such run, and unknown git ref `{ref}`. Check its name, or run `git fetch`."
+        )
 
     def is_file(self, commit: str, path: str) -> bool:
         return _git(self._start, "cat-file", "-t", f"{commit}:{path}").stdout.strip() == b"blob"
 
     def content(self, commit: str, path: str) -> bytes:
         """As a checkout would give it, so that Git LFS works."""
-        return self._output("cat-file", "--filters", f"{commit}:{path}")
+        return self.output("cat-file", "--filters", f"{commit}:{path}")
 
-    def _output(self, *arguments: str) -> bytes:
-        ended = _git(self._start, *arguments)
+    def copy(self, commit: str, scratch: Path, never_borrowed: Collection[Path]) -> Path:
+        """Write the commit's files under `scratch`, and return their top. The user's tree and index stay as they are.
+
+        What git ignores, such as node_modules or a downloaded dataset, is linked from the working tree.
+        """
+        top, own_index = scratch / "tree", {"GIT_INDEX_FILE": str(scratch / "index")}
+        top.mkdir()
+        for command in (("read-tree", commit), ("checkout-index", "--all", f"--prefix={top.as_posix()}/")):
+            self.output("-C", str(self.top), "-c", "core.sparseCheckout=false", *command, environment=own_index)
+        ignored = self.output(
+            "-C", str(self.top), "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"
+        )
+        for name in filter(None, os.fsdecode(ignored).split("\0")):
+            source, link = self.top / name, top / name
+            is_kept_out = any(source.is_relative_to(path) or path.is_relative_to(source) for path in never_borrowed)
+            if not is_kept_out and source.name != "__pycache__":
+                with suppress(OSError):  # the commit has that name, or lacks its folder
+                    link.symlink_to(source, target_is_directory=source.is_dir())
+        return top
+
+    def output(self, *arguments: str, environment: dict[str, str] | None = None) -> bytes:
+        ended = _git(self._start, *arguments, environment=environment)
         if ended.returncode:
             said = ended.stderr.decode(errors="replace").strip()
-            raise HarnessError(f"{self._location}: there is no such path, and git cannot read it: {said}")
+            raise HarnessError(f"{self._asked}: there is no such run, and git cannot read it: {said}")
         return ended.stdout
 
 
-def _git(folder: Path, *arguments: str) -> "subprocess.CompletedProcess[bytes]":
-    return subprocess.run(["git", *arguments], cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+def _git(
+    folder: Path, *arguments: str, environment: dict[str, str] | None = None
+) -> "subprocess.CompletedProcess[bytes]":
+    return subprocess.run(
+        ["git", *arguments],
+        cwd=folder,
+        env=os.environ | (environment or {}),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        check=False,
+    )

@@ -1,9 +1,10 @@
 """Several runs, or all the shards of one, as a single run."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from harness.errors import HarnessError
 from harness.names import EpisodeKey
@@ -21,10 +22,15 @@ def merge(paths: Sequence[Path]) -> Run:
     prompts = _merged_prompts(stored)
     _check_no_episode_twice(stored)
     warnings = list(dict.fromkeys(warning for run in runs for warning in run.context.warnings))
-    warnings += _settings_that_differ(stored)
+    _check_one_grader(stored)
+    retests = [run.context.retests for run in runs]
     context = replace(
         runs[0].context,
         prompts=prompts,
+        gate=_strictest([run.context.gate for run in runs]),
+        models={label: name for run in runs for label, name in run.context.models.items()},
+        retests=None if None in retests else [each for own in retests for each in own or ()],
+        baseline_was_retested=all(run.context.baseline_was_retested for run in runs),
         shard=None,
         warnings=warnings,
         scope=_merged_scope([run.context.scope for run in runs]),
@@ -37,7 +43,7 @@ def merge(paths: Sequence[Path]) -> Run:
     )
     results = [result for run in runs for result in run.results]
 
-    # Each shard keeps its own part of the baseline.
+    # Each part keeps its own part of the baseline.
     baselines = [run.baseline for run in runs if run.baseline]
     if not baselines:
         return Run(results, context)
@@ -46,15 +52,23 @@ def merge(paths: Sequence[Path]) -> Run:
     return Run(results, context, Run(earlier.values(), baselines[0].context), pairing)
 
 
-def _settings_that_differ(stored: _Stored) -> list[str]:
+def _check_one_grader(stored: _Stored) -> None:
     (first_path, first), *others = stored
-    warnings = []
     for path, run in others:
-        if run.context.gate != first.context.gate:
-            warnings.append(f"{path} has another [gate] than {first_path}, whose gate judges the merged run.")
         if run.context.grader != first.context.grader:
-            warnings.append(f"{path} has another grader than {first_path}, so their grades may not be alike.")
-    return warnings
+            raise HarnessError(f"{path} has another grader than {first_path}. Replay both with the same one.")
+
+
+def _strictest(gates: Sequence[Mapping[str, Any]], kind: str = "") -> dict[str, Any]:
+    """Every run's [gate] holds for the merged run. `kind` is the key of the table that these are in."""
+    merged = {}
+    for key in dict.fromkeys(key for gate in gates for key in gate):
+        values = [gate[key] for gate in gates if key in gate]
+        if isinstance(values[0], Mapping):
+            merged[key] = _strictest(values, key)
+        else:
+            merged[key] = min(values) if (kind or key).startswith(("max_", "margin")) else max(values)
+    return merged
 
 
 def _merged_scope(scopes: Sequence[Scope]) -> Scope:
@@ -64,11 +78,13 @@ def _merged_scope(scopes: Sequence[Scope]) -> Scope:
         return list(dict.fromkeys(name for names in lists for name in names))
 
     datasets, tags = [scope.datasets for scope in scopes], [scope.tags for scope in scopes]
+    left_out = [key for key in scopes[0].variants_left_out if all(key in each.variants_left_out for each in scopes)]
     return Scope(
         datasets=union(datasets) if all(datasets) else [],
         tags=union(tags) if all(tags) else [],
         capped=union([scope.capped for scope in scopes]),
-        filters_variants=all(scope.filters_variants for scope in scopes),
+        filters_variants=bool(left_out) or all(s.filters_variants and not s.variants_left_out for s in scopes),
+        variants_left_out=left_out,
         split=scopes[0].split if len({scope.split for scope in scopes}) == 1 else None,
     )
 

@@ -12,7 +12,7 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,7 @@ _ABANDONED_AFTER_S = 3600
 class _StoredComparison:
     pairing: Pairing = field(default_factory=Pairing)
     baseline_prompts: dict[str, str] = field(default_factory=dict)
+    baseline_context: Context = field(default_factory=Context)
 
 
 @dataclass
@@ -59,7 +60,8 @@ def read_run(path: str | os.PathLike[str], with_baseline: bool = False) -> Run:
     summary = _parse_summary(summary_file, summary_file.read_bytes()) if summary_file.is_file() else _StoredSummary()
     run = _checked(file, Run(_read_results(file), summary.context))
     if with_baseline and summary.comparison and baseline_file.is_file():
-        run.baseline = Run(_read_results(baseline_file), Context(summary.comparison.baseline_prompts))
+        context = replace(summary.comparison.baseline_context, prompts=summary.comparison.baseline_prompts)
+        run.baseline = Run(_read_results(baseline_file), context)
         run.pairing = summary.comparison.pairing
     return run
 

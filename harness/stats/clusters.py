@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from harness.names import ProblemKey
 from harness.results import Result
 
 # A problem that is related to another, and the problem that stands for all its relatives.
 Clusters = Mapping[ProblemKey, ProblemKey]
+_Value = TypeVar("_Value")
 
 
 def find_clusters(results: Iterable[Result]) -> Clusters:
@@ -17,6 +19,11 @@ def find_clusters(results: Iterable[Result]) -> Clusters:
         if result.group is not None:
             groups[result.dataset, result.group].append(key)
     return _joined([*groups.values(), *equal_questions(problems.values())])
+
+
+def copies_of_questions(results: Iterable[Result]) -> Clusters:
+    """Only equal questions are related."""
+    return _joined(equal_questions(results))
 
 
 def equal_questions(results: Iterable[Result]) -> list[list[ProblemKey]]:
@@ -52,7 +59,7 @@ def _joined(relatives: Iterable[Sequence[ProblemKey]]) -> Clusters:
     return {key: leader(key) for key in list(leaders)}
 
 
-def clustered(values: Mapping[ProblemKey, float], clusters: Clusters) -> list[Sequence[float]]:
+def clustered(values: Mapping[ProblemKey, _Value], clusters: Clusters) -> list[Sequence[_Value]]:
     """The values of each cluster. A problem with no relative is a cluster of one."""
     if not clusters:
         return [(value,) for value in values.values()]

@@ -1,22 +1,40 @@
-"""Paired comparison of two sets of results."""
+"""Paired comparison of two sets of results. It finds the facts, and `gate.py` judges them."""
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from harness.names import ProblemKey, VariantKey
 from harness.results import Result
-from harness.stats.breaks import certain_breaks, could_show_a_break
 from harness.stats.clusters import Clusters
-from harness.stats.groups import ByProblem, Groups, Repeats, episodes_of, mean_of, played_only, scored_only, share
-from harness.stats.intervals import ALPHA, PLAIN, Difference, Paired
-from harness.stats.matchup import Doubt, Matchup
+from harness.stats.context import Context
+from harness.stats.groups import (
+    ByProblem,
+    Groups,
+    Repeats,
+    count_right,
+    episodes_of,
+    mean_of,
+    played_only,
+    scored_only,
+    served_models,
+    share,
+    unsure_share,
+)
+from harness.stats.intervals import ALPHA, PLAIN, Paired
+from harness.stats.matchup import Doubt, SuiteMatchup
 from harness.stats.pairing import Pair, Pairing
+from harness.stats.permutation import Counts, certain_breaks, could_show_a_break
+from harness.stats.retests import Retesting, first_error
 from harness.stats.shifts import Behaviour, Shift, behaviour
 from harness.stats.stopping import AGAINST_BASELINE
+from harness.stats.tool_changes import ToolChange, tool_changes
+
+_Names = Callable[[Iterable[ProblemKey]], list[str]]
 
 
 class Verdict(StrEnum):
@@ -28,13 +46,43 @@ class Verdict(StrEnum):
 
 
 @dataclass
+class TagChange:
+    """The comparison on one tag's problems. Its verdict allows for the number of tags."""
+
+    name: str
+    problems: int
+    accuracy: Shift[float]
+    difference: float
+    p_value: float
+    verdict: Verdict
+
+
+@dataclass
+class Unknowns:
+    """What a comparison could not see, for the gate to count at its worst. The lists name problems.
+
+    `lost` were solved in the baseline, and were removed or edited while the agent's requests changed.
+    `open_breaks` and `open_fixes` may yet prove certain, and `error` is why one could not be retested.
+    `unsure_breaks` would break with the other grade.
+    """
+
+    lost: list[str] = field(default_factory=list)
+    lost_could_regress: bool = False
+    open_breaks: list[str] = field(default_factory=list)
+    open_fixes: list[str] = field(default_factory=list)
+    unsure_breaks: list[str] = field(default_factory=list)
+    unsure_share: float = 0
+    error: str | None = None
+
+
+@dataclass
 class Comparison(Behaviour):
     """One variant against another. Figures are of the problems that pair, and the lists name problems.
 
     `pairable` of the baseline's problems were played there, and are still asked, unedited. Where the new
     side stopped early without a regression, `ruled_out` is the size of the fall that it ruled out.
-    `unsure_could_make` has the other verdicts that unsure grades could give. `code` names what went
-    wrong here, for `accept` in the gate.
+    `unsure_could_make` has the other verdicts that unsure grades could give. `fell_with_the_model` marks a fall
+    that the baseline's own agent now shares. `code` names this baseline and this change, for `accept` in the gate.
     """
 
     base: VariantKey
@@ -50,9 +98,18 @@ class Comparison(Behaviour):
     high: float
     p_value: float
     broke: list[str]
-    certainly_broke: list[str]
-    could_show_a_break: bool
     fixed: list[str]
+    retested: bool
+    certainly_broke: list[str]
+    certainly_fixed: list[str]
+    could_show_a_break: bool
+    by_tag: list[TagChange]
+    causes_moved: list[str]
+    tool_changes: list[ToolChange]
+    served_models: Shift[list[str]]
+    baseline_reproduces: bool
+    model_changed: bool
+    fell_with_the_model: bool
     added: list[str]
     removed: list[str]
     edited: list[str]
@@ -61,6 +118,7 @@ class Comparison(Behaviour):
     spared_problems: Shift[int]
     ruled_out: float | None
     unsure_could_make: list[Verdict]
+    unknowns: Unknowns
     more_problems: int | None
     more_cost_usd: float | None
     code: str
@@ -68,7 +126,10 @@ class Comparison(Behaviour):
 
 @dataclass
 class Comparisons:
-    """A run against its baseline. The variants in `empty` share no scored problem with it, and have no verdict."""
+    """A run against its baseline. The variants in `empty` share no scored problem with it, and have no verdict.
+
+    `code` names the variants and problems of both runs, for accepting what could not be compared at all.
+    """
 
     margin: float
     comparisons: list[Comparison]
@@ -76,114 +137,230 @@ class Comparisons:
     baseline_unscored: int
     variants_added: list[VariantKey]
     variants_removed: list[VariantKey]
+    code: str
 
 
-@dataclass(frozen=True)
-class _Terms:
-    """What all the comparisons of a run share."""
+class Results(NamedTuple):
+    """One side of a comparison."""
 
-    margin: float
-    clusters: Clusters
-    comparisons: int
+    groups: Groups
+    context: Context
 
 
-def compare(base: Groups, new: Groups, pairing: Pairing, margin: float, clusters: Clusters) -> Comparisons:
-    pairs = pairing.pairs(base, new)
-    terms = _Terms(margin, clusters, max(len(pairs), pairing.comparisons))
-    found = Comparisons(margin, [], [], 0, [], [])
-    for pair in pairs:
-        before, after = base[pair.base], new[pair.new]
-        if comparison := _compare_pair(pair, before, after, terms):
-            found.comparisons.append(comparison)
-        else:
-            found.empty.append(pair.new)
-        found.baseline_unscored += _count_unscored(repeats for key, repeats in before.items() if key in after)
-    if pairing.is_by_name:
-        found.variants_added = [variant for variant in new if variant not in base]
-        found.variants_removed = [variant for variant in base if variant not in new]
-    return found
-
-
-def _compare_pair(pair: Pair, base: ByProblem, new: ByProblem, terms: _Terms) -> Comparison | None:
-    common = [key for key in new if key in base]
-    edited = {key for key in common if was_edited(base[key][0], new[key][0])}
-    pairable = [key for key in common if key not in edited and not base[key][0].is_spared]
-    played = [key for key in pairable if not new[key][0].is_spared]
-    spared = Shift(len(base) - len(played_only(base)), len(new) - len(played_only(new)))
-    confidence = AGAINST_BASELINE if spared.new else PLAIN
-    matchup = Matchup(base, new, played, terms.clusters, confidence.shared_by(terms.comparisons))
-    paired = list(matchup.changes)
-    if not paired:
-        return None
-
-    before = scored_only({key: base[key] for key in paired})
-    after = scored_only({key: new[key] for key in paired})
-    difference = matchup.test.difference()
-    if pair.base == pair.new and all(_marks(before[key]) == _marks(after[key]) for key in paired):
-        verdict = Verdict.UNCHANGED
-    else:
-        verdict = verdict_of(difference, terms.margin)
-    broke = [key for key in paired if matchup.changes[key] < 0]
-    names = _problem_namer(base, new)
-    removed = names(key for key in base if key not in new)
-    stopped_clear = spared.new > 0 and verdict is not Verdict.REGRESSED
-    is_open = verdict is Verdict.INCONCLUSIVE and not stopped_clear
-    more = _problems_to_settle(matchup.test, terms.margin) if is_open else None
-
-    return Comparison(
-        **vars(behaviour(episodes_of(before.values()), episodes_of(after.values()))),
-        base=pair.base,
-        new=pair.new,
-        verdict=verdict,
-        problems=len(paired),
-        groups=matchup.test.clusters,
-        baseline_problems=len(base),
-        pairable=len(pairable),
-        accuracy=Shift(_mean_share(before), _mean_share(after)),
-        difference=difference.mean,
-        low=round(difference.low, 8),
-        high=round(difference.high, 8),
-        p_value=float(f"{difference.p_value:.8g}"),
-        broke=names(broke),
-        certainly_broke=names(certain_breaks(before, after, paired, ALPHA / terms.comparisons)),
-        could_show_a_break=could_show_a_break(before, after, paired, ALPHA / terms.comparisons),
-        fixed=names(key for key in paired if matchup.changes[key] > 0),
-        added=names(key for key in new if key not in base),
-        removed=removed,
-        edited=names(key for key in common if key in edited),
-        unscored=names(key for key in played if key not in matchup.changes),
-        unscored_episodes=Shift(_count_unscored(base.values()), _count_unscored(new.values())),
-        spared_problems=spared,
-        ruled_out=round(max(-difference.low, 0), 8) if stopped_clear else None,
-        unsure_could_make=_verdicts_in_doubt(verdict, matchup, terms.margin),
-        more_problems=more,
-        more_cost_usd=cost_of_more(more, [before, after]),
-        code=_code(pair, episodes_of(before[key] + after[key] for key in broke), removed + sorted(names(edited))),
+def compare(base: Results, new: Results, pairing: Pairing, margin: float, clusters: Clusters) -> Comparisons:
+    pairs = paired_variants(base, new, pairing)
+    compared = [each for each in pairs if each.counts]
+    paired_old, paired_new = {each.pair.base for each in pairs}, {each.pair.new for each in pairs}
+    between_runs = not pairing.is_within_one_run
+    names = [(variant, list(problems)) for side in (base, new) for variant, problems in side.groups.items()]
+    return Comparisons(
+        margin=margin,
+        comparisons=[each.comparison(margin, clusters) for each in compared],
+        empty=[each.pair.new for each in pairs if not each.counts],
+        baseline_unscored=sum(each.holes_in_baseline() for each in pairs),
+        variants_added=[variant for variant in new.groups if between_runs and variant not in paired_new],
+        variants_removed=[variant for variant in base.groups if between_runs and variant not in paired_old],
+        code=_code(names, base.context.prompts, new.context.prompts, new.context.own_settings),
     )
 
 
-def _verdicts_in_doubt(verdict: Verdict, matchup: Matchup, margin: float) -> list[Verdict]:
-    if verdict is Verdict.UNCHANGED:
-        return []
-    tests = [test for test in matchup.extremes(Doubt.UNSURE) if test is not matchup.test]
-    verdicts = dict.fromkeys(verdict_of(test.difference(), margin) for test in tests)
-    return [other for other in verdicts if other is not verdict]
+def paired_variants(base: Results, new: Results, pairing: Pairing) -> list["PairedVariants"]:
+    pairs = pairing.pairs(base.groups, new.groups)
+    return [PairedVariants(pair, base, new, max(len(pairs), pairing.comparisons)) for pair in pairs]
 
 
-def _code(pair: Pair, of_broken_problems: Sequence[Result], unpaired: Sequence[str]) -> str:
-    """It changes with the replies, so that accepting one fall accepts no later one."""
-    episodes = [(result.problem, result.correct, result.reply) for result in of_broken_problems]
-    return hashlib.sha256(ascii((pair.new.name, episodes, unpaired)).encode()).hexdigest()[:8]
+class PairedVariants:
+    """A variant and its baseline. `counts` are of the problems that both scored, and that were not edited."""
+
+    def __init__(self, pair: Pair, base: Results, new: Results, comparisons: int) -> None:
+        self.pair, self._comparisons, self._context = pair, comparisons, new.context
+        self._base, self._new = base.groups[pair.base], new.groups[pair.new]
+        self._prompts = Shift(base.context.prompts.get(pair.base.prompt), new.context.prompts.get(pair.new.prompt))
+
+        common = [key for key in self._new if key in self._base]
+        self._edited = [key for key in common if was_edited(self._base[key][0], self._new[key][0])]
+        self._removed = [key for key in self._base if key not in self._new]
+        edited = set(self._edited)
+        self._pairable = [key for key in common if key not in edited and not self._base[key][0].is_spared]
+        self._played = [key for key in self._pairable if not self._new[key][0].is_spared]
+        self._spared = Shift(*(len(side) - len(played_only(side)) for side in (self._base, self._new)))
+        confidence = (AGAINST_BASELINE if self._spared.new else PLAIN).shared_by(comparisons)
+        self._matchup = SuiteMatchup(self._base, self._new, self._played, confidence, whole=not self._spared.new)
+        self.counts = self._matchup.counts
+        self._before = scored_only({key: self._base[key] for key in self.counts})
+        self._after = scored_only({key: self._new[key] for key in self.counts})
+
+    def holes_in_baseline(self) -> int:
+        """Its unscored episodes, but for those of problems that the new side did not need."""
+        return _count_unscored(self._base[key] for key in played_only(self._new) if key in self._base)
+
+    def retesting(self) -> Retesting:
+        """As far as the run's retests have come."""
+        regressed = self._matchup.test.shows_fall()
+        retests = self._context.retests or []
+        return Retesting(*self.pair, self.counts, retests, PLAIN.above / self._comparisons, regressed)
+
+    def comparison(self, margin: float, clusters: Clusters) -> Comparison:
+        test, names = self._matchup.test, _problem_namer(self._base, self._new)
+        difference = test.difference()
+        verdict = Verdict.UNCHANGED if self._is_unchanged() else verdict_of(test, margin)
+        retesting = self.retesting() if self._context.baseline_was_retested else None
+        reproduces = retesting is None or retesting.baseline_reproduces
+        fell_with_the_model = verdict is Verdict.REGRESSED and not reproduces
+        stopped_clear = self._spared.new > 0 and verdict is not Verdict.REGRESSED
+        more = _problems_to_settle(test, margin) if verdict is Verdict.INCONCLUSIVE and not stopped_clear else None
+        certain_breaks, certain_fixes = self._certain(retesting)
+        served = Shift(served_models(self._before), served_models(self._after))
+
+        return Comparison(
+            **vars(behaviour(episodes_of(self._before.values()), episodes_of(self._after.values()))),
+            base=self.pair.base,
+            new=self.pair.new,
+            verdict=Verdict.INCONCLUSIVE if fell_with_the_model else verdict,
+            problems=len(self.counts),
+            groups=len({clusters.get(key, key) for key in self.counts}),
+            baseline_problems=len(self._base),
+            pairable=len(self._pairable),
+            accuracy=Shift(_mean_share(self._before), _mean_share(self._after)),
+            difference=difference.mean,
+            low=round(difference.low, 8),
+            high=round(difference.high, 8),
+            p_value=float(f"{difference.p_value:.8g}"),
+            broke=names(key for key, counts in self.counts.items() if counts.change < 0),
+            fixed=names(key for key, counts in self.counts.items() if counts.change > 0),
+            retested=retesting is not None,
+            certainly_broke=names(certain_breaks),
+            certainly_fixed=names(certain_fixes),
+            could_show_a_break=retesting is not None or any(map(self._could_show_a_break, set(self.counts.values()))),
+            by_tag=self._by_tag(verdict, margin),
+            causes_moved=[] if verdict is Verdict.UNCHANGED else self._causes_moved(),
+            tool_changes=[] if verdict is Verdict.UNCHANGED else tool_changes(self._before, self._after),
+            served_models=served,
+            baseline_reproduces=reproduces,
+            model_changed=not reproduces or bool(served.base and served.new and served.base != served.new),
+            fell_with_the_model=fell_with_the_model,
+            added=names(key for key in self._new if key not in self._base),
+            removed=names(self._removed),
+            edited=names(self._edited),
+            unscored=names(key for key in self._played if key not in self.counts),
+            unscored_episodes=Shift(_count_unscored(self._base.values()), _count_unscored(self._new.values())),
+            spared_problems=self._spared,
+            ruled_out=round(max(-difference.low, 0), 8) if stopped_clear else None,
+            unsure_could_make=self._verdicts_in_doubt(verdict, margin),
+            unknowns=self._unknowns(retesting, certain_breaks, certain_fixes, names),
+            more_problems=more,
+            more_cost_usd=cost_of_more(more, [self._before, self._after]),
+            code=_code(self.pair, self._prompts, self._recordings, self._removed, self._edited),
+        )
+
+    @cached_property
+    def _recordings(self) -> Shift[list[list[tuple[Any, ...]]]]:
+        return Shift(list(map(_marks, self._before.values())), list(map(_marks, self._after.values())))
+
+    def _is_unchanged(self) -> bool:
+        """Under another name, equal marks alone do not make the same recordings: other tools may give no more."""
+        is_recorded = all(repeats[0].latency_s is not None for repeats in self._after.values())
+        return (self.pair.base == self.pair.new or is_recorded) and self._recordings.base == self._recordings.new
+
+    def _requests_changed(self) -> bool:
+        """A recording that is not the baseline's is taken for another request. More repeats are none."""
+        old, new = self._prompts.base, self._prompts.new
+        if None not in (old, new) and old != new and not self._context.prompts_were_sent:
+            return True
+        problems = zip(self._recordings.base, self._recordings.new, strict=True)
+        return any(was != now for before, after in problems for was, now in zip(before, after, strict=False))
+
+    def _certain(self, retesting: Retesting | None) -> tuple[list[ProblemKey], list[ProblemKey]]:
+        """Breaks and fixes that the repeats show, or the retests."""
+        alpha = ALPHA / self._comparisons
+        breaks = set(certain_breaks(self.counts, alpha))
+        fixes = set(certain_breaks({key: counts.reversed() for key, counts in self.counts.items()}, alpha))
+        if retesting:
+            if not retesting.baseline_reproduces:
+                breaks.clear()
+            breaks = breaks.difference(retesting.breaks.flaky).union(retesting.breaks.certain)
+            fixes = fixes.difference(retesting.fixes.flaky).union(retesting.fixes.certain)
+        return [key for key in self.counts if key in breaks], [key for key in self.counts if key in fixes]
+
+    def _could_show_a_break(self, counts: Counts) -> bool:
+        return could_show_a_break(counts, ALPHA / self._comparisons)
+
+    def _unknowns(
+        self, retesting: Retesting | None, breaks: list[ProblemKey], fixes: list[ProblemKey], names: _Names
+    ) -> Unknowns:
+        found = Unknowns(unsure_share=max(unsure_share(self._before), unsure_share(self._after)))
+        if lost := self._lost_as_broken():
+            whole = SuiteMatchup(self._base, self._new, self._played, PLAIN.shared_by(self._comparisons), whole=True)
+            found.lost, found.lost_could_regress = names(lost), whole.test_of(self.counts | lost).shows_fall()
+        if retesting:
+            found.open_breaks = names(key for key in retesting.breaks.open if key not in breaks)
+            found.open_fixes = names(key for key in retesting.fixes.open if key not in fixes)
+            found.error = first_error(retesting.breaks.wanted + retesting.fixes.wanted)
+        else:
+            wiped_out = {key: counts for key, counts in self.counts.items() if counts.is_wiped_out}
+            found.open_breaks = names(key for key, counts in wiped_out.items() if not self._could_show_a_break(counts))
+        at_worst = self._matchup.doubtful(Doubt.UNSURE, worst=True)
+        found.unsure_breaks = names(
+            key for key, counts in at_worst.items() if counts.change < 0 <= self.counts[key].change
+        )
+        return found
+
+    def _lost_as_broken(self) -> dict[ProblemKey, Counts]:
+        lost = scored_only({key: self._base[key] for key in self._removed + self._edited})
+        if not lost or not self._requests_changed():
+            return {}
+        broken = {key: Counts(count_right(repeats), len(repeats), 0, len(repeats)) for key, repeats in lost.items()}
+        return {key: counts for key, counts in broken.items() if counts.old_right}
+
+    def _verdicts_in_doubt(self, verdict: Verdict, margin: float) -> list[Verdict]:
+        if verdict is Verdict.UNCHANGED:
+            return []
+        tests = [test for test in self._matchup.extremes(Doubt.UNSURE) if test is not self._matchup.test]
+        return [other for other in dict.fromkeys(verdict_of(test, margin) for test in tests) if other is not verdict]
+
+    def _by_tag(self, verdict: Verdict, margin: float) -> list[TagChange]:
+        tagged: dict[str, list[ProblemKey]] = {}
+        for key, repeats in self._after.items():
+            for tag in repeats[0].tags or ():
+                tagged.setdefault(tag, []).append(key)
+        changes = []
+        for tag, keys in sorted(tagged.items()):
+            test = self._matchup.test_of({key: self.counts[key] for key in keys}, among=len(tagged))
+            accuracy = Shift(*(_mean_share({key: side[key] for key in keys}) for side in (self._before, self._after)))
+            own = verdict if verdict is Verdict.UNCHANGED else verdict_of(test, margin)
+            changes.append(TagChange(tag, len(keys), accuracy, test.mean, float(f"{test.p_value():.8g}"), own))
+        return changes
+
+    def _causes_moved(self) -> list[str]:
+        """Those that became more or less common than chance explains, allowing for their number."""
+        episodes = episodes_of([*self._before.values(), *self._after.values()])
+        causes = sorted({result.sure_cause for result in episodes if result.sure_cause})
+
+        def counts(cause: str, key: ProblemKey) -> Counts:
+            old, new = ([r.sure_cause == cause for r in side[key]] for side in (self._before, self._after))
+            return Counts(sum(old), len(old), sum(new), len(new))
+
+        missed = [
+            key
+            for key, each in self.counts.items()
+            if each.old_right + each.new_right < each.old_total + each.new_total
+        ]
+        tests = {
+            cause: self._matchup.test_of({key: counts(cause, key) for key in missed}, len(causes)) for cause in causes
+        }
+        return [cause for cause, test in tests.items() if test.p_value() < ALPHA]
 
 
-def verdict_of(difference: Difference, margin: float) -> Verdict:
-    if difference.high < 0:
+def _code(*facts: object) -> str:
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:8]
+
+
+def verdict_of(test: Paired, margin: float) -> Verdict:
+    if test.shows_fall():
         return Verdict.REGRESSED
-    if difference.low > 0:
+    if test.shows_rise():
         return Verdict.IMPROVED
-    if -margin < difference.low and difference.high < margin:
-        return Verdict.EQUIVALENT
-    return Verdict.INCONCLUSIVE
+    return Verdict.EQUIVALENT if test.lies_within(margin) else Verdict.INCONCLUSIVE
 
 
 def _problems_to_settle(test: Paired, margin: float) -> int | None:

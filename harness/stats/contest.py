@@ -1,5 +1,6 @@
 """Variants set against each other on the same problems: which are as good as the best, and which are worse."""
 
+import math
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -135,7 +136,9 @@ class Contest:
     def _cached_matchup(self, variant: VariantKey, other: VariantKey, with_unscored: bool) -> Matchup:
         if (variant, other, with_unscored) not in self._matchups:
             keys = self._asked_of_all if with_unscored else self.keys
-            confidence = self._confidence(variant, other).shared_by(len(self._entries) - 1)
+            # Any variant may be called worse than any other, so that claim is corrected for every pair.
+            variants, (below, above) = len(self._entries), self._confidence(variant, other)
+            confidence = Confidence(below / (variants - 1), above / math.comb(variants, 2))
             self._matchups[variant, other, with_unscored] = self._matchup(variant, other, keys, confidence)
         return self._matchups[variant, other, with_unscored]
 

@@ -4,18 +4,28 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from harness.datasets.problem import hashed_split
+from harness.names import VariantKey
 from harness.results import Result
+from harness.stats.retests import Retest
 
 
 @dataclass
 class Scope:
-    """The filters that a run was made with. `capped` are the datasets that --limit or --sample cut short."""
+    """The filters that a run was made with. `capped` are the datasets that --limit or --sample cut short.
+
+    `variants_left_out` are the suite's others.
+    """
 
     datasets: list[str] = field(default_factory=list)
     tags: list[str] = field(default_factory=list)
     capped: list[str] = field(default_factory=list)
     filters_variants: bool = False
     split: str | None = None
+    variants_left_out: list[VariantKey] = field(default_factory=list)
+
+    @property
+    def filters_problems(self) -> bool:
+        return bool(self.datasets or self.tags or self.capped or self.split)
 
 
 @dataclass
@@ -26,6 +36,8 @@ class Context:
     `overrides` has the grade for each overruled reply, by its digest. `regraded` counts the grades of the
     baseline that moved when it was graded again. `suite` is the suite's path, unless that is the usual one.
     `own_settings` has an agent object's own "model", "effort" and "prompt", where the suite overrides them.
+    `untested_settings` names those of them that no variant has. `models` has the name that is sent for each label.
+    `retests` is None where they were switched off. `baseline` is the suite's own default.
     `commit` was checked out in the suite's folder, and `recorded_at` is when the newest call was recorded.
     Of logs that were scored, `unmatched_questions` match no problem, and `damaged_logs` could not be read.
     """
@@ -41,11 +53,20 @@ class Context:
     regraded: int = 0
     suite: str | None = None
     own_settings: dict[str, str | None] = field(default_factory=dict)
+    untested_settings: list[str] = field(default_factory=list)
+    models: dict[str, str] = field(default_factory=dict)
+    retests: list[Retest] | None = None
+    baseline_was_retested: bool = False
+    baseline: str | None = None
     commit: str | None = None
     harness_version: str | None = None
     recorded_at: str | None = None
     unmatched_questions: int = 0
     damaged_logs: int = 0
+
+    @property
+    def is_a_shard(self) -> bool:
+        return self.shard is not None and self.shard[1] > 1
 
     def may_have_left_out(self, result: Result) -> bool:
         """Whether a filter or a shard could be why the run lacks this result's problem."""

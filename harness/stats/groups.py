@@ -82,6 +82,17 @@ def share(repeats: Repeats) -> float:
     return count_right(repeats) / len(repeats)
 
 
+def unsure_share(scored: ByProblem) -> float:
+    episodes = episodes_of(scored.values())
+    return sum([bool(result.unsure) for result in episodes]) / len(episodes) if episodes else 0.0
+
+
+def served_models(problems: ByProblem) -> list[str]:
+    """The models that the responses name."""
+    listed = {result.served_model for result in episodes_of(problems.values())}
+    return sorted({name for names in listed if names for name in names.split(", ")})
+
+
 def accuracy(problems: ByProblem, clusters: Clusters, confidence: Confidence = PLAIN) -> Accuracy:
     """Of scored episodes. Each problem weighs the same, however many of its repeats were scored."""
     if not problems:

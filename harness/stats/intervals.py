@@ -1,16 +1,18 @@
-"""Intervals and tests. The unit is the cluster of related problems, which is most often a single problem.
+"""Confidence intervals of an accuracy, and of a paired difference.
 
-A problem's repeats are one share, and not several samples.
+Those that speak of other problems like the suite's take the cluster of related problems as their unit, and a
+problem's repeats as one share. `PairedInSuite` speaks of the suite's own problems.
 """
 
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import NamedTuple
 
 from harness.stats.beta import beta_cdf, beta_quantile
+from harness.stats.permutation import Counts, permutation_test
 
 ALPHA = 0.05
 Sample = Sequence[Sequence[float]]  # a value for each problem, by cluster
@@ -113,11 +115,18 @@ class Paired:
         """Whether the interval lies below zero. This is far quicker than finding its ends."""
         return self.mean < 0 and self.p_value() < ALPHA
 
+    def shows_rise(self) -> bool:
+        return self.mean > 0 and self.p_value() < ALPHA
+
     def rules_out_fall_of(self, size: float) -> bool:
         """Whether the interval lies above `-size`."""
         if size == 0:
-            return self.mean > 0 and self.p_value() < ALPHA
+            return self.shows_rise()
         return self._z(-size) > critical(self._confidence.below)
+
+    def lies_within(self, margin: float) -> bool:
+        """Whether the whole interval does."""
+        return margin > 0 and self.rules_out_fall_of(margin) and self._z(margin) < -critical(self._confidence.above)
 
     def variance(self) -> float:
         """Of one problem's change, inflated by as much as clustering inflates that of their mean."""
@@ -159,6 +168,63 @@ class Paired:
         # Whatever weight the tilt leaves over lies at the far end, and the variance comes to this.
         variance = abs(self.mean - supposed) / tilt
         return (self.mean - supposed) / math.sqrt(variance / self.count)
+
+
+class PairedInSuite(Paired):
+    """The change on these very problems, by the permutation test. Groups play no part in it.
+
+    Each of `questions` has the counts of the problems that ask it. They share their samples, so they count once.
+    Unless they are `whole`, they are a sample of the suite, and the interval allows for the problems to come.
+    """
+
+    def __init__(self, questions: Sequence[Sequence[Counts]], confidence: Confidence, whole: bool = True) -> None:
+        super().__init__([[counts.change for counts in copies] for copies in questions], confidence)
+        once = [copies[0] if len(copies) == 1 else _typical(copies) for copies in questions]
+        self._tails = permutation_test(once)
+        if whole:
+            self._weigh_pairs_of_samples(questions)
+
+    def difference(self) -> Difference:
+        found = super().difference()
+        if found.p_value < ALPHA and found.low <= 0 <= found.high:
+            # The test is sharper than the score interval here, so it sets the near end (Miettinen's limit).
+            tail, allowed = self._nearer_tail()
+            end = self.mean * (1 - critical(allowed) / critical(max(tail, 1e-15)))
+            return replace(found, high=end) if self.mean < 0 else replace(found, low=end)
+        return found
+
+    def p_value(self) -> float:
+        tail, allowed = self._nearer_tail()
+        return min(1.0, ALPHA * tail / allowed) if tail < 0.5 else 1.0
+
+    def shows_fall(self) -> bool:
+        return self._tails.fall < self._confidence.above
+
+    def shows_rise(self) -> bool:
+        return self._tails.rise < self._confidence.below
+
+    def _nearer_tail(self) -> tuple[float, float]:
+        """Its p-value, and the level that it must be under."""
+        if self._tails.fall <= self._tails.rise:
+            return self._tails.fall, self._confidence.above
+        return self._tails.rise, self._confidence.below
+
+    def _weigh_pairs_of_samples(self, questions: Sequence[Sequence[Counts]]) -> None:
+        """Tango's interval then takes an old and a new sample of one problem as its unit."""
+        losses = gains = squares = 0.0
+        kinds = Counter((counts, len(problems)) for problems in questions for counts in problems)
+        for (counts, copies), times in kinds.items():
+            old, new = counts.old_right / counts.old_total, counts.new_right / counts.new_total
+            losses += times * old * (1 - new) / self.problems
+            gains += times * new * (1 - old) / self.problems
+            squares += times * copies * (1 / counts.old_total + 1 / counts.new_total) / 2
+        weights = [(-1.0, losses), (0.0, 1 - losses - gains), (1.0, gains)]
+        self._weights = [(value, weight) for value, weight in weights if weight > 1e-12]
+        self.count = self.problems**2 / squares
+
+
+def _typical(copies: Sequence[Counts]) -> Counts:
+    return sorted(copies, key=lambda counts: counts.change)[(len(copies) - 1) // 2]
 
 
 def critical(chance: float) -> float:

@@ -1,15 +1,18 @@
 """Two variants on the same problems: the change between them, and how far doubtful episodes could move it."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
 from harness.names import ProblemKey
-from harness.stats.clusters import Clusters, clustered
-from harness.stats.groups import ByProblem, Repeats, count_right
-from harness.stats.intervals import Confidence, Paired
+from harness.stats.clusters import Clusters, clustered, copies_of_questions
+from harness.stats.groups import ByProblem, Repeats
+from harness.stats.intervals import Confidence, Paired, PairedInSuite
+from harness.stats.permutation import Counts
+
+CountsByProblem = Mapping[ProblemKey, Counts]
 
 
 class Doubt(Enum):
@@ -27,7 +30,7 @@ class Extremes(NamedTuple):
 
 
 class Matchup:
-    """`changes` are of the problems that both sides scored, from `before` to `after`."""
+    """`counts` are of the problems that both sides scored. Its tests speak of other problems like these."""
 
     def __init__(
         self,
@@ -39,64 +42,68 @@ class Matchup:
     ) -> None:
         self._sides = {key: (before[key], after[key]) for key in keys}
         self._clusters, self._confidence = clusters, confidence
-        self.changes: dict[ProblemKey, float] = {}
-        for key, (old, new) in self._sides.items():
-            old_share, new_share = _scored_share(old), _scored_share(new)
-            if old_share is not None and new_share is not None:
-                self.changes[key] = round(new_share - old_share, 12)
+        every = ((key, Counts(*_scored(old), *_scored(new))) for key, (old, new) in self._sides.items())
+        self.counts = {key: counts for key, counts in every if counts.old_total and counts.new_total}
 
     @cached_property
     def test(self) -> Paired:
-        return self._paired(self.changes)
+        return self.test_of(self.counts)
 
-    def extremes(self, doubt: Doubt) -> Extremes:
-        ranges = self._unscored_ranges() if doubt is Doubt.UNSCORED else self._unsure_ranges()
-        if not ranges:
-            return Extremes(self.test, self.test)
-        worst = self._paired(self.changes | {key: least for key, (least, _) in ranges.items()})
-        best = self._paired(self.changes | {key: most for key, (_, most) in ranges.items()})
-        return Extremes(worst, best)
-
-    def _paired(self, changes: dict[ProblemKey, float]) -> Paired:
+    def test_of(self, counts: CountsByProblem) -> Paired:
+        changes = {key: each.change for key, each in counts.items()}
         return Paired(clustered(changes, self._clusters), self._confidence)
 
-    def _unscored_ranges(self) -> dict[ProblemKey, tuple[float, float]]:
-        ranges = {}
+    def extremes(self, doubt: Doubt) -> Extremes:
+        worst, best = self.doubtful(doubt, worst=True), self.doubtful(doubt, worst=False)
+        if not worst:
+            return Extremes(self.test, self.test)
+        return Extremes(self.test_of(self.counts | worst), self.test_of(self.counts | best))
+
+    def doubtful(self, doubt: Doubt, worst: bool) -> dict[ProblemKey, Counts]:
+        """The counts of the problems that have a doubtful episode, at their worst or else at their best."""
+        found = {}
         for key, (old, new) in self._sides.items():
-            if any(result.correct is None for result in old + new):
-                (old_least, old_most), (new_least, new_most) = _share_range(old), _share_range(new)
-                ranges[key] = (new_least - old_most, new_most - old_least)
-        return ranges
-
-    def _unsure_ranges(self) -> dict[ProblemKey, tuple[float, float]]:
-        ranges = {}
-        for key, change in self.changes.items():
-            old, new = self._sides[key]
-            if any(result.unsure for result in old + new):
-                effects = _effects_of_regrading(old, new)
-                least = change + sum(effect for effect in effects if effect < 0)
-                most = change + sum(effect for effect in effects if effect > 0)
-                ranges[key] = (least, most)
-        return ranges
+            if doubt is Doubt.UNSCORED and any(result.correct is None for result in old + new):
+                found[key] = Counts(*_filled(old, as_right=worst), *_filled(new, as_right=not worst))
+            elif doubt is Doubt.UNSURE and key in self.counts and any(result.unsure for result in old + new):
+                found[key] = _regraded(self.counts[key], old, new, worst)
+        return found
 
 
-def _scored_share(repeats: Repeats) -> float | None:
-    marks = [result.correct for result in repeats if result.correct is not None]
-    return sum(marks) / len(marks) if marks else None
+class SuiteMatchup(Matchup):
+    """Its tests speak of the suite's own problems. Unless it is `whole`, some of those are still to come."""
+
+    def __init__(
+        self, before: ByProblem, after: ByProblem, keys: Iterable[ProblemKey], confidence: Confidence, whole: bool
+    ) -> None:
+        copies = copies_of_questions(repeats[0] for repeats in (before | after).values())
+        super().__init__(before, after, keys, copies, confidence)
+        self._whole = whole
+
+    def test_of(self, counts: CountsByProblem, among: int = 1) -> Paired:
+        """`among` is the number of such tests that are looked at together."""
+        return PairedInSuite(clustered(counts, self._clusters), self._confidence.shared_by(among), self._whole)
 
 
-def _share_range(repeats: Repeats) -> tuple[float, float]:
-    """With every unscored repeat wrong, and with every one right."""
-    right, unscored = count_right(repeats), sum(result.correct is None for result in repeats)
-    return right / len(repeats), (right + unscored) / len(repeats)
+def _scored(repeats: Repeats) -> tuple[int, int]:
+    marks = [result.correct for result in repeats]
+    return marks.count(True), len(marks) - marks.count(None)
 
 
-def _effects_of_regrading(old: Repeats, new: Repeats) -> list[float]:
-    """What the other grade for each unsure reply would add to the change. A reply on both sides cancels out."""
-    effects: dict[tuple[str, ...], float] = defaultdict(float)
-    for side, repeats in ((-1, old), (1, new)):
-        scored = [result for result in repeats if result.correct is not None]
-        for result in scored:
-            if result.unsure:
-                effects[result.replies] += side * (-1 if result.correct else 1) / len(scored)
-    return list(effects.values())
+def _filled(repeats: Repeats, as_right: bool) -> tuple[int, int]:
+    right, scored = _scored(repeats)
+    return right + as_right * (len(repeats) - scored), len(repeats)
+
+
+def _regraded(counts: Counts, old: Repeats, new: Repeats, worst: bool) -> Counts:
+    """A reply has one grade, so one that is on both sides moves both."""
+    moves: dict[tuple[str, ...], list[int]] = defaultdict(lambda: [0, 0])
+    for side, repeats in enumerate((old, new)):
+        for result in repeats:
+            if result.unsure and result.correct is not None:
+                moves[result.replies][side] += -1 if result.correct else 1
+    for old_move, new_move in moves.values():
+        moved = counts._replace(old_right=counts.old_right + old_move, new_right=counts.new_right + new_move)
+        if (moved.change < counts.change) if worst else (moved.change > counts.change):
+            counts = moved
+    return counts

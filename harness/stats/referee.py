@@ -16,7 +16,7 @@ from harness.stats.contest import Contest
 from harness.stats.gate import Breach, Gate, Limit, against_limit
 from harness.stats.groups import ByProblem, Groups, episodes_of, played_only, share
 from harness.stats.intervals import Paired, accuracy_interval, critical
-from harness.stats.matchup import Doubt, Matchup
+from harness.stats.matchup import Doubt, Matchup, SuiteMatchup
 from harness.stats.pairing import Pair
 from harness.stats.stopping import AGAINST_BASELINE, FOR_A_MEAN, sure_to_be_found
 
@@ -46,7 +46,7 @@ class _State(Enum):
 class BaselineReferee:
     """A variant stops once it has failed the gate, or has passed all of it. One with no baseline plays on.
 
-    `questions` are those of the whole run.
+    `questions` are those of the whole run. With `retests`, one broken sample does not yet fail a strict gate.
     """
 
     def __init__(
@@ -57,7 +57,9 @@ class BaselineReferee:
         pairs: Sequence[Pair],
         questions: Mapping[ProblemKey, str],
         regrade: Regrade,
+        retests: bool,
     ) -> None:
+        self._retests = retests
         self._gate, self._clusters, self._regrade = gate, clusters, regrade
         self._comparisons = len(pairs)
         self._partners: dict[VariantKey, list[ByProblem]] = defaultdict(list)
@@ -69,7 +71,7 @@ class BaselineReferee:
 
     def _ruling(self, variant: VariantKey, problems: ByProblem) -> Ruling:
         matchups = [(self._matchup(stored, problems), len(stored)) for stored in self._partners[variant]]
-        if not matchups or not all(matchup.changes for matchup, _ in matchups):
+        if not matchups or not all(matchup.counts for matchup, _ in matchups):
             return Ruling(variant, stops=False)
         states = [self._state(matchup, pairable) for matchup, pairable in matchups]
         states += _states_of_limits(problems, self._gate, self._clusters)
@@ -83,11 +85,12 @@ class BaselineReferee:
             if key in stored
         }
         keys = [key for key in before if not was_edited(before[key][0], problems[key][0])]
-        return Matchup(before, problems, keys, self._clusters, AGAINST_BASELINE.shared_by(self._comparisons))
+        return SuiteMatchup(before, problems, keys, AGAINST_BASELINE.shared_by(self._comparisons), whole=False)
 
     def _state(self, matchup: Matchup, pairable: int) -> _State:
         worst, best = matchup.extremes(Doubt.UNSCORED)
-        if best.shows_fall() or (self._gate.strict and min(matchup.changes.values()) < 0):
+        broke = any(counts.change < 0 for counts in matchup.counts.values())
+        if best.shows_fall() or (self._gate.strict and broke and not self._retests):
             return _State.FAILED
         if self._gate.strict or self._gate.max_certain_breaks is not None:
             return _State.OPEN  # any problem that is left could fail these
@@ -147,7 +150,7 @@ def _state_of_limit(problems: ByProblem, limit: Limit, clusters: Clusters) -> _S
     failure = against_limit(problems, limit)
     if failure and failure.breach is Breach.UNKNOWN_MEAN:
         return _State.OPEN
-    values = _values(problems, limit)
+    values = _values(limit.covered(problems), limit)
     low, high = _interval_of_mean(clustered(values, clusters), is_share=limit.is_floor)
     if low <= limit.bound <= high:
         return _State.OPEN
@@ -157,12 +160,8 @@ def _state_of_limit(problems: ByProblem, limit: Limit, clusters: Clusters) -> _S
 def _values(problems: ByProblem, limit: Limit) -> dict[ProblemKey, float]:
     if limit.is_on_accuracy:
         return {key: share(repeats) for key, repeats in problems.items()}
-    values = {}
-    for key, repeats in problems.items():
-        scores = [result.score(limit.figure) for result in repeats]
-        if known := [score for score in scores if isinstance(score, int | float)]:
-            values[key] = fmean(known)
-    return values
+    scores = {key: [result.score(limit.figure) for result in repeats] for key, repeats in problems.items()}
+    return {key: fmean(each if isinstance(each, int | float) else 0 for each in own) for key, own in scores.items()}
 
 
 def _interval_of_mean(sample: Sequence[Sequence[float]], is_share: bool) -> tuple[float, float]:

@@ -9,10 +9,10 @@ from harness.names import ProblemKey, VariantKey
 from harness.results import Result, place_of
 from harness.stats.choice import Choice, choose, contest_of
 from harness.stats.clusters import Clusters, both, equal_questions, find_clusters
-from harness.stats.compare import Comparisons, compare
+from harness.stats.compare import Comparisons, Results, compare
 from harness.stats.context import Context
 from harness.stats.effort import EffortAdvice, effort_advice
-from harness.stats.gate import Gate, Judgement, judge
+from harness.stats.gate import Breach, Gate, Judgement, judge
 from harness.stats.groups import ByProblem, group
 from harness.stats.pairing import Pairing
 from harness.stats.summary import (
@@ -62,7 +62,11 @@ class Summary:
 
     @property
     def gate_failed(self) -> bool:
-        return any(judgement.failures for judgement in self.gate)
+        return bool(self.breaches)
+
+    @property
+    def breaches(self) -> set[Breach]:
+        return {failure.breach for judgement in self.gate for failure in judgement.failures}
 
     @property
     def misses_logs(self) -> bool:
@@ -74,7 +78,9 @@ class Summary:
     def exit_code(self) -> ExitCode:
         if self.unscored or self.misses_logs or (self.comparison and self.comparison.baseline_unscored):
             return ExitCode.INCOMPLETE
-        if self.comparison and self.comparison.empty:
+        if self.breaches == {Breach.RETESTS_MISSING}:
+            return ExitCode.INCOMPLETE
+        if Breach.NOTHING_PAIRED in self.breaches:
             return ExitCode.BAD_INPUT
         return ExitCode.GATE_FAILED if self.gate_failed else ExitCode.PASSED
 
@@ -91,6 +97,10 @@ class Run:
     @cached_property
     def groups(self) -> dict[VariantKey, ByProblem]:
         return group(self.results)
+
+    @property
+    def side(self) -> Results:
+        return Results(self.groups, self.context)
 
     @cached_property
     def clusters(self) -> Clusters:
@@ -111,7 +121,7 @@ class Run:
         comparison = None
         if self.baseline and self.results:
             clusters = both(self.clusters, self.baseline.clusters)
-            comparison = compare(self.baseline.groups, self.groups, self.pairing, gate.margin, clusters)
+            comparison = compare(self.baseline.side, self.side, self.pairing, gate.margin, clusters)
         advice = effort_advice(self.groups, gate.margin, self.clusters)
         return Summary(
             episodes=len(self.results),
@@ -120,7 +130,7 @@ class Run:
             effort_advice=advice,
             choice=self._choice(advice, gate.margin),
             comparison=comparison,
-            gate=judge(self.groups, comparison, gate.for_shard() if self.context.shard else gate),
+            gate=judge(self.side, self.baseline.side if self.baseline else None, comparison),
             unscored=unscored_groups(self.results),
             warnings=repeated_warnings(self.results),
             scorer_failures=scorer_failures(self.results),

@@ -39,7 +39,7 @@ def behaviour(old: Sequence[Result], new: Sequence[Result]) -> Behaviour:
     old_sequences = tally(result.sequence for result in old)
     new_sequences = tally(result.sequence for result in new)
     return Behaviour(
-        causes=Shift(tally(result.cause for result in old), tally(result.cause for result in new)),
+        causes=Shift(tally(result.sure_cause for result in old), tally(result.sure_cause for result in new)),
         turns=shift_in_mean(lambda result: result.turns),
         output_tokens=shift_in_mean(lambda result: result.output_tokens),
         cost_usd=shift_in_mean(lambda result: result.cost_usd),

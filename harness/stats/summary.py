@@ -23,6 +23,7 @@ from harness.stats.groups import (
     level_order,
     mean_of_known,
     scored_only,
+    served_models,
     share,
     spread,
     tally,
@@ -68,6 +69,7 @@ class VariantSummary(Accuracy):
     saved_usd: float | None
     unsure: int
     overruled: int
+    served_models: list[str]
     pass_at_k: list[float]
     pass_all_k: list[float]
     flaky: list[ProblemKey]
@@ -151,6 +153,7 @@ def summarise_variant(
         saved_usd=None if cost.mean is None else round(cost.mean * spared, 6),
         unsure=sum([bool(result.unsure) for result in scored]),
         overruled=[result.graded_by for result in scored].count(GradedBy.OVERRIDE),
+        served_models=served_models(problems),
         pass_at_k=pass_at_k,
         pass_all_k=pass_all_k,
         flaky=[key for key, repeats in problems.items() if 0 < share(repeats) < 1],

@@ -41,6 +41,7 @@ class PromptTable(Table):
 class GateTable(Table):
     margin: Annotated[float, Field(ge=0, lt=1)] | None = None
     min_accuracy: Annotated[float, Field(ge=0, le=1)] | None = None
+    min_accuracy_by_tag: dict[Name, Annotated[float, Field(ge=0, le=1)]] = {}
     max_mean_turns: Amount | None = None
     max_mean_cost_usd: Amount | None = None
     strict: bool = False
@@ -57,6 +58,7 @@ class Settings(Table):
     efforts: list[Name] = []
     repeats: Annotated[int, Field(ge=1, le=1000)] = 1
     max_turns: Count | None = None
+    baseline: Name | None = None
     cassettes: Name = "cassettes"
     overrides: Name = "overrides.jsonl"
     grader: Reference | None = None

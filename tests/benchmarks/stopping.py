@@ -17,7 +17,7 @@ PROBLEMS = 1000
 
 
 def comparison_of(run):
-    return compare(run.baseline.groups, run.groups, Pairing(), 0.02, {}).comparisons[0]
+    return compare(run.baseline.side, run.side, Pairing(), 0.02, {}).comparisons[0]
 
 
 def two_samples(rng, prompts, fall=0.0):

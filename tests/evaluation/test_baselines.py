@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shlex
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -14,21 +13,12 @@ import yaml
 import harness
 from tests.marks import V, marks, solver
 from tests.project import PRICE, sums
+from tests.repository import commit, git
 from tests.server import say
 from tests.shared import ROOT
 
 CAREFUL, CARELESS = '[prompts]\np = "Be careful."', '[prompts]\np = "Be careless."'
 WORKFLOW = ROOT / "harness/starter/.github/workflows/agent.yml"
-
-
-def git(*arguments):
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
-    subprocess.run(["git", *identity, *map(str, arguments)], check=True, capture_output=True)
-
-
-def commit():
-    git("add", "-A")
-    git("commit", "-m", "A change")
 
 
 @pytest.fixture
@@ -103,9 +93,16 @@ def test_each_way_of_lacking_a_baseline_has_its_message(repository):
     assert "shallow clone" in repository.run("replay", "--baseline", "origin/main:reports/baseline", code=2)
 
 
-def test_a_pull_request_compared_with_its_own_baseline_is_warned(repository, monkeypatch):
-    monkeypatch.setenv("GITHUB_BASE_REF", "main")
-    assert "Use --baseline origin/main:reports/baseline" in repository.run("replay", "--baseline", "reports/baseline")
+@pytest.mark.parametrize("variable", ["GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME"])
+def test_a_pull_request_cannot_be_compared_with_a_baseline_that_it_renewed(repository, monkeypatch, variable):
+    git("update-ref", "refs/remotes/origin/main", "main")
+    monkeypatch.setenv(variable, "main")
+    repository.run("replay", "--baseline", "reports/baseline")
+    repository.write(sums(14), tables=CARELESS).run("record", "--out", "reports/baseline")
+    repository.run("replay")
+    commit()
+    for command in (("replay", "--baseline", "reports/baseline"), ("compare", "reports/baseline", "reports/latest")):
+        assert "Use --baseline origin/main" in repository.run(*command, code=2)
 
 
 def pair_of(project):
@@ -158,9 +155,7 @@ def test_the_gate_cannot_be_emptied(project, server, problems, filters):
     project.write(problems, tables="[gate]\nmin_paired = 0.1").run("replay", "--baseline", "base", *filters)
 
 
-@pytest.mark.parametrize(
-    "filters", [("--limit", "2"), ("--sample", "2"), ("--tag", "few"), ("--shard", "1/4"), ("--effort", "low")]
-)
+@pytest.mark.parametrize("filters", [("--limit", "2"), ("--sample", "2"), ("--tag", "few"), ("--effort", "low")])
 def test_what_a_filter_leaves_out_is_not_removed(project, server, filters):
     server.model = solver
     problems = [{**problem, "tags": ["few"] * (n < 2)} for n, problem in enumerate(sums(8))]
@@ -177,16 +172,40 @@ def test_shards_are_held_to_no_limit_and_their_merger_to_all(project, server):
     project.write(sums(12)).run("record", "--out", "base")
     project.write(sums(5), tables="[gate]\nmax_mean_turns = 0.5")
     for index in (1, 2):
-        project.run("replay", "--shard", f"{index}/2", "--out", f"s{index}", "--baseline", "base")
-    output = project.run("report", "s1", "s2", code=1)
+        shard = ("replay", "--shard", f"{index}/2", "--out", f"s{index}")
+        assert "`harness report SHARD... --out reports/latest --baseline base`" in project.run(
+            *shard, "--baseline", "base", code=2
+        )
+        project.run(*shard)
+    project.run("compare", "base", "s1", code=2)
+    output = project.run("report", "s1", "s2", "--baseline", "base", code=1)
     assert "only 5 of the baseline's 12 problems" in output and "above max_mean_turns" in output
 
 
-def test_merging_runs_with_other_gates_says_which_one_judges(project, server):
+def test_the_gate_of_each_merged_run_holds_for_the_whole(project, server):
     server.model = solver
-    project.write(sums(2), 'efforts = ["low"]').run("record", "--out", "low")
-    project.write(sums(2), 'efforts = ["high"]', tables="[gate]\nmin_accuracy = 0.5").run("record", "--out", "high")
-    assert "high has another [gate] than low" in project.run("report", "low", "high", "--out", "both")
+    project.write(sums(2), 'efforts = ["low"]', tables="[gate]\nmax_mean_turns = 5").run("record", "--out", "low")
+    gate = "[gate]\nmax_mean_turns = 0.5"
+    project.write(sums(2), 'efforts = ["high"]', tables=gate).run("record", "--out", "high", code=1)
+    assert "above max_mean_turns = 0.5" in project.run("report", "low", "high", "--out", "both", code=1)
+
+
+@pytest.mark.parametrize("part", [("--limit", "2"), ("--effort", "low"), ("--shard", "1/2"), ("--tag", "few")])
+def test_a_part_of_the_suite_replaces_a_whole_run_only_in_the_latest(project, server, part):
+    problems = [{**problem, "tags": ["few"] * (n < 2)} for n, problem in enumerate(sums(8))]
+    project.write(problems, 'efforts = ["low", "high"]').run("record", "--out", "reports/main")
+    kept, calls = files_in("reports/main"), len(server.requests)
+    assert "only a part" in project.run("record", "--fresh", *part, "--out", "reports/main", code=2)
+    assert (files_in("reports/main"), len(server.requests)) == (kept, calls)
+    for options in ((), part, (*part, "--out", "part"), (*part, "--out", "part"), ("--out", "part")):
+        project.run("replay", *options)
+
+
+@pytest.mark.parametrize("name", ["report.md", "results.csv", "summary.json", "results.jsonl"])
+def test_the_users_own_files_are_not_overwritten(project, server, name):
+    project.write().file(f"notes/{name}", "Mine.")
+    assert "would be overwritten" in project.run("record", "--out", "notes", code=2)
+    assert (files_in("notes"), server.requests) == ({name: b"Mine."}, [])
 
 
 def files_in(folder):
@@ -242,12 +261,3 @@ def test_the_next_command_keeps_the_users_options(project):
     options = "harness.toml --out 'my run' --model m --limit 3 --shard 1/1 --concurrency 1 --budget 0"
     output = project.write(sums(4), model=PRICE).run("record", *shlex.split(options), code=3)
     assert output.endswith(f"Next: harness record {options}")
-
-
-@pytest.mark.parametrize(("groups", "code"), [(5, 0), (6, 1)])
-def test_groups_that_are_too_few_to_show_any_fall_are_said_to_be(project, groups, code):
-    base, new = (
-        project.imported(name, {V: [{"correct": correct, "group": n % groups} for n in range(30)]})
-        for name, correct in (("base", True), ("new", False))
-    )
-    assert ("No fall can be shown in only" in project.run("compare", base, new, code=code)) == (code == 0)

@@ -262,11 +262,6 @@ def test_the_starter_project_replays_at_once(project):
     assert "Every cassette is in use" in project.run("prune")
 
 
-def test_the_committed_cassettes_give_the_committed_baseline(project):
-    project.run("replay", ROOT / "harness.toml", "--baseline", ROOT / "reports/baseline")
-    assert project.read("reports/latest/results.jsonl") == (ROOT / "reports/baseline/results.jsonl").read_text()
-
-
 def test_recordings_from_llama_cpp_replay(project):
     project.run("replay", ROOT / "tests/llama_cpp/harness.toml")
     assert project.column("cause") == [None, "looped", "wrong_step"]

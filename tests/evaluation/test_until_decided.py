@@ -73,7 +73,8 @@ def test_the_cheapest_good_effort_wins_a_race(project, server):
 
 
 @pytest.mark.parametrize(
-    ("options", "words"), [((*DECIDE, "--shard", "1/2"), "cannot work with --shard"), (DECIDE[:1], "nothing to decide")]
+    ("options", "words"),
+    [((DECIDE[0], "--shard", "1/2"), "cannot work with --shard"), (DECIDE[:1], "nothing to decide")],
 )
 def test_it_is_refused_where_it_cannot_work(with_prompt, server, options, words):
     assert words in with_prompt("Hi.").run("record", *options, code=2)

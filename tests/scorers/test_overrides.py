@@ -102,7 +102,7 @@ def test_a_new_grader_grades_the_baseline_too(project, server):
     assert "1 grade moved" in project.run("record", "--fresh", "--baseline", "base")
     assert "from 50.0% to 50.0%" in project.run("compare", "base", "reports/latest")
     (project.folder / "harness.toml").rename("other.toml")
-    assert "could not be graded again" in project.run("compare", "base", "reports/latest")
+    assert "Name its suite with --suite" in project.run("compare", "base", "reports/latest", code=2)
     assert "1 grade moved" in project.run("compare", "base", "reports/latest", "--suite", "other.toml")
 
 
@@ -122,7 +122,7 @@ def test_a_grader_that_raises_on_the_baseline_alone_is_named(project, server):
     project.write().run("record", "--out", "base")
     server.model = script("4")
     output = project.write(top='grader = "fourth_grader:grade"').run("record", "--fresh", "--baseline", "base", code=3)
-    assert "on a reply of the baseline, the grader `fourth_grader:grade` raised ValueError" in output
+    assert "the baseline is grader_error: the grader `fourth_grader:grade` raised ValueError" in output
 
 
 def unsure(correct, count, reply="Either."):

@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from harness.names import VariantKey
+from harness.stats.choice import contest_of
+from tests.benchmarks.marks import run_of
 from tests.marks import marks, summary_of
 
 
@@ -69,6 +72,19 @@ def test_the_choice_is_the_cheapest_variant_that_is_as_good_as_the_best(project)
     figures = [choice[key] for key in ("prompt", "model", "effort", "decided", "cost_per_1000_usd", "latency_s")]
     assert figures == ["q", "small", None, True, 2, 2.5]
     assert "Choice: use small / q (98.2%, $2.00 for 1,000 problems, 2.5 s each)" in project.run("report", "run")[:120]
+
+
+@pytest.mark.parametrize(("variants", "is_worse"), [(3, True), (4, False)])
+def test_calling_a_variant_worse_is_corrected_for_every_pair(variants, is_worse):
+    """Seven losses and no gain have a chance of 1 in 128, which 2.5% allows among three pairs and no more."""
+    sides = {VariantKey("p", "m", str(n)): {str(k): [n > 0 or k >= 7] for k in range(50)} for n in range(variants)}
+    assert contest_of(run_of(sides).groups, 0.02, {}).is_worse(next(iter(sides))) == is_worse
+
+
+@pytest.mark.parametrize(("names", "z"), [(["low", "high"], 1.959964), (["low", "medium", "high"], 2.241403)])
+def test_the_most_that_a_choice_could_lose_is_corrected_for_its_rivals(project, names, z):
+    choice = summary_of(project, efforts(**dict.fromkeys(names, marks(10))))["choice"]
+    assert choice["at_most_behind"] == pytest.approx(z**2 / (10 + z**2))
 
 
 def test_advice_that_differs_by_difficulty_says_so(project):

@@ -75,13 +75,13 @@ def test_every_figure_is_of_the_problems_that_pair(project):
 
 
 def test_variants_and_problems_on_one_side_only_are_named(project):
-    other, gone, empty = (("p", name, None) for name in ("other", "gone", "empty"))
-    base = {V: marks(2), gone: marks(2), empty: [{"correct": True, "question": "Old?"}]}
+    other, gone, empty, lost = (("p", name, None) for name in ("other", "gone", "empty", "lost"))
+    base = {V: marks(2), gone: marks(2), lost: marks(2), empty: [{"correct": True, "question": "Old?"}]}
     new = {V: [*marks(2), False], other: marks(2), empty: [{"correct": True, "question": "New?"}]}
     comparison = judged(project, base, new, 2)
     assert [comparison[key] for key in ("variants_added", "variants_removed", "empty")] == [
         ["other / p"],
-        ["gone / p"],
+        ["gone / p", "lost / p"],
         ["empty / p"],
     ]
     assert comparison["comparisons"][0]["added"] == ["p2"]
@@ -127,7 +127,7 @@ def test_the_breaks_of_several_variants_share_their_error_rate(project):
     def variants(count, right):
         return {(f"p{n}", "m", None): [marks(right, 4 - right)] for n in range(count)}
 
-    assert compared(project, variants(3, 4), variants(3, 0))[0]["certainly_broke"] == ["p0"]
+    assert compared(project, variants(3, 4), variants(3, 0), code=1)[0]["certainly_broke"] == ["p0"]
     assert compared(project, variants(4, 4), variants(4, 0))[0]["certainly_broke"] == []
 
 
@@ -172,7 +172,7 @@ def test_within_a_run_no_variant_is_compared_with_itself(project):
     ],
 )
 def test_unsure_grades_are_tried_both_ways(project, base, new, verdict, others):
-    (pair,) = compared(project, base, new, code=int(verdict == "regressed"))
+    (pair,) = compared(project, base, new, code=int("regressed" in [verdict, *others]))
     assert (pair["verdict"], pair["unsure_could_make"]) == (verdict, others)
 
 
@@ -230,8 +230,8 @@ def failures(comparison):
     ],
 )
 def test_each_limit_passes_at_its_bound_and_fails_past_it(project, gate, failure):
-    failed_scorer = {"scorer_errors": {"other:scorer": "KeyError"}, "mine": 2}
-    run = [[episode(True, recall=0.5, calls=9, mine=2), episode(False, **failed_scorer)], episode(True)]
+    others = {"mine": 2, "has_solution": False, "has_expected_tools": False}
+    run = [[episode(True, recall=0.5, calls=9, mine=2), episode(False, recall=0.5, mine=2)], episode(True, **others)]
     assert failures(judged(project, run, run, int(bool(failure)), **gate)) == [failure] * bool(failure)
 
 
@@ -252,11 +252,3 @@ def test_accepting_a_fall_covers_all_that_comes_of_it_and_no_limit(project):
     judged(project, base, new, 0, accept=accept)
     judged(project, [*base, marks(5)], new, 1, accept=accept)
     judged(project, base, [[{"correct": False, "reply": "Other."}] * 5] * 9, 1, accept=accept)
-
-
-@pytest.mark.parametrize(("gate", "code"), [({"min_accuracy": 1, "min_paired": 1}, 0), ({"strict": True}, 1)])
-def test_a_shard_is_held_to_strict_and_to_no_limit(project, gate, code):
-    project.imported("base", {V: marks(9)})
-    project.imported("new", {V: marks(1, 1)})
-    project.file("new/summary.json", json.dumps({"context": {"gate": gate, "shard": [1, 1]}}))
-    project.run("compare", "base", "new", code=code)

@@ -94,7 +94,6 @@ def test_one_model_can_be_set_against_another(project):
     old, new = {("p", "gpt-5", "low"): marks(30)}, {("p", "next", "low"): marks(10, 20)}
     (pair,) = compared(project, old, new, "--from", "model=gpt-5", "--to", "model=next", code=1)
     assert (pair["base"]["model"], pair["new"]["model"]) == ("gpt-5", "next")
-    assert "nothing to compare" in project.run("compare", "base", "new", code=2)
     project.imported("both", old | new)
     assert "improved" in project.run("compare", "both", "--from", "model=next", "--to", "model=gpt-5")
     assert "say what to compare" in project.run("compare", "both", code=2)
@@ -247,24 +246,9 @@ def test_a_baseline_with_holes_is_no_pass(project):
     assert (junit.get("errors"), len(junit.findall("*/testcase/error"))) == ("1", 1)
 
 
-def test_a_renamed_variant_is_not_called_unchanged(project):
-    project.imported("base", {V: marks(5), ("old", "m", None): marks(5)})
-    project.imported("new", {V: marks(5), ("new", "m", None): marks(0, 5)})
-    assert "are new and were not compared" in project.run("compare", "base", "new")
-
-
 def test_within_a_run_only_the_chosen_variants_are_judged(project):
     project.imported("run", {("a", "m", None): marks(0, 9), ("b", "m", None): marks(9), ("c", "m", None): [None] * 9})
     assert "Improved" in project.run("compare", "run", "--from", "prompt=a", "--to", "prompt=b")
-
-
-def test_merged_shards_keep_their_baseline(project, server):
-    server.model = solver
-    project.write(sums(10), tables='[prompts]\np = "Be careful."').run("record", "--out", "base")
-    project.write(sums(10), tables='[prompts]\np = "Be careless."')
-    for index in (1, 2, 3):
-        project.run("record", "--shard", f"{index}/3", "--out", f"s{index}", "--baseline", "base")
-    assert "from 100.0% to 0.0% on 10 problems" in project.run("report", "s1", "s2", "s3", code=1)
 
 
 def test_the_advised_number_of_problems_decides_the_effort(project):
@@ -280,6 +264,6 @@ def test_the_advised_number_of_problems_decides_the_effort(project):
     )
 
 
-def test_an_inconclusive_fall_says_how_to_fail_it(project):
+def test_an_inconclusive_fall_says_how_to_settle_it(project):
     base, new = project.imported("base", {V: marks(5)}), project.imported("new", {V: marks(0, 5)})
-    assert "set `strict` or `min_accuracy`" in project.run("compare", base, new)
+    assert "compare with a commit" in project.run("compare", base, new)

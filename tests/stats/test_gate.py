@@ -22,24 +22,26 @@ def gated(project, base, new, gate, code):
 
 
 def test_certain_breaks_are_named_in_the_headline_and_can_fail_the_gate(project):
-    base, new = [marks(5)] * 5 + STEADY, [marks(0, 5)] * 5 + STEADY
+    base, new = [marks(5)] * 5 + STEADY + [marks(0, 5)] * 3, [marks(0, 5)] * 5 + STEADY + [marks(5)] * 3
+    flaky = [marks(2, 3)] * 15
+    base, new = base + flaky, new + [marks(3, 2)] * 5 + flaky[5:]
     (pair,) = compared(project, base, new)
     assert (pair["verdict"], pair["certainly_broke"]) == ("inconclusive", ["p0", "p1", "p2", "p3", "p4"])
     output = gated(project, base, new, {"max_certain_breaks": 5}, code=0)
-    assert "ruled out. 5 problems certainly broke: p0, p1, p2, p3, p4. The gate passed." in output
+    assert "5 problems certainly broke: p0, p1, p2, p3, p4. The gate passed." in output
     assert "above max_certain_breaks = 4" in gated(project, base, new, {"max_certain_breaks": 4}, code=1)
+    assert "more than the margin of 1.0% allows" in gated(project, base, new, {"margin": 0.01}, code=1)
 
 
 @pytest.mark.parametrize(("old", "new"), [((3, 0), (0, 3)), ((4, 0), (0, 4)), ((5, 0), (2, 3)), ((9, 1), (1, 4))])
 def test_a_lone_break_is_judged_by_fishers_test(project, old, new):
-    (pair,) = compared(project, [marks(*old), *STEADY], [marks(*new), *STEADY])
+    (pair,) = compared(project, [marks(*old), *STEADY], [marks(*new), *STEADY], code=None)
     assert bool(pair["certainly_broke"]) == (fisher_exact([old, new], alternative="greater").pvalue < 0.0499)
 
 
-@pytest.mark.parametrize(("old", "new", "code"), [(1, 1, 0), (3, 3, 0), (5, 1, 0), (4, 4, 1), (4, 3, 1)])
-def test_a_limit_on_certain_breaks_says_when_it_cannot_fail(project, old, new, code):
-    output = gated(project, [marks(old)], [marks(0, new)], {"max_certain_breaks": 0}, code)
-    assert ("`max_certain_breaks` checks nothing for m / default" in output) == (code == 0)
+@pytest.mark.parametrize(("old", "new", "too_few"), [(1, 1, True), (3, 3, True), (5, 1, True), (4, 3, False)])
+def test_a_limit_on_certain_breaks_fails_where_it_cannot_tell(project, old, new, too_few):
+    assert ("too few samples" in gated(project, [marks(old)], [marks(0, new)], {"max_certain_breaks": 0}, 1)) == too_few
 
 
 def test_one_break_among_many_flaky_problems_is_chance(project):
@@ -84,14 +86,6 @@ def test_the_next_command_shows_the_variant_that_broke(project):
     assert project.run(*shlex.split(command)).startswith("d/p0, repeat 1: m / other")
 
 
-def test_a_rename_that_leaves_something_uncompared_says_how_to_pair_it(project):
-    base = project.imported("base", {V: marks(2), ("default", "old", None): marks(2)})
-    replaced = project.imported("replaced", {V: marks(2), ("default", "new", None): marks(0, 2)})
-    assert "--from model=OLD --to model=NEW" in project.run("report", replaced, "--baseline", base)
-    renamed = project.imported("renamed", {V: [{"correct": True, "dataset": "other"}] * 2})
-    assert "give its dataset the old `name`" in project.run("report", renamed, "--baseline", base, code=2)
-
-
 def test_the_headline_has_the_gains(project):
     base = {(name, "m", None): marks(50, 50) for name in "abcd"}
     new = dict(zip(base, [marks(85, 15), marks(74, 26), marks(52, 48), marks(49, 51)], strict=True))
@@ -132,7 +126,7 @@ def test_a_sequence_score_can_fail_the_build_and_comparisons_show_how_it_moved(p
         ("brief = 0.6", '"gate_scorers:brief"', 1, "its mean brief, 0.5, is below"),
         ("breif = 0.5", '"gate_scorers:brief"', 2, "no score `breif`. Did you mean `brief`?"),
         ("match_inorder = 1", "", 2, "Did you mean `match_in_order`?"),
-        ("frail = 1", '"gate_scorers:frail"', 1, "frail is unknown for 1 of its episodes"),
+        ("frail = 1", '"gate_scorers:frail"', 1, "counting 0 for 1 episode with no number"),
         ("tool_step_share = 0", "", 1, "tool_step_share is unknown for 2"),
     ],
 )

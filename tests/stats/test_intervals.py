@@ -36,14 +36,12 @@ def test_ten_templates_count_as_ten_problems(project):
     assert variant["by_dataset"][0]["low"] == variant["low"]
 
 
-def test_one_broken_template_is_no_regression_and_seven_are(project):
+def test_one_broken_template_is_a_regression_on_this_suite(project):
     def templates(broken):
         return [{"correct": n // 10 >= broken, "group": n // 10} for n in range(100)]
 
-    (pair,) = compared(project, templates(0), templates(1))
-    assert (pair["verdict"], pair["difference"], pair["groups"]) == ("inconclusive", -0.1, 10)
-    assert compared(project, templates(0), marks(0, 10) + marks(90))[0]["groups"] == 10
-    assert compared(project, templates(0), templates(7), code=1)[0]["p_value"] == pytest.approx(2 / 2**7)
+    (pair,) = compared(project, templates(0), templates(1), code=1)
+    assert (pair["difference"], pair["groups"], pair["p_value"]) == (-0.1, 10, pytest.approx(2 / 2**10))
 
 
 def test_equal_questions_are_one_group(project):

@@ -1,4 +1,4 @@
-"""From a suite and the results of its episodes to a run."""
+"""What a run keeps of its suite, and the checks of the gate's keys against it."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -7,31 +7,39 @@ from pathlib import Path
 
 from harness import __version__
 from harness.errors import HarnessError, suggest
-from harness.evaluation.baselines import beside
-from harness.evaluation.regrading import Regrader
 from harness.results import Result
 from harness.runs.git import head_commit
 from harness.scorers.overrides import overrides_of
 from harness.stats.context import Context, Scope
 from harness.stats.gate import SCORES_WITH_A_MEAN
-from harness.stats.pairing import Pairing
 from harness.stats.run import Run
 from harness.suite.load import Suite
 from harness.suite.plan import Plan, Selection
 
 
 def context_of(suite: Suite, planned: Plan, selection: Selection) -> Context:
-    filters_variants = len(planned.variants) < len(suite.variants)
+    left_out = [variant.key for variant in suite.variants if variant not in planned.variants]
+    own = suite.own_settings()
     context = Context(
         prompts={variant.prompt: variant.prompt_text for variant in planned.variants},
         shard=list(selection.shard) if selection.shard else None,
         warnings=planned.warnings,
-        scope=Scope(list(selection.datasets), list(selection.tags), planned.capped, filters_variants, selection.split),
+        scope=Scope(
+            list(selection.datasets), list(selection.tags), planned.capped, bool(left_out), selection.split, left_out
+        ),
         prompts_were_sent=suite.agent_has_the_prompt,
-        own_settings=suite.own_settings(),
+        own_settings=own,
+        untested_settings=[name for name, value in own.items() if value not in _tested(suite, name)],
+        models={variant.model: variant.table.name for variant in planned.variants},
+        baseline=suite.settings.baseline,
         harness_version=__version__,
     )
     return with_rules_of(suite, context)
+
+
+def _tested(suite: Suite, setting: str) -> set[str | None]:
+    values = ({"model": v.table.name, "effort": v.effort, "prompt": v.prompt_text.strip()} for v in suite.variants)
+    return {each[setting] for each in values}
 
 
 def with_rules_of(suite: Suite, context: Context) -> Context:
@@ -46,15 +54,10 @@ def with_rules_of(suite: Suite, context: Context) -> Context:
     )
 
 
-def run_of(
-    results: Sequence[Result], context: Context, baseline: Run | None, pairing: Pairing, regrader: Regrader
-) -> Run:
+def with_results(context: Context, results: Sequence[Result]) -> Context:
+    """What only the episodes tell."""
     context = replace(context, recorded_at=max(filter(None, (each.recorded_at for each in results)), default=None))
-    if context.prompts_were_sent:
-        context = replace(context, prompts=_sent_prompts(results))
-    if baseline is None:
-        return Run(results, context)
-    return beside(results, context, baseline, pairing, regrader)
+    return replace(context, prompts=_sent_prompts(results)) if context.prompts_were_sent else context
 
 
 def _sent_prompts(results: Sequence[Result]) -> dict[str, str]:
@@ -64,6 +67,17 @@ def _sent_prompts(results: Sequence[Result]) -> dict[str, str]:
         if result.sent_prompt is not None:
             texts[result.prompt][result.sent_prompt] += 1
     return {name: max(sorted(counts), key=counts.__getitem__) for name, counts in texts.items()}
+
+
+def check_gated_tags(suite: Suite, planned: Plan, context: Context) -> None:
+    if context.scope.filters_problems or context.is_a_shard:
+        return
+    known = {tag for problem in planned.problems.values() for tag in problem.tags}
+    for tag in suite.settings.gate.min_accuracy_by_tag:
+        if tag not in known:
+            raise HarnessError(
+                f"{suite.path}: in `min_accuracy_by_tag`, no problem has the tag `{tag}`. {suggest(tag, known)}"
+            )
 
 
 def check_score_names(suite: Suite, run: Run | None = None) -> None:
