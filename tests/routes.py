@@ -26,9 +26,13 @@ FAMILIES = ("quadratics", "chains", "systems", "word-problems")
 CAUSES = ("no_tools", "looped", "ran_past", "miscopied", "bad_call", "wrong_operand", "wrong_step", "stopped_early")
 
 
+def result_of(problem, transcript, repeat=1):
+    return Scoring().score_transcript("d", problem, VariantKey("default", "m", None), repeat, transcript)
+
+
 def scored(problem, transcript):
     """The episode's line of results."""
-    return Scoring().score_transcript("d", problem, VariantKey("default", "m", None), 1, transcript).as_dict()
+    return result_of(problem, transcript).as_dict()
 
 
 def problems(count, seed):

@@ -1,7 +1,6 @@
 """Real worked solutions from the public data, played as tool calls."""
 
 import ast
-import hashlib
 import json
 import re
 import tempfile
@@ -13,22 +12,16 @@ from tests import routes
 from tests.shared import DATA, read_lines
 
 _PROGRAM = re.compile(r"```python\n(.*?)```\s*```output\n(.*?)```", re.DOTALL)
-_QUARTERS = {"development": (0, 1, 2), "held-out": (3,)}
+_NOTE = re.compile(r"<<([^<>=]+)=")
 
 
 def solutions(name, part):
-    """(problem, line) for the `development` or the `held-out` part of a file. A question is in one part only."""
-    lines = read_lines(DATA / "steps" / f"{name}.jsonl")
-    lines = [line for line in lines if quarter_of(line["question"]) in _QUARTERS[part]]
+    """(problem, line) for the `development` or the `check` file of this name. They share no question."""
+    lines = read_lines(DATA / "steps" / f"{name}{'_check' if part == 'check' else ''}.jsonl")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "gsm8k.jsonl")
         path.write_text("".join(json.dumps(_as_gsm8k(n, line)) + "\n" for n, line in enumerate(lines)))
         return list(zip(load_problems(path, {}), lines, strict=True))
-
-
-def quarter_of(question):
-    digest = hashlib.sha256(question.strip().encode()).digest()
-    return 2 * (digest[0] % 2) + digest[1] % 2
 
 
 def _as_gsm8k(number, line):
@@ -63,6 +56,19 @@ def with_a_calculator(line):
         _, values = routes.play([tree])
         calls.append(Call(step, "calculator", {"expression": text}, values[0] if values else "Error: no value"))
     return routes.transcript_of(calls, line["reply"]), {call.turn: call.turn for call in calls}
+
+
+def solution_as_a_line(problem, line):
+    """The dataset's own working, as a solver's line: its calculator notes, and the right answer."""
+    notes = [note for note in _NOTE.findall(line["answer"]) if _is_arithmetic(note)]
+    return {"steps": notes, "reply": f"The answer is {problem.answer}."}
+
+
+def _is_arithmetic(text):
+    try:
+        return isinstance(_tree(text), tuple)
+    except (SyntaxError, KeyError, AttributeError):
+        return False
 
 
 def with_an_interpreter(line):

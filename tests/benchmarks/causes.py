@@ -1,6 +1,6 @@
 """How often the call at fault is found: in real solutions that teachers marked, and where a fault was planted.
 
-The real solutions are split by question. The rules were made on three quarters, so report the held-out one.
+The rules were made on the development files, so report the check files.
 """
 
 import gc
@@ -8,14 +8,16 @@ import math
 import random
 import time
 from collections import Counter, defaultdict
+from dataclasses import replace
 from itertools import chain
 from statistics import fmean, quantiles
 from typing import NamedTuple
 
 from harness.datasets.problem import Problem
 from harness.datasets.solution import parse_solution
+from harness.scorers.trajectory.right_episodes import with_causes_from_right_episodes
 from tests import routes, solutions
-from tests.routes import scored
+from tests.routes import result_of, scored
 from tests.shared import DATA
 
 FAULTY = {"wrong_operand", "wrong_step", "tool_wrong", "follows_fault", "failed"}
@@ -41,15 +43,31 @@ def has_fault(row):
     return any(call["status"] in FAULTY for call in row["trace"])
 
 
-def agreement_with_teachers(play, part):
-    return Tally.of(teachers_steps_found(play, part))
+def with_the_solution(problem, line, play, transcript):
+    return scored(problem, transcript)
 
 
-def teachers_steps_found(play, part):
+def with_no_reference(problem, line, play, transcript):
+    return scored(replace(problem, solution=None), transcript)
+
+
+def with_a_right_episode(problem, line, play, transcript):
+    """The problem has no solution, and another episode makes the calls of the dataset's working."""
+    bare = replace(problem, solution=None)
+    right = result_of(bare, play(solutions.solution_as_a_line(problem, line))[0], repeat=2)
+    (result, _), _ = with_causes_from_right_episodes([result_of(bare, transcript), right])
+    return result.as_dict()
+
+
+def agreement_with_teachers(play, part, score=with_the_solution):
+    return Tally.of(teachers_steps_found(play, part, score))
+
+
+def teachers_steps_found(play, part, score=with_the_solution):
     marks = []
     for problem, line in solutions.solutions("teacher_labelled", part):
         transcript, step_of_call = play(line)
-        marks.append(step_of_call.get(scored(problem, transcript)["cause_call"]) == line["first_wrong"])
+        marks.append(step_of_call.get(score(problem, line, play, transcript)["cause_call"]) == line["first_wrong"])
     return marks
 
 
@@ -76,22 +94,22 @@ def interval(marks, part):
     return f"{low:.0%} to {high:.0%}, on {len(groups)} questions"
 
 
-def played(name, play, part):
-    return [scored(problem, play(line)[0]) for problem, line in solutions.solutions(name, part)]
+def played(name, play, part, score=with_the_solution):
+    return [score(problem, line, play, play(line)[0]) for problem, line in solutions.solutions(name, part)]
 
 
 def right_episodes_blamed(play, part):
     return Tally.of([has_fault(row) for row in played("gpt3_calculator", play, part) if row["correct"]])
 
 
-def wrong_episodes_unexplained(play, part):
-    rows = played("teacher_labelled", play, part) + played("gpt3_calculator", play, part)
+def wrong_episodes_unexplained(play, part, score=with_the_solution):
+    rows = played("teacher_labelled", play, part, score) + played("gpt3_calculator", play, part, score)
     return Tally.of([row["cause"] == "other" for row in rows if not row["correct"]])
 
 
-def programs_read(part):
+def programs_read():
     """Those that get a share of steps, which also needs a reference solution that reaches the answer."""
-    pairs = solutions.solutions("tora_python", part)
+    pairs = solutions.solutions("tora_python", "development")
     rows = [scored(problem, solutions.with_an_interpreter(line)) for problem, line in pairs]
     return Tally.of([row["tool_step_share"] is not None for row in rows])
 
@@ -126,7 +144,7 @@ def long_episode_ms(seed):
 
 
 def report_real_solutions(part):
-    print(f"Real solutions, the {part} part")
+    print(f"Real solutions, the {part} files")
     plain = teachers_steps_found_by_a_plain_rule(part)
     print(f"  a plain rule finds the teacher's step: {Tally.of(plain)}, {interval(plain, part)}")
     for label, play in (("the six tools", solutions.with_six_tools), ("a calculator", solutions.with_a_calculator)):
@@ -137,7 +155,10 @@ def report_real_solutions(part):
         print(f"    its lead over the plain rule: {fmean(gains):.1%}, {interval(gains, part)}")
         print(f"    right episodes with a call marked as at fault: {right_episodes_blamed(play, part)}")
         print(f"    wrong episodes whose cause is `other`: {wrong_episodes_unexplained(play, part)}")
-    print(f"  programs whose steps are read and scored: {programs_read(part)}")
+        for reference, score in (("a right episode", with_a_right_episode), ("no reference", with_no_reference)):
+            marks = teachers_steps_found(play, part, score)
+            print(f"    with {reference}, the teacher's step: {Tally.of(marks)}, {interval(marks, part)}")
+            print(f"    with {reference}, `other`: {wrong_episodes_unexplained(play, part, score)}")
 
 
 def report_simulated(count, seed):
@@ -155,7 +176,8 @@ def report_simulated(count, seed):
 if __name__ == "__main__":
     if DATA.is_dir():
         report_real_solutions("development")
-        report_real_solutions("held-out")
+        report_real_solutions("check")
+        print(f"Programs whose steps are read and scored: {programs_read()}")
     else:
         print("The real solutions are absent: set HARNESS_TEST_DATA.")
     report_simulated(2000, seed=7)

@@ -34,6 +34,7 @@ _ENDINGS: dict[str, str] = {
 }
 _TOKEN_LIMITS = ("max_output_tokens", "max_completion_tokens", "max_tokens")
 _CALLS_LISTED = 4
+_FLOAT_NOISE = 1e-12
 _LARGEST_IN_A_TABLE = 1000  # a number below this is likely to be among many that a program prints
 _MOST_LOST_TO_ROUNDING = 0.05  # of the answer, where the steps cannot be done again exactly
 
@@ -131,7 +132,7 @@ def _rounded_early(trajectory: Trajectory, wanted: list[Real], may_guess: bool) 
     giving = [step for step in trajectory.steps if step.is_shown and is_stated(step.value, wrong)][-len(wrong) :]
     steps = with_their_inputs(giving, trajectory.steps) if giving else trajectory.steps
     error, finding = max(_roundings(steps, trajectory), key=lambda each: each[0], default=(0, None))
-    if finding is None or any(_is_among(step.value, wanted, tolerance) for step in giving):
+    if finding is None or error < _FLOAT_NOISE or any(_is_among(step.value, wanted, tolerance) for step in giving):
         return None
     if giving and all(step.operator for step in steps):
         exact = [to_real(step.meant) for step in giving]

@@ -16,6 +16,7 @@ from harness.scorers.trajectory.dataflow import Trajectory
 from harness.scorers.trajectory.reference import solution_stops_short, stated_values, wanted_values
 from harness.scorers.trajectory.score import fill_cause, judged_trajectories, trace_of
 from harness.scorers.trajectory.steps import Operand, Step, with_their_inputs
+from harness.scorers.trajectory.tool_calls import may_do_arithmetic
 from harness.scorers.trajectory.values import is_stated
 
 _MOST_TRIED = 8  # right episodes of one problem
@@ -118,12 +119,23 @@ def _as_example(result: Result, name: str) -> _Example | None:
 def _working_of(trajectory: Trajectory) -> list[Step]:
     """The steps that lead to the answer, without the false starts. All of them, where it cannot be told which do."""
     wanted, steps = wanted_values(trajectory.problem), trajectory.steps
+    if _hides_its_work(trajectory):
+        return []
     if any(is_stated(number, wanted) for number in _numbers_from_nowhere(steps)):
         return []  # it had the answer without the tools, and only checked it
     giving = [next((step for step in reversed(steps) if is_stated(step.value, [value])), None) for value in wanted]
     leading = with_their_inputs(filter(None, giving), steps) if all(giving) else []
     is_all_read = all(call.is_read for call in trajectory.calls)
-    return steps if is_all_read and (not leading or _numbers_from_nowhere(leading)) else leading
+    working = steps if is_all_read and (not leading or _numbers_from_nowhere(leading)) else leading
+    starts_from_the_question = any(
+        operand.source not in (None, "call") for step in working for operand in step.operands
+    )
+    return working if starts_from_the_question or not is_all_read else []
+
+
+def _hides_its_work(trajectory: Trajectory) -> bool:
+    """Beside a program that cannot be followed, the steps that can be read are not the method."""
+    return any(not call.is_read and may_do_arithmetic(call.call.name) for call in trajectory.calls)
 
 
 def _numbers_from_nowhere(steps: list[Step]) -> list[Real]:
@@ -157,7 +169,7 @@ def _compared_with(example: _Example, sealed: Result) -> Result:
     stated = stated_values(parts[failed], result.extracted)
     trajectories = judged_trajectories(result, parts, result.tool_calls or [], stated)
     trajectory = trajectories[failed]
-    if not (trajectory.reference and trajectory.calls):
+    if not (trajectory.reference and trajectory.calls) or _hides_its_work(trajectory):
         return sealed
     is_overruled = result.graded_by in (GradedBy.OVERRIDE, GradedBy.GRADER) and stated == wanted_values(parts[failed])
     finding = cause_in_calls(trajectory, is_overruled)
