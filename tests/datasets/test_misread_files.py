@@ -12,6 +12,7 @@ from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
 
 from harness import HarnessError, load_problems
+from harness.datasets.formats import read_records
 from harness.datasets.load import load_dataset
 from tests.dataset_files import as_csv, lines, load
 from tests.shared import DATA, needs_data
@@ -50,6 +51,13 @@ def test_a_number_is_what_the_sheet_shows(tmp_path, value, number_format, answer
 def test_a_superscript_in_a_sheet_stays_one(tmp_path, position, script, answer):
     text = CellRichText("2", TextBlock(InlineFont(vertAlign=position), script))
     assert load_problems(sheet_with(tmp_path, text))[0].answer == answer
+
+
+def test_a_format_in_the_last_column_is_no_content(tmp_path):
+    book = openpyxl.load_workbook(sheet_with(tmp_path, 1))
+    book.active["XFD2"].number_format = "0.0"
+    book.save(tmp_path / "d.xlsx")
+    assert [len(record.values) for record in read_records(tmp_path / "d.xlsx", {})] == [2]
 
 
 def with_shared_text(path, runs, rows):

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 from collections.abc import Iterator
 from decimal import Decimal
@@ -15,6 +16,7 @@ from harness.errors import HarnessError
 from harness.files import MAX_BYTES
 
 _ROWS_IN_A_BATCH = 1024
+_BYTES_IN_A_BATCH = 16 * 2**20
 _SHARD = re.compile(r"(?P<split>.*?)-?(?P<index>\d{1,9})(?:-of-(?P<count>\d{1,9})(?:-\w+)?)?")
 # Arrow states a buffer's unpacked size in the eight bytes before its LZ4 or Zstandard frame.
 _FRAME = re.compile(rb"\x00{3}(?:\x04\x22\x4d\x18|\x28\xb5\x2f\xfd)")
@@ -24,14 +26,17 @@ def read_arrow(path: Path) -> list[Record]:
     files = _shards(path) if path.is_dir() else [path]
     if not find_spec("pyarrow"):
         raise HarnessError(f"{path}: Parquet and Arrow need pyarrow. Run: pip install 'math-agent-harness[parquet]'")
+    # Arrow's own allocator reserves a gigabyte at once, which fails under a limit on memory.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     size = count = 0
     for file in files:  # all is measured before anything is unpacked
-        for batch in _batches(file, keep_packed=True):
+        for batch in _batches(file, _ROWS_IN_A_BATCH, keep_packed=True):
             size += sum(map(_unpacked_size, batch.columns))
             count += batch.num_rows
             check_size(path, size)
             check_count(path, count)
-    rows = (row for file in files for batch in _batches(file, keep_packed=False) for row in _rows(batch))
+    at_once = max(1, min(_ROWS_IN_A_BATCH, _BYTES_IN_A_BATCH * count // max(size, 1)))
+    rows = (row for file in files for batch in _batches(file, at_once, keep_packed=False) for row in _rows(batch))
     return [Record(number, row) for number, row in enumerate(rows, 1)]
 
 
@@ -65,7 +70,7 @@ def _check_complete(folder: Path, names: list[re.Match[str]]) -> None:
         raise HarnessError(f"{folder}: shard {missing} of {count} is missing. Download it, or name one file.")
 
 
-def _batches(file: Path, *, keep_packed: bool) -> Iterator[Any]:
+def _batches(file: Path, rows: int, *, keep_packed: bool) -> Iterator[Any]:
     import pyarrow
 
     try:
@@ -76,7 +81,7 @@ def _batches(file: Path, *, keep_packed: bool) -> Iterator[Any]:
             if signature == b"versio":
                 raise HarnessError(f"{file}: it is a Git LFS pointer, and not the data. Run: git lfs pull")
             if signature.startswith(b"PAR1"):
-                yield from _parquet_batches(file, source, keep_packed)
+                yield from _parquet_batches(file, source, rows, keep_packed)
                 return
             if keep_packed:
                 check_size(file, _size_of_frames(file.read_bytes()))
@@ -98,7 +103,7 @@ def _size_of_frames(data: bytes) -> int:
     return sum(int.from_bytes(data[start - 8 : start], "little") for start in starts if start % 8 == 0)
 
 
-def _parquet_batches(file: Path, source: BinaryIO, keep_packed: bool) -> Iterator[Any]:
+def _parquet_batches(file: Path, source: BinaryIO, rows: int, keep_packed: bool) -> Iterator[Any]:
     """`keep_packed` leaves repeated texts as a dictionary, and takes few rows at once where that cannot be done."""
     from pyarrow.parquet import ParquetFile
 
@@ -107,7 +112,7 @@ def _parquet_batches(file: Path, source: BinaryIO, keep_packed: bool) -> Iterato
     chunks = [group.column(index) for group in groups for index in range(group.num_columns)]
     check_count(file, metadata.num_rows)
     check_size(file, sum(max(chunk.total_uncompressed_size, BYTES_OF_A_VALUE * chunk.num_values) for chunk in chunks))
-    rows, packed = _ROWS_IN_A_BATCH, set()
+    packed: set[str] = set()
     if keep_packed:
         texts = [chunk for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"]
         deltas = [chunk for chunk in texts if any("DELTA" in encoding for encoding in chunk.encodings)]

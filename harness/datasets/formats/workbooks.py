@@ -14,6 +14,7 @@ from harness.datasets.formats.tables import Cells, Table, find_table, records_of
 from harness.errors import HarnessError
 
 _DIGITS_IN_A_CELL = 15
+_BYTES_OF_A_FULL_CELL = 64  # outside the lean mode, even an empty cell is an object
 _ROWS_IN_A_SHEET = 1_048_576
 _FORMAT_LITERAL = re.compile(r'"[^"]*"|\\.|\[\$[^]]*\]')
 _FORMAT_PADDING = re.compile(r"[_*].")
@@ -47,14 +48,13 @@ def _visible_sheets(path: Path) -> list[Table]:
         if is_lean:
             sheet.reset_dimensions()  # some writers state a wrong size
         else:
-            check_size(path, BYTES_OF_A_VALUE * 4 * sheet.max_row * sheet.max_column)
+            check_size(path, _BYTES_OF_A_FULL_CELL * sheet.max_row * sheet.max_column)
         rows = []
         for line, row in enumerate(sheet.iter_rows(), 1):
-            cells = [_shown(cell) for cell in row]
+            width = max((number for number, cell in enumerate(row, 1) if cell.value is not None), default=0)
+            cells = [_shown(cell) for cell in row[:width]]
             # A text is stored once however many cells repeat it, and a gap is not stored at all.
-            size += sum(
-                max(len(cell), BYTES_OF_A_VALUE) if isinstance(cell, str) else BYTES_OF_A_VALUE for cell in cells
-            )
+            size += len(row) - width + sum(map(_size_of, cells))
             check_size(path, size)
             if line > _ROWS_IN_A_SHEET:
                 check_count(path, line)
@@ -62,6 +62,10 @@ def _visible_sheets(path: Path) -> list[Table]:
                 rows.append(Cells(line, cells, line))
         tables.append(Table(sheet.title, rows))
     return tables
+
+
+def _size_of(cell: Any) -> int:
+    return max(len(cell), BYTES_OF_A_VALUE) if isinstance(cell, str) else BYTES_OF_A_VALUE
 
 
 def _shown(cell: Any) -> Any:
