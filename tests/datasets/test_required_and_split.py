@@ -8,6 +8,7 @@ import pytest
 from harness import load_problems
 from harness.datasets.load import load_dataset
 from harness.datasets.problem import Problem, split_of
+from tests.marks import solver
 from tests.project import sums
 
 WRITERS = {
@@ -55,7 +56,8 @@ def test_the_hash_holds_out_half_and_keeps_groups_and_equal_questions_together()
     assert [split_of(Problem("a", "One?", "1", split=name)) for name in ("tune", "holdout")] == ["tune", "holdout"]
 
 
-def test_a_split_is_a_filter_and_what_it_leaves_out_is_not_removed(project):
+def test_a_split_is_a_filter_and_what_it_leaves_out_is_not_removed(project, server):
+    server.model = solver
     problems = sums(12)
     problems[0] |= {"required": True, "split": "holdout"}
     project.write(problems).run("record", "--out", "base")
