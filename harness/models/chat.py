@@ -1,6 +1,7 @@
 """The Chat Completions API."""
 
 import json
+import re
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
@@ -26,6 +27,7 @@ _ENDINGS = {
     Failure.TRUNCATED: ("length", "max_tokens", "context_window"),
 }
 _SERVER_FAULTS = ("error", "insufficient_system_resource", "abort", "cancel", "timeout", "overload")
+_DONE = re.compile(r"^data: ?\[DONE\]", re.MULTILINE)
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
 
 
@@ -128,10 +130,11 @@ class Chat(OpenAIProtocol):
         body: Body = {}
         last: Body = {}
         message = dict.fromkeys(["content", "refusal", *_REASONING_FIELDS], "")
-        calls: dict[Any, Body] = {}
+        calls: list[Body] = []
         for event in events_of(text):
-            if event.get("error"):
-                return event
+            # OpenRouter follows `length` with an error. The turn has ended by then, and the event has its usage.
+            if (error := event.pop("error", None)) and not _ending(str(last.get("finish_reason"))):
+                return event | {"error": error}
             body |= {key: value for key, value in event.items() if value}
             for choice in event.get("choices") or []:
                 if choice.get("index"):
@@ -142,9 +145,10 @@ class Chat(OpenAIProtocol):
                     message[key] += text_of(delta.get(key))
                 for part in delta.get("tool_calls") or []:
                     _add_to_call(calls, part)
-        if not (last.get("finish_reason") or last.get("error")):
+        is_done = bool(last) and _DONE.search(text)  # Snowflake gives no finish_reason
+        if not (last.get("finish_reason") or last.get("error") or is_done):
             raise ValueError("it has no final event")
-        return {**body, "choices": [{**last, "message": {**message, "tool_calls": list(calls.values())}}]}
+        return {**body, "choices": [{**last, "message": {**message, "tool_calls": calls}}]}
 
 
 def _nested(schema: Body) -> Body:
@@ -174,13 +178,31 @@ def _tool_call(call: Body) -> ToolCall:
     return ToolCall(call.get("id"), function.get("name"), function.get("arguments"))
 
 
-def _add_to_call(calls: dict[Any, Body], part: Body) -> None:
-    """A stream sends each field of a call in pieces."""
-    call = calls.setdefault(part.get("index", part.get("id")), {"id": part.get("id")})
+def _add_to_call(calls: list[Body], part: Body) -> None:
+    """A stream sends each field of a call in pieces. Some servers repeat the name with each."""
+    call = _call_continued(calls, part)
+    if call is None:
+        calls.append(call := {"index": part.get("index"), "id": part.get("id")})
+    call["id"] = call["id"] or part.get("id")
     for kind in ("function", "custom"):
         for key, piece in (part.get(kind) or {}).items():
             fields = call.setdefault(kind, {})
-            fields[key] = fields.get(key, "") + (json.dumps(piece) if isinstance(piece, dict) else piece or "")
+            if key != "name" or piece != fields.get(key):
+                fields[key] = fields.get(key, "") + (json.dumps(piece) if isinstance(piece, dict) else piece or "")
+
+
+def _call_continued(calls: list[Body], part: Body) -> Body | None:
+    """Some servers give every call the index 0, so another id, or a name after a whole call, begins a new one."""
+    at_index = [call for call in calls if call["index"] == part.get("index")]
+    with_id = [call for call in at_index if part.get("id") and call["id"] == part["id"]]
+    if not at_index:
+        return None
+    call, named = (with_id or at_index)[-1], part.get("function") or part.get("custom") or {}
+    if not named.get("name"):
+        return call
+    if part.get("id") and call["id"]:
+        return call if with_id else None
+    return call if is_broken_function(call.get("function")) else None
 
 
 @lru_cache(maxsize=64)

@@ -30,6 +30,7 @@ class ServerError:
     message: str
     codes: frozenset[str] = frozenset()
     param: str | None = None
+    retry_after: float = 0
 
     @property
     def words(self) -> str:
@@ -52,6 +53,9 @@ def error_from(status: int, error: Any) -> ServerError:
     inner = _object(error.get("innererror") or error.get("inner_error"))  # Azure
     named = [error.get("code"), error.get("type"), error.get("status"), inner.get("code"), metadata.get("error_type")]
     codes = {str(code).lower() for code in named if isinstance(code, str | int)}
+    details = [_object(each) for each in error["details"]] if isinstance(error.get("details"), list) else []  # Google
+    codes |= {each["reason"].lower() for each in details if isinstance(each.get("reason"), str)}
+    wait = max((_seconds(each.get("retryDelay")) for each in details), default=0)
     message = str(error.get("message") or error.get("detail") or json.dumps(error))
 
     # OpenRouter keeps the provider's own error, and its moderation's findings, in the metadata.
@@ -60,13 +64,14 @@ def error_from(status: int, error: Any) -> ServerError:
         provider = error_from(status, {**original, "metadata": None})
         message = f"{message}: {provider.message}"
         codes |= provider.codes
+        wait = max(wait, provider.retry_after)
     if "flagged_input" in metadata:
         codes.add("moderation_blocked")
 
     if status == 200:
         status = next((code for code in range(400, 600) if str(code) == str(error.get("code"))), 200)
     param = error.get("param")
-    return ServerError(status, message[:_LONGEST_MESSAGE], frozenset(codes), str(param) if param else None)
+    return ServerError(status, message[:_LONGEST_MESSAGE], frozenset(codes), str(param) if param else None, wait)
 
 
 def as_stored(text: str) -> str:
@@ -88,6 +93,11 @@ def _error_object(text: str) -> dict[str, Any]:
     return {"message": " ".join(text[:10_000].split())[:_SHOWN_OF_A_PAGE] or "no message"}
 
 
+def _seconds(duration: Any) -> float:
+    """As Google writes one: "37s", or "0.5s"."""
+    return float(duration[:-1]) if re.fullmatch(r"\d{1,9}(\.\d+)?s", str(duration)) else 0
+
+
 def _object(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
@@ -105,7 +115,10 @@ class Failure(Enum):
 
 @dataclass(frozen=True)
 class Fault:
-    """A failed attempt. `scope` is what it stops: at once, or if `transient` when retries run out."""
+    """A failed attempt. `scope` is what it stops: at once, or if `transient` when retries run out.
+
+    It is `explained` if the server gave a cause that has nothing to do with the conversation, such as its load.
+    """
 
     message: str
     scope: Scope = "call"
@@ -116,6 +129,12 @@ class Fault:
     no_capacity: bool = False
     may_be_billed: bool = False
     retry_after: float = 0
+    explained: bool = False
+
+    @property
+    def may_be_the_models(self) -> bool:
+        """No list of errors is complete, so any other may be a failure of the model's that a retry would hide."""
+        return self.scope == "call" and not (self.explained or self.throttled)
 
 
 @dataclass(frozen=True)
@@ -143,6 +162,7 @@ _OVERFLOW = _any_of(
     r"reduce the length of the (messages|prompt)",
     r"exceeded model token limit",  # Moonshot
 )
+_OUTPUT_LIMIT = _any_of(r"could not finish the message because max_tokens|output limit was reached")  # OpenAI, Azure
 _FILTERED = _any_of(
     r"content[_ ](filter|policy|management policy)",  # Azure, OpenAI, OpenRouter
     r"ResponsibleAIPolicyViolation|moderation_blocked|policy_violation|(bio|cyber)_policy|prohibited_content",
@@ -153,6 +173,9 @@ _UNREADABLE_CALL = _any_of(
     r"(pars(e|ing)|invalid|malformed)[_ ](the )?(tool|function)[_ ]call",  # Ollama, llama.cpp, Gemini
     r"tool_use_failed|output_parse_failed",  # Groq
     r"failed to parse input at pos|model produced output that does not match",  # llama.cpp
+    r"HarmonyError|tokens remaining in message header|while expecting start token",  # vLLM with gpt-oss
+    r"unknown role: (<\||assistant)|no channel value found in header|EOS while waiting for message header",
+    r"model (produced|generated) invalid content",  # OpenAI
 )
 _ABOUT_ARGUMENTS = _any_of(r"arguments", r"tool[_ ]?call", r"json", r"expecting", r"unterminated string")
 _ABOUT_EFFORT = _any_of(
@@ -166,6 +189,8 @@ _NO_CREDIT = _any_of(
     r"credit balance is too low|reached your specified (\w+ )?API usage limits",  # Anthropic
     r"insufficient (account )?(balance|credits?|funds)",
 )
+_BAD_KEY = _any_of(r"api[_ ]key[_ ](not valid|invalid|expired)|pass a valid api key|(invalid|incorrect)[_ ]api[_ ]key")
+_BUSY = _any_of(r"overload|\bbusy\b|high demand|capacity|(service|temporarily)[_ ]unavailable|loading model")
 _NO_CAPACITY = _any_of(r"resource[_ ]unavailable", r"capacity")
 _LASTING_CODE = _any_of(r"invalid|unsupported|unknown_parameter|not_found|mismatch|unfinished")
 
@@ -178,11 +203,12 @@ _TRY_LATER = (408, 409, 429, 498)  # 498 is Groq's lack of flex capacity
 
 def classify(error: ServerError, facts: RequestFacts, wait: float = 0, may_retry: bool = True) -> Failure | Fault:
     """`wait` and `may_retry` are what the response's headers say."""
+    wait = max(wait, error.retry_after)
     if fault := _of_the_account(error, wait):
         return fault
     failure = model_failure(error)
     if failure is Failure.TRUNCATED and _limit_leaves_no_room(error, facts):
-        return Fault(str(error), advice="Lower the limit on output tokens in the model's `params`.")
+        return Fault(str(error), advice="Lower the limit on output tokens in the model's `params`.", explained=True)
     if failure:
         return failure
     # Some servers answer 500 to a history that they cannot read. Without such words it may be an outage.
@@ -195,20 +221,23 @@ def classify(error: ServerError, facts: RequestFacts, wait: float = 0, may_retry
             throttled=_is_throttled(error),
             no_capacity=error.status < 500 and bool(re.search(_NO_CAPACITY, error.words)),
             retry_after=wait,
+            explained=error.status == 529 or bool(re.search(_BUSY, error.words)),
         )
     if fault := _of_the_suite(error, facts):
         return fault
     # The request before was accepted, and all that is new in this one comes of the model's turn.
     if facts.follows_broken_turn and error.status in (400, 422):
         return Failure.BROKEN_CALL
-    return Fault(str(error), advice="Check that the key may use this model." if error.status == 403 else "")
+    if error.status == 403:
+        return Fault(str(error), advice="Check that the key may use this model.", explained=True)
+    return Fault(str(error))
 
 
 def model_failure(error: ServerError) -> Failure | None:
     """The model's failure that the error's own words tell of, if any."""
     if error.status in (401, 402, 404, *_TRY_LATER) or error.codes & (_THROTTLED | _BAD_PARAMETER):
         return None
-    if re.search(_OVERFLOW, error.words):
+    if re.search(_OVERFLOW, error.words) or re.search(_OUTPUT_LIMIT, error.words):
         return Failure.TRUNCATED
     if re.search(_UNREADABLE_CALL, error.words):
         return Failure.BROKEN_CALL
@@ -223,7 +252,7 @@ def _of_the_account(error: ServerError, wait: float) -> Fault | None:
         return Fault(str(error), transient=True, throttled=True, retry_after=wait)
     if error.status == 402 or error.codes & _EMPTY_ACCOUNT or re.search(_NO_CREDIT, error.message):
         return Fault(str(error), "server", "Add credit to the account, then run `harness record` again.")
-    if error.status == 401 or "authentication_error" in error.codes:
+    if error.status == 401 or "authentication_error" in error.codes or re.search(_BAD_KEY, error.words):
         return Fault(str(error), "server", "Check the API key, then run `harness record` again.")
     return None
 
@@ -238,7 +267,8 @@ def _of_the_suite(error: ServerError, facts: RequestFacts) -> Fault | None:
     if error.codes & _BAD_PARAMETER:
         return Fault(words, "variant", "Correct the model's `params` or the tool's schema.")
     if "previous_response_not_found" in error.codes:
-        return Fault(words, advice="The server has forgotten the recorded turns: use `harness record --fresh`.")
+        advice = "The server has forgotten the recorded turns: use `harness record --fresh`."
+        return Fault(words, advice=advice, explained=True)
     if 200 < error.status < 400 or (error.status in (404, 405) and not error.param):
         advice = 'Check `base_url`: it usually ends in /v1. A server with only Chat Completions needs `api = "chat"`.'
         return Fault(words, "model", advice)
@@ -256,7 +286,7 @@ def _refuses_effort(error: ServerError, facts: RequestFacts) -> bool:
 
 def _limit_leaves_no_room(error: ServerError, facts: RequestFacts) -> bool:
     """vLLM counts the request's limit on output against the context, before the model has written a word."""
-    if not (facts.is_first_turn and facts.output_limit):
+    if not (facts.is_first_turn and facts.output_limit and re.search(_OVERFLOW, error.words)):
         return False
     return str(facts.output_limit) in re.findall(r"\d+", error.message)
 

@@ -13,7 +13,8 @@ from harness.transcript import Turn
 _CACHE_WRITE_FACTOR = 1.25  # of plain input
 _HOUR_CACHE_FACTOR = 2  # of plain input
 _LONG_CACHE_FACTOR = 2  # of an ordinary write
-_TIER_FACTORS = {"flex": 0.5, "priority": 2.0}  # where no price is listed for the tier
+_TIER_FACTORS = {"flex": 0.5, "priority": 2.0, "fast": 2.0, "ultrafast": 6.0}  # where no price is listed for the tier
+_STANDARD_TIERS = (None, "", "default", "auto", "standard")
 _TO_TEN_MINUTES = len("2026-01-31T23:5")  # some prices go by the time of day
 
 
@@ -29,6 +30,11 @@ class Rates(NamedTuple):
 
     def times(self, factor: float) -> "Rates":
         return Rates(self.above, *(rate * factor for rate in self[1:]))
+
+    def scaled_as(self, old: "Rates", new: "Rates") -> "Rates":
+        """Each rate changes in the ratio that it does from `old` to `new`."""
+        triples = zip(self[1:], old[1:], new[1:], strict=True)
+        return Rates(self.above, *(rate * after / before if before else rate for rate, before, after in triples))
 
 
 class Pricer:
@@ -69,10 +75,17 @@ class Pricer:
         ) / 1e6
 
     def _rates(self, url: str, when: str, tier: str | None, sent: int) -> Rates | None:
-        if self._own:
-            return self._own.times(_TIER_FACTORS[tier]) if tier in _TIER_FACTORS else self._own
-        if self._keyless and _is_this_machine(url):
-            return None  # it is served here, whatever name it was given
+        if not self._own:
+            # What is served here is free, whatever name it was given.
+            return None if self._keyless and _is_this_machine(url) else self._listed(url, when, tier, sent)
+        if tier in _STANDARD_TIERS:
+            return self._own
+        standard, of_tier = self._listed(url, when, None, sent), self._listed(url, when, tier, sent)
+        if standard and of_tier:
+            return self._own.scaled_as(standard, of_tier)
+        return self._own.times(_TIER_FACTORS.get(tier or "", 1))
+
+    def _listed(self, url: str, when: str, tier: str | None, sent: int) -> Rates | None:
         for rates in _listed_for_tier(self._model, url, when[:_TO_TEN_MINUTES], tier):
             if sent > rates.above:
                 return rates

@@ -186,7 +186,7 @@ def test_a_refused_thinking_budget_stops_only_its_effort(project, server):
 @pytest.mark.parametrize(
     ("table", "words"),
     [
-        ('api = "messages"', "'responses' or 'chat'"),
+        ('api = "messages"', "'responses', 'chat' or 'anthropic'"),
         ('headers_env = { api-key = "sk-1234" }', "not the key itself"),
         ('headers_env = { "api key" = "KEY" }', "must name headers"),
         ('efforts = ["off"]\neffort_params = { of = {} }', "`of`, which is not one of this model's `efforts`"),
