@@ -38,7 +38,9 @@ def advice_findings(summary: Summary) -> list[Finding]:
 
 def _effort_finding(family: EffortAdvice, summary: Summary) -> Finding:
     sentence = f"Effort for {family.model} / {family.prompt}: {effort_sentence(family, summary.margin)}"
-    return _finding(sentence, family.overall.choice, family.overall.decided, summary, _by_difficulty(family))
+    return _finding(
+        sentence, family.overall.choice, family.overall.decided and not family.alike, summary, _by_difficulty(family)
+    )
 
 
 def _finding(
@@ -75,6 +77,12 @@ def _by_difficulty(family: EffortAdvice) -> tuple[Detail, ...]:
 
 def effort_sentence(family: EffortAdvice, margin: float) -> str:
     sentence = advice_sentence(family.overall, margin)
+    if family.alike:
+        alike = "; ".join(" and ".join(map(_name, efforts)) for efforts in family.alike)
+        sentence = (
+            f"the server seems to ignore the effort, since these write the same number of tokens: {alike}. "
+            f"Check which efforts this model takes on this API. {sentence[0].upper()}{sentence[1:]}"
+        )
     if family.left_out:
         return f"{sentence} Left out, with no scored episode: {', '.join(map(_name, family.left_out))}."
     return sentence

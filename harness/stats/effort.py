@@ -1,5 +1,7 @@
 """Which reasoning effort is worth paying for."""
 
+import math
+import statistics
 from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -8,9 +10,13 @@ from harness.names import ProblemKey, VariantKey
 from harness.stats.choice import Choice, choose, contest_of
 from harness.stats.clusters import Clusters
 from harness.stats.contest import Contest, Figures, Measure
-from harness.stats.groups import MOST_LEVELS, ByProblem, Groups, Level, level_order
+from harness.stats.groups import MOST_LEVELS, ByProblem, Groups, Level, effort_rank, level_order, mean_of
 
 Effort = str | None
+
+_FEWEST_TO_COMPARE_LENGTHS = 8
+_LEAST_REAL_STEP = math.log(1.3)  # an effort that works changes the tokens by more than this
+_NO_STEP = math.log(1.03)
 
 
 @dataclass
@@ -56,13 +62,17 @@ class Advice:
 
 @dataclass
 class EffortAdvice:
-    """For one model and prompt. The efforts in `left_out` have no scored episode."""
+    """For one model and prompt. The efforts in `left_out` have no scored episode.
+
+    Each list in `alike` has efforts that the server seems to treat as one.
+    """
 
     prompt: str
     model: str
     overall: Advice
     by_difficulty: dict[Level, Advice]
     left_out: list[Effort]
+    alike: list[list[Effort]]
 
 
 def effort_advice(groups: Groups, margin: float, clusters: Clusters) -> list[EffortAdvice]:
@@ -83,7 +93,51 @@ def _advise_family(efforts: Groups, margin: float, clusters: Clusters) -> Effort
         by_difficulty[level] = _advise(part, contest_of(part, margin, clusters), clusters)
     prompt, model, _ = next(iter(efforts))
     left_out = [variant.effort for variant in efforts if variant not in contest.scored]
-    return EffortAdvice(prompt, model, _advise(efforts, contest, clusters), by_difficulty, left_out)
+    overall, alike = _advise(efforts, contest, clusters), _alike_efforts(contest)
+    for advice in (overall, *by_difficulty.values()) if alike else ():
+        advice.choice.more_problems = advice.choice.more_cost_usd = None  # none would tell a model from itself
+    return EffortAdvice(prompt, model, overall, by_difficulty, left_out, alike)
+
+
+def _alike_efforts(contest: Contest) -> list[list[Effort]]:
+    sets: list[list[VariantKey]] = []
+    # To send no effort is to get the default one, so it shows nothing if those two are alike.
+    for variant in sorted((each for each in contest.scored if each.effort), key=lambda each: effort_rank(each.effort)):
+        if sets and all(_are_alike(contest, variant, other) for other in sets[-1]):
+            sets[-1].append(variant)
+        else:
+            sets.append([variant])
+    return [[variant.effort for variant in each] for each in sets if len(each) > 1]
+
+
+def _are_alike(contest: Contest, one: VariantKey, other: VariantKey) -> bool:
+    """They are shown to write the same amount on the same problems, and nothing else tells them apart."""
+    output, *others = (
+        _log_ratios(contest.scored[one], contest.scored[other], name)
+        for name in ("output_tokens", "reasoning_tokens", "cost_usd")
+    )
+    if len(output) < _FEWEST_TO_COMPARE_LENGTHS or any(map(_shows_a_step, (output, *others))):
+        return False
+    if abs(statistics.fmean(output)) + 2 * _standard_error(output) > _LEAST_REAL_STEP:
+        return False
+    return not (contest.alone(one, other).test.shows_fall() or contest.alone(other, one).test.shows_fall())
+
+
+def _log_ratios(one: ByProblem, other: ByProblem, name: str) -> list[float]:
+    """For each problem where both have some of the measure."""
+    means = (
+        [mean_of([getattr(result, name) for result in side[key]]) for side in (one, other)]
+        for key in one.keys() & other.keys()
+    )
+    return sorted(math.log(first / second) for first, second in means if first and second and first / second > 0)
+
+
+def _shows_a_step(ratios: list[float]) -> bool:
+    return len(ratios) > 1 and abs(statistics.fmean(ratios)) > max(_NO_STEP, 3 * _standard_error(ratios))
+
+
+def _standard_error(values: list[float]) -> float:
+    return statistics.stdev(values) / math.sqrt(len(values))
 
 
 def _levels(efforts: Groups, contest: Contest) -> dict[Level, list[ProblemKey]]:
