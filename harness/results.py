@@ -141,6 +141,8 @@ class Result:
 
     fault: str | None = None
     error: str | None = None
+    api_retries: StrictInt | None = None
+    retried_errors: list[str] | None = None
     scorer_errors: dict[str, str] | None = None
     warnings: list[str] | None = None
 

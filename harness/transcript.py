@@ -71,6 +71,7 @@ class Turn:
     """One model call. A count that the server did not report is None.
 
     With `broken_call`, the server could not read a call of the model's, or would not take it back.
+    With `prompt_cut`, the token counts show that the server left out part of the request without saying so.
     Of `cache_write_tokens`, `hour_cache_write_tokens` are kept for an hour and `long_cache_write_tokens` for 12.
     """
 
@@ -78,6 +79,8 @@ class Turn:
     refused: bool = False
     truncated: bool = False
     broken_call: bool = False
+    prompt_cut: bool = False
+    failed_attempts: Sequence[str] = ()
     input_tokens: int | None = None
     cached_tokens: int | None = None
     cache_write_tokens: int | None = None
@@ -153,6 +156,10 @@ class Transcript:
     def served_model(self) -> str | None:
         """The names that the responses give their model, sorted so that equal sets compare equal."""
         return ", ".join(sorted({turn.served_model for turn in self.turns if turn.served_model})) or None
+
+    @property
+    def prompt_cut(self) -> bool:
+        return any(turn.prompt_cut for turn in self.turns)
 
     def end_with(self, replies: list[Reply], hit_turn_limit: bool) -> None:
         """`replies` are to the questions that were finished. At the turn limit, one more was asked."""

@@ -1,6 +1,6 @@
 """The cache: all that was paid for on this machine. Git ignores it, and replay never reads it.
 
-turns/     the responses, in a file for each request
+turns/     the responses and the failed attempts, in a file for each request
 blobs/     the encrypted reasoning that placeholders stand for
 servers/   for each address and model, the server that owns the samples which name none
 episodes/  a copy of each cassette that was ever written or replaced, after a line of notes
@@ -131,6 +131,18 @@ class Cache:
         if is_new := line not in self._read(f"turns/{key}"):
             self._append(f"turns/{key}", line)
         return is_new
+
+    def failures(self, key: str) -> list[str]:
+        """The errors of the attempts at a request since its last sample, in this run or an earlier one."""
+        found: list[str] = []
+        for line in self._read(f"turns/{key}").splitlines():
+            with suppress(ValueError):
+                saved = json.loads(line)
+                found = [*found, saved["failed"]] if "failed" in saved else []
+        return found
+
+    def add_failure(self, key: str, error: str) -> None:
+        self._append(f"turns/{key}", compact({"failed": error}))
 
     def blob(self, placeholder: str) -> str | None:
         lines = self._read(f"blobs/{placeholder}").splitlines()

@@ -1,6 +1,7 @@
 """Making live calls on behalf of a run: within its budget, and no longer than it lasts."""
 
 import threading
+from collections.abc import Callable
 from functools import partial
 
 from harness.cassettes.session import Live
@@ -43,7 +44,15 @@ class LiveCalls:
     def halt(self, reason: str) -> None:
         self._halted = self._halted or reason
 
-    def _call(self, variant: Variant, price: Pricer, protocol: Protocol, request: Body, text: str) -> Exchange:
+    def _call(
+        self,
+        variant: Variant,
+        price: Pricer,
+        protocol: Protocol,
+        request: Body,
+        text: str,
+        on_failure: Callable[[str], None] = lambda error: None,
+    ) -> Exchange:
         client = self._client(variant, protocol)
 
         def allow_for(seconds: float) -> None:
@@ -52,7 +61,7 @@ class LiveCalls:
             self._budget.count_unpriced(variant.model, price.of_tokens(guess, client.url, timestamp()) or 0)
 
         on_lost = partial(allow_for, self._settings.request_timeout)
-        caller = Caller(variant.key, variant.effort, variant.table.tier, self._permit, on_lost)
+        caller = Caller(variant.key, variant.effort, variant.table.tier, self._permit, on_lost, on_failure)
         try:
             exchange = client.call(protocol, request, text, caller)
         except EpisodeError as error:

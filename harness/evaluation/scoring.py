@@ -19,6 +19,11 @@ from harness.scorers.user import UserGrader, UserScorer
 from harness.suite.load import Suite
 from harness.transcript import Transcript
 
+_PROMPT_CUT = (
+    "the token counts show that the server silently cut the prompt to fit its context. Give it a longer one "
+    "(on Ollama, `num_ctx` or OLLAMA_CONTEXT_LENGTH), then record with --fresh"
+)
+
 
 class Scoring:
     """`graders` decide whether an episode is right, and `scorers` add what follows from that.
@@ -78,6 +83,10 @@ class Scoring:
         result.served_model = transcript.served_model
         if transcript.turns:
             result.last_turn_tokens = transcript.turns[-1].output_tokens
+            failed = [attempt for turn in transcript.turns for attempt in turn.failed_attempts]
+            result.api_retries, result.retried_errors = len(failed), list(dict.fromkeys(failed)) or None
+        if transcript.prompt_cut:
+            result.warnings = [*(result.warnings or []), _PROMPT_CUT]
         if error and error.outcome != Outcome.CRASHED:
             result.outcome, result.fault, result.error = error.outcome, error.fault, str(error)
             return self.context(result, problem, transcript, [])

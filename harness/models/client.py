@@ -7,16 +7,18 @@ from dataclasses import dataclass, replace
 from harness.errors import EpisodeError
 from harness.models.connection import Connection, Received, Server
 from harness.models.errors import Failure, Fault, RequestFacts, ServerError, as_stored, classify, read_error
-from harness.models.exchange import Exchange, timestamp
+from harness.models.exchange import UNREADABLE, Exchange, timestamp
 from harness.models.protocol import Body, Protocol, requested_effort
 from harness.models.retries import REJECTIONS_THAT_STOP, Attempts, CircuitBreaker, Throttle
 from harness.outcomes import Outcome
+from harness.transcript import is_too_deep
 
 _RETRIES_BEFORE_FIRST_CONTACT = 2
 _FAILURES_THAT_STOP_A_MODEL = 5
+_KEPT_OF_AN_ERROR = 300
 
 
-def _nothing() -> None:
+def _nothing(*arguments: object) -> None:
     pass
 
 
@@ -25,7 +27,7 @@ class Caller:
     """On whose behalf a call is made. `effort` is the name of the variant's, however it is sent.
 
     `permit` runs before each attempt, and may raise to forbid it. `on_lost` runs after each attempt
-    that the server may bill although no reply was kept.
+    that the server may bill although no reply was kept. `on_failure` gets each error that the model may have caused.
     """
 
     variant: Hashable
@@ -33,6 +35,7 @@ class Caller:
     tier: str | None = None
     permit: Callable[[], None] = _nothing
     on_lost: Callable[[], None] = _nothing
+    on_failure: Callable[[str], None] = _nothing
 
 
 class Client:
@@ -91,11 +94,15 @@ class Client:
                 received = self._connection.post(protocol.path, sent, headers)
             result = received if isinstance(received, Fault) else self._read(protocol, request, received, facts)
             if isinstance(result, Exchange):
+                if result.is_unreadable:
+                    caller.on_lost()
                 throttle.succeeded()
                 self._failures_in_a_row[model] = 0
                 return result
 
             attempts.note(result)
+            if result.may_be_the_models:
+                caller.on_failure(self._connection.without_secrets(result.message)[:_KEPT_OF_AN_ERROR])
             if result.may_be_billed:
                 caller.on_lost()
             if result.throttled and not attempts.waits_for_capacity(result):
@@ -120,7 +127,11 @@ class Client:
     def _read(self, protocol: Protocol, request: Body, received: Received, facts: RequestFacts) -> Exchange | Fault:
         self._contacted = True
         status, body_text = received.status, received.text
-        error: ServerError | None
+        error: ServerError | None = None
+        if is_too_deep(body_text):
+            if status == 200:  # it was paid for, so a note of it is kept in its place
+                return self._exchange(protocol, request, received, 502, UNREADABLE, json.loads(UNREADABLE))
+            received = replace(received, text=body_text[:_KEPT_OF_AN_ERROR])
         if status == 200:
             try:
                 body = protocol.parse(body_text)
@@ -131,7 +142,7 @@ class Client:
                 shown = " ".join(body_text[:10_000].split())[:120]
                 return Fault(f"the reply is not a whole response: {shown}", transient=True)
         else:
-            error = read_error(status, body_text)
+            error = read_error(status, received.text)
 
         if error:
             verdict = classify(error, facts, received.retry_after, received.may_retry)
@@ -139,6 +150,11 @@ class Client:
                 return verdict
             status, body_text = _stored_failure(error, received)
             body = json.loads(body_text)
+        return self._exchange(protocol, request, received, status, body_text, body)
+
+    def _exchange(
+        self, protocol: Protocol, request: Body, received: Received, status: int, body_text: str, body: Body
+    ) -> Exchange:
         return Exchange(
             url=self.url + protocol.path,
             protocol=protocol,

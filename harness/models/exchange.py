@@ -6,8 +6,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from harness.errors import EpisodeError
+from harness.models.context_window import mark_cut_prompts
 from harness.models.protocol import Body, Protocol, tool_names
-from harness.transcript import Message, Transcript, Turn
+from harness.outcomes import Outcome
+from harness.transcript import DEEPEST_JSON, Message, Transcript, Turn
+
+_TOO_DEEP = f"the response has JSON nested more than {DEEPEST_JSON} deep"
+UNREADABLE = json.dumps({"error": {"message": _TOO_DEEP, "code": "harness_unreadable"}})  # kept in place of one
 
 
 @dataclass(slots=True)
@@ -30,6 +36,14 @@ class Exchange:
     status: int = 200
     failed_attempts: Sequence[str] = ()
     tier: str | None = None
+
+    @property
+    def is_unreadable(self) -> bool:
+        return self.status != 200 and self.response == json.loads(UNREADABLE)
+
+    def check_readable(self) -> None:
+        if self.is_unreadable:
+            raise EpisodeError(Outcome.API_ERROR, _TOO_DEEP, "To pay for another sample, use `harness record --fresh`.")
 
     @property
     def request_text(self) -> str:
@@ -60,7 +74,7 @@ def read_transcript(
         if len(messages) > start:
             messages += _new_messages(exchange.protocol, request, waiting)
         turn, calls = exchange.protocol.read_turn(request, exchange.response)
-        turn.latency_s = exchange.latency_s
+        turn.latency_s, turn.failed_attempts = exchange.latency_s, exchange.failed_attempts
         turn.cost_usd = price(turn, exchange)
         messages.append(Message("assistant", turn.text, calls, turn))
         waiting += [call.id for call in calls if not call.hosted]
@@ -68,6 +82,8 @@ def read_transcript(
         messages += _new_messages(*unanswered, waiting)
     transcript = Transcript.of(messages, tool_names(requests[0]) if requests else (), start)
     transcript.first_request = opening[1]
+    if exchanges:
+        mark_cut_prompts(transcript.turns, requests, exchanges[0].protocol, exchanges[0].url)
     return transcript
 
 

@@ -94,6 +94,8 @@ def _facts(result: Result) -> Iterator[tuple[str, object]]:
     if result.failed_turn:
         yield "failed at", f"question {result.failed_turn}"
     yield "error", result.error
+    if result.api_retries:
+        yield "retried", f"{result.api_retries:,} after {'; '.join(result.retried_errors or [])}"
     yield "extracted", result.extracted
     yield "expected", _expected(result)
     yield "grading", result.grade_reason

@@ -37,6 +37,8 @@ class Trajectory:
 
     def score(self, episode: ScoreContext) -> None:
         assert episode.verdict is not None
+        if episode.result.correct is False and episode.transcript.prompt_cut:
+            episode.result.outcome = Outcome.TRUNCATED  # as on a server that refuses such a prompt
         score(episode.result, episode.problem, episode.transcript, episode.verdict)
 
 

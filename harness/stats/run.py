@@ -15,6 +15,7 @@ from harness.stats.effort import EffortAdvice, effort_advice
 from harness.stats.gate import Breach, Gate, Judgement, judge
 from harness.stats.groups import ByProblem, group
 from harness.stats.pairing import Pairing
+from harness.stats.retries import Retried, retried_episodes
 from harness.stats.summary import (
     RepeatedWarning,
     SameLength,
@@ -45,6 +46,7 @@ class Summary:
     scorer_failures: list[ScorerFailure]
     equal_questions: list[list[ProblemKey]]
     likely_cut_offs: list[SameLength]
+    retried: list[Retried]
     context: Context
 
     @property
@@ -135,6 +137,7 @@ class Run:
             warnings=repeated_warnings(self.results),
             scorer_failures=scorer_failures(self.results),
             equal_questions=equal_questions(self.results) if self.clusters else [],
+            retried=retried_episodes(self.groups),
             likely_cut_offs=likely_cut_offs(self.groups),
             context=self.context,
         )

@@ -41,6 +41,10 @@ _MOST_LOST_TO_ROUNDING = 0.05  # of the answer, where the steps cannot be done a
 
 def cause_of_ending(outcome: str, result: Result, transcript: Transcript) -> Finding | None:
     """An episode that was broken off is wrong for that, whatever its calls did."""
+    for turn in transcript.turns:
+        if turn.prompt_cut:
+            detail = f"the server cut the prompt to {turn.input_tokens:,} tokens, to fit its context (`num_ctx`)"
+            return Finding(Cause.CUT_OFF, detail)
     if outcome == Outcome.CRASHED:
         return Finding(Cause.CRASHED, (result.error or "the agent raised an exception").partition("\n")[0])
     if outcome != Outcome.TRUNCATED:
