@@ -11,12 +11,15 @@ from typing import Any
 from pydantic_core import to_json
 
 from harness.cassettes.format import CorruptCassette, parse_cassette
-from harness.cassettes.redaction import Redactor, matches_redacted, split_secret_fields
+from harness.cassettes.redaction import EpisodeRedactor, Redactor, matches_redacted
 from harness.errors import HarnessError
-from harness.models import Body, protocol_at, tool_names
+from harness.models import Body, Protocol, protocol_at, tool_names
+from harness.models.exchange import Exchange
+from harness.transcript import Message
 
 _ABSENT: Any = type("Absent", (), {"__repr__": lambda self: "(absent)"})()
 _SHOWN = 60
+_SHOWN_WHOLE = 2000
 
 Difference = tuple[list[str | int], Any, Any]  # where, recorded value, new value
 
@@ -25,7 +28,7 @@ class Matcher:
     """Compares JSON bodies exactly, but for key order and what the suite says to ignore.
 
     A field is a dotted path, where `*` stands for any key or index. Text that a pattern matches is
-    blanked in every string. Where a secret was taken out of the recording, any other will do.
+    left out of every string. Where a secret was taken out of the recording, any other will do.
     """
 
     def __init__(self, ignore_fields: Sequence[str] = (), ignore_patterns: Sequence[str] = ()) -> None:
@@ -93,13 +96,53 @@ def _covers(field: list[str], where: Sequence[str | int]) -> bool:
     return len(field) == len(where) and all(part in ("*", str(key)) for part, key in zip(field, where, strict=True))
 
 
-def what_changed(recorded: Body, request: Body, matcher: Matcher, redactor: Redactor) -> tuple[str, str]:
-    """Both are blanked first: an explanation quotes pieces of them, too small to be known as secrets later."""
-    recorded, request = (redactor.redact_data(split_secret_fields(body)[0]) for body in (recorded, request))
+def what_changed(
+    expected: Exchange, request: Body, earlier: Sequence[Exchange], matcher: Matcher, redactor: EpisodeRedactor
+) -> tuple[str, str]:
+    """Both are redacted first: an explanation quotes pieces of them, too small to be known as secrets later."""
+    recorded, request = (redactor.request(body, earlier) for body in (expected.request, request))
     difference = matcher.difference(recorded, request)
     if difference is None:
         return "a key in the request changed", "in a cassette that holds the key: run `harness migrate`"
+    field = ".".join(map(str, difference[0]))
+    if changed := _changed_result(expected.protocol, recorded, request, difference[0], matcher):
+        old, new = changed
+        name, call = _call_of(new, earlier)
+        return f"a tool's result changed: {name}", f"field `{field}`: {call} returned {_whole(old.text, new.text)}"
     return explain(difference, recorded, request)
+
+
+def _changed_result(
+    protocol: Protocol, recorded: Body, request: Body, where: list[str | int], matcher: Matcher
+) -> tuple[Message, Message] | None:
+    """The recorded result and the new one, if that is where the requests differ."""
+    if where[0] != protocol.conversation_field or len(where) < 3:
+        return None
+    items = (body[protocol.conversation_field][where[1]] for body in (recorded, request))
+    for old, new in zip(*(protocol.messages_in(item) for item in items), strict=False):
+        if old.role == new.role == "tool" and old.call_id == new.call_id and matcher.difference(old.text, new.text):
+            return old, new
+    return None
+
+
+def _call_of(result: Message, earlier: Sequence[Exchange]) -> tuple[str, str]:
+    """The tool's name, and the call with its arguments. The newest comes first, since a server may use an id again."""
+    for exchange in reversed(earlier):
+        for call in exchange.protocol.read_turn(exchange.request, exchange.response)[1]:
+            if call.id == result.call_id:
+                arguments = call.arguments if isinstance(call.arguments, str) else json.dumps(call.arguments)
+                return str(call.name), f"{call.name}({_clip(arguments, _SHOWN_WHOLE)})"
+    return "one that no turn called", "it"
+
+
+def _whole(old: str, new: str) -> str:
+    """Values that are too long to read are shown from just before they differ."""
+    start = 0
+    if max(len(old), len(new)) > _SHOWN_WHOLE:
+        first = next(place for place, (one, other) in enumerate(zip_longest(old, new)) if one != other)
+        start = max(0, first - _SHOWN)
+    before, after = (f"`{'…' * bool(start)}{_clip(text[start:], _SHOWN_WHOLE)}`" for text in (old, new))
+    return f"{before}, and now returns {after}"
 
 
 def explain(difference: Difference, recorded: Body, request: Body) -> tuple[str, str]:
@@ -143,8 +186,8 @@ def _change(old: Any, new: Any) -> str:
     return " -> ".join(f"`{_clip(' '.join(text.split(chr(10))).strip())}`" if text else "nothing" for text in texts)
 
 
-def _clip(text: str) -> str:
-    return text if len(text) <= _SHOWN else f"{text[:_SHOWN]}…"
+def _clip(text: str, length: int = _SHOWN) -> str:
+    return text if len(text) <= length else f"{text[:length]}…"
 
 
 def vcr_matcher(
@@ -173,6 +216,7 @@ def vcr_matcher(
             raise AssertionError(f"the request is no POST to {turn.protocol.path}")
         request = json.loads(new.body)
         if matcher.difference(turn.request, request):
-            raise AssertionError(", ".join(what_changed(turn.request, request, matcher, Redactor())))
+            earlier = exchanges[: exchanges.index(turn)]
+            raise AssertionError(", ".join(what_changed(turn, request, earlier, matcher, EpisodeRedactor(Redactor()))))
 
     return harness_request

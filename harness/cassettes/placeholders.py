@@ -6,12 +6,12 @@ An agent sees only placeholders, when recording as on replay. They are swapped b
 import hashlib
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from harness.cassettes.format import ECHOED_FIELDS, Cassette, compact
-from harness.cassettes.redaction import Redactor, split_secret_fields
+from harness.cassettes.redaction import EpisodeRedactor, Redactor
 from harness.models import Body
 from harness.models.exchange import Exchange
 
@@ -31,17 +31,16 @@ def placeholder_for(blob: str) -> str:
     return f"harness-blob-{hashlib.sha256(blob.encode()).hexdigest()[:20]}"
 
 
-def fit_to_commit(exchange: Exchange, redactor: Redactor, blobs: Blobs) -> Exchange:
+def fit_to_commit(exchange: Exchange, redactor: EpisodeRedactor, earlier: Sequence[Exchange], blobs: Blobs) -> Exchange:
     """The blobs of its response are added to `blobs`. Its request must have placeholders already."""
-    request, values = split_secret_fields(exchange.request)
-    redactor = redactor.including(values)
+    request, redact_response = redactor.exchange(exchange.request, earlier)
 
     def rewrite(document: str) -> str:
-        return compact(redactor.redact_data(_without_blobs("", json.loads(document), blobs)))
+        return compact(redact_response(_without_blobs("", json.loads(document), blobs)))
 
     text = _each_document(exchange.response_text, rewrite)
     response = exchange.protocol.parse(text)
-    return replace(exchange, request=redactor.redact_data(request), response_text=text, response=response)
+    return replace(exchange, request=request, response_text=text, response=response)
 
 
 def redacted_cassette(cassette: Cassette, redactor: Redactor) -> tuple[Cassette, Blobs]:
@@ -49,10 +48,10 @@ def redacted_cassette(cassette: Cassette, redactor: Redactor) -> tuple[Cassette,
     blobs: Blobs = {}
     if cassette.redacted:
         return cassette, blobs
-    exchanges = []
+    exchanges: list[Exchange] = []
     for exchange in cassette.exchanges:
         request = _with_placeholders(exchange.request, blobs)
-        exchanges.append(fit_to_commit(replace(exchange, request=request), redactor, blobs))
+        exchanges.append(fit_to_commit(replace(exchange, request=request), EpisodeRedactor(redactor), exchanges, blobs))
     return replace(cassette, exchanges=exchanges, redacted=True), blobs
 
 

@@ -10,6 +10,7 @@ from harness.cassettes.cache import Cache, DryRunCache
 from harness.cassettes.folder import CassetteFolder
 from harness.cassettes.format import Cassette, CorruptCassette, NewerCassette
 from harness.cassettes.placeholders import redacted_cassette
+from harness.cassettes.redaction import EpisodeRedactor
 from harness.cassettes.sampler import BlobsMissing, DiskGuard, Sampler
 from harness.cassettes.servers import ModelServer
 from harness.cassettes.session import Live, Session
@@ -156,8 +157,8 @@ class Recorder:
         sampler: Sampler | None = None,
         can_record: bool = False,
     ) -> Session:
-        folder = self._folder
-        state.session = Session(self._shown(state), recorded, folder.matcher, folder.redactor, sampler, can_record)
+        redactor = EpisodeRedactor(self._folder.redactor, state.episode.problem)
+        state.session = Session(self._shown(state), recorded, self._folder.matcher, redactor, sampler, can_record)
         state.session.reply_digest = reply_digest
         return state.session
 
@@ -219,18 +220,21 @@ class Recorder:
     def _notes(self, state: EpisodeState, finished: bool) -> Body:
         """What the history needs beyond the traffic, to score the episode again without its agent."""
         problem, variant = state.episode.problem, state.episode.variant
-        notes = {
+        redactor, played = (
+            EpisodeRedactor(self._folder.redactor, problem),
+            state.session.played if state.session else [],
+        )
+        return {
             "cassette": state.cassette,
             "prompt": variant.prompt,
             "model": variant.model,
             "effort": variant.effort,
-            "text": None if self._job.suite.agent_has_the_prompt else variant.prompt_text,
-            "questions": [part.question for part in problem.parts],
-            "replies": [[reply.text, reply.last_turn] for reply in state.replies],
+            "text": None if self._job.suite.agent_has_the_prompt else redactor.text(variant.prompt_text),
+            "questions": [redactor.text(part.question) for part in problem.parts],
+            "replies": [[redactor.text(reply.text, played), reply.last_turn] for reply in state.replies],
             "hit_turn_limit": state.hit_turn_limit,
             "finished": finished,
         }
-        return dict(self._folder.redactor.redact_data(notes))
 
     def _move_beside(self, state: EpisodeState, usual: Cassette | None) -> None:
         state.cassette = self._folder.name_beside(state.cassette)

@@ -1,19 +1,35 @@
-"""Redaction: keeping keys out of files. A secret is known by its value, by the field that holds it, or by its shape."""
+"""Redaction: keeping keys out of files, without changing a grade or hiding an edit.
+
+A secret is known by its value, by the field that holds it, or by its shape. Text that merely follows a word such as
+"secret" is only a possible one, since puzzles use those words too.
+"""
 
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
-from typing import Any
-from urllib.parse import unquote
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+from urllib.parse import quote_plus, unquote
 
+from harness.datasets.problem import Problem
+from harness.models import Body
+from harness.models.exchange import Exchange
+from harness.names import digest
 from harness.suite.load import Suite
 
-REDACTED = "[secret removed]"
+REDACTED = "[secret removed]"  # stands for any secret. With a checksum after it, it stands for one text.
 
+_MARK = re.compile(rf"({re.escape(REDACTED)}(?:#[a-p]{{4}})?)")
+_SHORTEST_KEY = 8
 _CONVERSATION_FIELDS = ("input", "messages")
-_SECRET_VARIABLE = re.compile(r"SECRET|PASSWORD|(?:KEY|TOKEN|PASSWD|CREDENTIALS?|_AUTH|_PAT)(?:_?\d+)?$", re.I)
+_NOT_THE_MODELS = ("instructions", "tools", "error")  # the fields of a response that repeat the request
+_CALL_FIELDS = ("arguments", "input")
+_CREDENTIAL = r"KEY|TOKEN|PASSWD|CREDENTIALS?|(?:APP|CLIENT|KEY)[_-]?ID|SIGNATURE|COOKIE|LICEN[CS]E|WEBHOOK(?:_URL)?"
+_SECRET_VARIABLE = re.compile(
+    rf"SECRET|PASSWORD|PASSPHRASE|(?:{_CREDENTIAL}|_(?:AUTH|PAT|PASS|PWD|SID|DSN))(?:_?\d+)?$", re.I
+)
+_SECRET_PARAMETER = re.compile(rf"(?:{_CREDENTIAL}|SECRET|PASSWORD|AUTH|\bSIG)$", re.I)
 _SECRET_FIELD = re.compile(
     r"(?:(?:api|access|secret|private|subscription|auth)[-_]?(?:key|token)|secret|password|authorization)$", re.I
 )
@@ -25,12 +41,25 @@ _VENDORS_KEY = _WORD_START + (
     r"(?:(?:(?:sk|pk|rk)[-_]|gsk_|xai-|hf_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|tvly-|pplx-|nvapi-|r8_)"
     r"(?=[\w-]*[\dA-Z])[\w-]{16,}|AIza[\w-]{30,}|(?:AKIA|ASIA)[A-Z\d]{16}\b)"
 )
-_KEY_NAME = r"(?:(?:api|access)[ _-]?key|[?&]key|appid|token|secret|password)"
-_LABEL = rf"(?i:{_KEY_NAME}\\?[\"']?\s?[=:](?:\s|\\[nrt]){{0,8}}\\?[\"']?|Bearer )"
+_KEY_NAME = r"(?:api|access)[ _-]?(?:key|token)|app_?id|(?:auth|refresh|client)[_-]?(?:token|secret)"
+_LABEL = rf"(?i:(?:{_KEY_NAME}|(?P<word>token|secret|password))\\?[\"']?\s?[=:](?:\s|\\[nrt]){{0,8}}\\?[\"']?|Bearer )"
 _LETTERS_AND_DIGITS = r"(?=[\w./+-]*\d)(?=(?:[\d_./+-]*[A-Za-z]){2})[\w./+-]{15,}[\w=]=?"
 _SHAPES = re.compile(
-    rf"{_VENDORS_KEY}|(?P<label>{_LABEL}){_LETTERS_AND_DIGITS}|(?P<user>://[^\s/:@]+:)[^\s/@]+(?=@)", re.ASCII
+    rf"(?P<key>{_VENDORS_KEY})|{_LABEL}(?P<labelled>{_LETTERS_AND_DIGITS})|://[^\s/:@]+:(?P<password>[^\s/@]+)(?=@)",
+    re.ASCII,
 )
+_URL_PARAMETER = re.compile(r"[?&](?P<name>[\w.-]+)=(?P<value>[\w.~%+/=-]{5,}[\w=])", re.ASCII)
+_ANY_SECRET = rf"(?:{_MARK.pattern[1:-1]}|(?:(?!&[\w.-]+=|\",\\?\")\S)*)"  # up to the next parameter or JSON field
+
+
+class Secret(NamedTuple):
+    start: int
+    end: int
+    value: str
+    is_certain: bool
+
+
+Replace = Callable[[Secret], str]
 
 
 class Redactor:
@@ -39,33 +68,141 @@ class Redactor:
     def __init__(self, values: Iterable[str] = ()) -> None:
         from_environment = [value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)]
         last_words = {word for value in values for word in value.split()[-1:]}  # without a leading "Bearer"
-        candidates = last_words | {value.strip() for value in from_environment if not os.path.exists(value)}
-        self._values = sorted(filter(_looks_random, candidates), key=len, reverse=True)
-        self._redact_cached = lru_cache(maxsize=1024)(self.redact)  # each request repeats the one before
-        self._redact_json = lru_cache(maxsize=8)(lambda text: self.redact_data(json.loads(text)))
+        known = last_words | {value.strip() for value in from_environment if not os.path.exists(value)}
+        forms = {form for v in filter(_looks_random, known) for form in (v, quote_plus(v), json.dumps(v)[1:-1])}
+        self._values = sorted(forms, key=len, reverse=True)
+        self._environment = {value.strip() for value in os.environ.values()}
+        self._secrets_in = lru_cache(maxsize=1024)(self._find)  # each request repeats the one before
+        self._has_secret = lru_cache(maxsize=8)(lambda text: bool(self._find(text)))
 
     def including(self, values: Iterable[str]) -> "Redactor":
         new = [value for value in values if value not in self._values]
         return Redactor([*self._values, *new]) if new else self
 
-    def redact(self, text: str) -> str:
-        for value in self._values:
-            text = text.replace(value, REDACTED)
-        return _SHAPES.sub(lambda found: (found["label"] or found["user"] or "") + REDACTED, text)
+    def redact(self, text: str, replace: Replace = lambda _: REDACTED) -> str:
+        for secret in reversed(self._secrets_in(text)):
+            text = text[: secret.start] + replace(secret) + text[secret.end :]
+        return text
+
+    def is_distinct(self, secret: str) -> bool:
+        """Whether it can be replaced wherever it stands, without garbling plain text."""
+        return _looks_random(secret) or (len(secret) >= _SHORTEST_KEY and secret in self._environment)
 
     def redact_data(self, data: Any) -> Any:
-        """A copy of JSON data, with each of its texts blanked."""
-        if isinstance(data, str):
-            return self._redact_cached(data)
-        if isinstance(data, dict):
-            return {name: self._redact_field(name, value) for name, value in data.items()}
-        if isinstance(data, list | tuple):
-            return [self.redact_data(value) for value in data]
-        return data
+        """A copy of JSON data, with each of its texts redacted."""
+        return self.each_text(data, lambda text, _: self.redact(text))
 
-    def _redact_field(self, name: str, value: Any) -> Any:
-        """The tools are most of each request and response, and always the same."""
-        return self._redact_json(json.dumps(value)) if name == "tools" else self.redact_data(value)
+    def each_text(self, data: Any, rewrite: Callable[[str, str], str], within: str = "") -> Any:
+        """`rewrite` is also told which field of `_NOT_THE_MODELS` or `_CALL_FIELDS` a text lies within."""
+        if isinstance(data, str):
+            return rewrite(data, within)
+        if isinstance(data, list | tuple):
+            return [self.each_text(value, rewrite, within) for value in data]
+        if not isinstance(data, dict):
+            return data
+        return {
+            name: value
+            if name == "tools" and not self._has_secret(json.dumps(value))  # most of each body, and always the same
+            else self.each_text(value, rewrite, within or (name if name in _NOT_THE_MODELS + _CALL_FIELDS else ""))
+            for name, value in data.items()
+        }
+
+    def _find(self, text: str) -> list[Secret]:
+        """In order. Where two overlap, the surer way of knowing one wins."""
+        found = [
+            Secret(*match.span(), value, True)
+            for value in self._values
+            if value in text
+            for match in re.finditer(re.escape(value), text)
+        ]
+        for match in _URL_PARAMETER.finditer(text):
+            signs = (_SECRET_PARAMETER.search(match["name"]), _looks_random(match["value"]))
+            if sum(map(bool, (*signs, unquote(match["value"]) in self._environment))) >= 2:
+                found.append(Secret(*match.span("value"), match["value"], True))
+        for match in _SHAPES.finditer(text):
+            part = str(match.lastgroup)
+            is_certain = not match["word"] or re.match(_VENDORS_KEY, match[part]) is not None
+            found.append(Secret(*match.span(part), match[part], is_certain))
+        taken = bytearray(len(text) if found else 0)
+        apart = []
+        for secret in found:
+            if not any(taken[secret.start : secret.end]):
+                taken[secret.start : secret.end] = b"\1" * len(secret.value)
+                apart.append(secret)
+        return sorted(apart)
+
+
+class EpisodeRedactor:
+    """Redacts one episode. What its problem or its model has made public is no secret.
+
+    Without a problem, a response keeps every possible secret, since that may be the answer.
+    """
+
+    def __init__(self, redactor: Redactor, problem: Problem | None = None) -> None:
+        self._redactor, self._problem = redactor, problem
+
+    def text(self, text: str, earlier: Sequence[Exchange] = ()) -> str:
+        """Of the agent's, after the `earlier` turns."""
+        return self._redactor.redact(text, lambda secret: self._mark(secret, earlier))
+
+    def spellings(self, text: str) -> set[str]:
+        """Each way in which a cassette may hold it."""
+        return {text, self.text(text), self._redactor.redact(text)}
+
+    def request(self, request: Body, earlier: Sequence[Exchange] = ()) -> Body:
+        return self.exchange(request, earlier)[0]
+
+    def exchange(self, request: Body, earlier: Sequence[Exchange] = ()) -> tuple[Body, Callable[[Any], Any]]:
+        """The redacted request, and what redacts its response: a model can repeat only what it was sent."""
+        request, values = split_secret_fields(request)
+        redactor, model = self._redactor.including(values), str(request.get("model"))
+        sent: dict[str, bool] = {}  # whether each is certain
+
+        def in_request(secret: Secret) -> str:
+            mark = secret.value if secret.value == model else self._mark(secret, earlier)
+            if mark != secret.value and redactor.is_distinct(secret.value) and (secret.is_certain or self._problem):
+                sent[secret.value] = secret.is_certain
+            return mark
+
+        def in_reply(secret: Secret) -> str:
+            is_kept = not secret.is_certain or secret.value == model or self._is_answer(secret.value)
+            return secret.value if is_kept else REDACTED
+
+        def rewrite_response(text: str, within: str) -> str:
+            text = redactor.redact(text, in_request if within in _NOT_THE_MODELS else in_reply)
+            for value, is_certain in sent.items():
+                if is_certain or within not in _CALL_FIELDS:  # a tool may need what another tool returned
+                    text = text.replace(value, REDACTED)
+            return text
+
+        redacted = redactor.each_text(request, lambda text, _: redactor.redact(text, in_request))
+        return redacted, lambda response: redactor.each_text(response, rewrite_response)
+
+    def _mark(self, secret: Secret, earlier: Sequence[Exchange]) -> str:
+        value = secret.value
+        is_asked = self._problem is not None and len(value) >= _SHORTEST_KEY and value in self._problem.question
+        if self._is_answer(value):
+            return value
+        if secret.is_certain and not is_asked:
+            return REDACTED
+        if not secret.is_certain and (is_asked or any(value in exchange.response_text for exchange in earlier)):
+            return value
+        return _with_checksum(value)
+
+    def _is_answer(self, value: str) -> bool:
+        """Or a part of it, or the answer with a unit or a prefix."""
+        pairs = (sorted((value.lower(), answer), key=len) for answer in self._answers)
+        return any(len(short) >= _SHORTEST_KEY and short in long for short, long in pairs)
+
+    @cached_property
+    def _answers(self) -> list[str]:
+        answers = [part.answer for part in self._problem.parts if part.answer] if self._problem else []
+        return [each.lower() for answer in answers for each in ([answer] if isinstance(answer, str) else answer)]
+
+
+def _with_checksum(value: str) -> str:
+    """Sixteen bits show an edit, and tell next to nothing of a key. They are letters, so no grader reads a number."""
+    return f"{REDACTED}#{''.join(chr(ord('a') + int(digit, 16)) for digit in digest(value)[:4])}"
 
 
 def redactor_for(suite: Suite) -> Redactor:
@@ -93,7 +230,7 @@ def credentials_in(url: str, headers: Iterable[tuple[str, str]]) -> Iterator[str
 
 
 def split_secret_fields(request: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """The request with fields such as `api_key` blanked, at any depth, and the values that they held."""
+    """The request with fields such as `api_key` redacted, at any depth, and the values that they held."""
     found = []
 
     def without(name: str, value: Any) -> Any:
@@ -119,14 +256,18 @@ def _may_have_secret_field(json_text: str) -> bool:
     return any(_SECRET_FIELD.search(name) or _SECRET_FIELD_IF_RANDOM.search(name) for name in names)
 
 
-def matches_redacted(blanked: str, text: str) -> bool:
-    """Whether `text` is `blanked` with some secret in each blank, so that another key is no other request."""
-    if blanked == REDACTED:
+def matches_redacted(recorded: str, text: str) -> bool:
+    """Whether `text` is `recorded` with a secret for each mark, so that another key is no other request."""
+    if recorded == REDACTED:
         return True
-    if REDACTED not in blanked:
+    if REDACTED not in recorded:
         return False
-    any_secret = rf"(?:\S+|{re.escape(REDACTED)})"
-    return re.fullmatch(any_secret.join(map(re.escape, blanked.split(REDACTED))), text) is not None
+    pieces = _MARK.split(recorded)
+    marks = pieces[1::2]
+    found = re.fullmatch(f"({_ANY_SECRET})".join(map(re.escape, pieces[::2])), text)
+    return found is not None and all(
+        mark in (REDACTED, value, _with_checksum(value)) for mark, value in zip(marks, found.groups(), strict=True)
+    )
 
 
 @lru_cache(maxsize=1024)
@@ -137,7 +278,7 @@ def _is_secret_field(name: str, value: str) -> bool:
 
 
 def _looks_random(value: str) -> bool:
-    """Blanking a placeholder such as "none", or a plain number, would garble the text around it."""
+    """Redacting a placeholder such as "none", or a plain number, would garble the text around it."""
     if re.search(r"\s", value) or not re.search("[A-Za-z]", value):
         return False
-    return len(value) >= (8 if re.search(r"\d", value) else 16)
+    return len(value) >= (_SHORTEST_KEY if re.search(r"\d", value) else 16)

@@ -10,7 +10,7 @@ from harness.cassettes.cache import Cache, CacheKeys
 from harness.cassettes.folder import CassetteFolder
 from harness.cassettes.format import compact
 from harness.cassettes.placeholders import PLACEHOLDER, Blobs, fit_to_commit
-from harness.cassettes.redaction import split_secret_fields
+from harness.cassettes.redaction import EpisodeRedactor
 from harness.cassettes.servers import ModelServer, Server
 from harness.cassettes.session import Live
 from harness.errors import EpisodeError
@@ -47,6 +47,7 @@ class Sampler:
         self._episode, self._folder, self._cache, self._model, self._recorded = episode, folder, cache, model, recorded
         self._fresh_since, self._live, self._guard = fresh_since, live, guard
         self._blobs: Blobs = {}
+        self._redactor = EpisodeRedactor(folder.redactor, episode.problem)
         prompt = [episode.variant.prompt_text] if folder.suite_has_prompts else []
         subjects = [episode.problem.question, *prompt]
         self._keys = CacheKeys(folder.matcher, episode.repeat, folder.purpose_of(episode.cassette), subjects)
@@ -95,8 +96,7 @@ class Sampler:
         if not (usable := [sample for sample in samples if self._may_use(sample, played)]):
             return None
         newest = max(usable, key=lambda sample: sample.recorded_at or "")
-        blanked, values = split_secret_fields(request)
-        return replace(newest, request=self._folder.redactor.including(values).redact_data(blanked))
+        return replace(newest, request=self._redactor.request(request, played))
 
     def _may_use(self, sample: Exchange, played: list[Exchange]) -> bool:
         call = (sample.recorded_at, sample.response_text)
@@ -112,7 +112,7 @@ class Sampler:
         self.paid = True
         blobs: Blobs = {}
         answered = replace(answered, request=request, tier=self._model.table.tier or "")
-        exchange = fit_to_commit(answered, self._folder.redactor, blobs)
+        exchange = fit_to_commit(answered, self._redactor, played, blobs)
         with self._guard():
             self._cache.add_blobs(blobs)
             self._cache.add_sample(key, exchange)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from harness.cassettes.format import compact
 from harness.cassettes.matching import Matcher, identical, what_changed
-from harness.cassettes.redaction import REDACTED, Redactor
+from harness.cassettes.redaction import REDACTED, EpisodeRedactor
 from harness.errors import EpisodeError
 from harness.models import Body, Protocol
 from harness.models.exchange import Exchange, Price, read_transcript
@@ -28,7 +28,7 @@ class Session:
         cassette: str,
         recorded: list[Exchange],
         matcher: Matcher,
-        redactor: Redactor,
+        redactor: EpisodeRedactor,
         source: Source | None = None,
         can_record: bool = False,
     ) -> None:
@@ -61,12 +61,16 @@ class Session:
 
     def note_unanswered(self, protocol: Protocol, request: Body) -> None:
         """A request that got no response still carries the results of the turn before."""
-        self._unanswered = self._unanswered or (protocol, self._redactor.redact_data(request))
+        self._unanswered = self._unanswered or (protocol, self._redactor.request(request, self.played))
 
     def has_sent(self, text: str) -> bool:
         """Whether some request held this text."""
-        forms = [compact(form)[1:-1] for form in (text, self._redactor.redact(text))]
+        forms = [compact(form)[1:-1] for form in self._redactor.spellings(text)]
         return any(form in compact(request) for request in self._requests for form in forms)
+
+    def redact(self, reply: str) -> str:
+        """An agent's own words, which may quote its tools."""
+        return self._redactor.text(reply, self.played)
 
     def check_all_played(self) -> None:
         if self.unplayed and not self._was_cut_short():
@@ -124,5 +128,5 @@ class Session:
         expected = self.unplayed[0]
         if expected.protocol is not protocol:
             return EpisodeError("stale", f"the API changed, `{expected.protocol.path}` -> `{protocol.path}`", place)
-        fault, field = what_changed(expected.request, request, self._matcher, self._redactor)
+        fault, field = what_changed(expected, request, self.played, self._matcher, self._redactor)
         return EpisodeError("stale", fault, f"{place}, {field}")

@@ -154,9 +154,9 @@ class Evaluator:
 
     def _transcript(self, state: EpisodeState) -> Transcript:
         transcript = state.session.transcript(self.price(state.episode.variant)) if state.session else Transcript()
-        if not isinstance(self._agent, BuiltInRunner):
+        if state.session and not isinstance(self._agent, BuiltInRunner):
             for reply in state.replies:
-                reply.text = self.scoring.redactor.redact(reply.text)
+                reply.text = state.session.redact(reply.text)
         transcript.end_with(state.replies, state.hit_turn_limit)
         return transcript
 

@@ -12,20 +12,15 @@ import vcr
 import harness
 from harness.cassettes.format import Cassette, read_cassette, write_cassette
 from harness.cassettes.placeholders import fit_to_commit
-from harness.cassettes.redaction import Redactor
+from harness.cassettes.redaction import EpisodeRedactor, Redactor
 from harness.models import CHAT, RESPONSES
 from harness.models.exchange import Exchange
 from tests.heavy import blob, counting_to, heavy
 from tests.project import PRICE, TWO_PLUS_TWO, sums
-from tests.server import Raw, call, error, say, script
+from tests.server import Raw, call, script
 from tests.shared import ROOT
 
 PROMPT = '[prompts]\ndefault = "Be brief."'
-
-
-def everything_written(project):
-    ours = [path for name in ("cassettes", "reports") for path in (project.folder / name).rglob("*")]
-    return "\n".join(path.read_text() for path in ours if path.is_file())
 
 
 def as_a_clone(project):
@@ -146,7 +141,7 @@ def random_episode(rng):
         body |= {"output": [item]} if protocol is RESPONSES else {"choices": [{"message": item}]}
         history.append(item)
         exchange = Exchange(f"http://h{protocol.path}", protocol, request, json.dumps(body), "x", 0.0, "now", body)
-        exchanges.append(fit_to_commit(exchange, Redactor(), {}))
+        exchanges.append(fit_to_commit(exchange, EpisodeRedactor(Redactor()), [], {}))
     return exchanges
 
 
@@ -251,66 +246,6 @@ def test_migrate_names_a_damaged_cassette_and_leaves_it(project):
     project.cassettes()[0].write_text("{")
     assert "p1.1.json is corrupt" in project.run("migrate", code=3)
     assert project.cassettes()[0].read_text() == "{"
-
-
-@pytest.mark.parametrize(
-    "params",
-    ['api_key = "KEY"', 'metadata = { Authorization = "Bearer KEY" }', 'search = [{ serp_token = "KEY" }]'],
-)
-def test_a_key_in_params_is_sent_and_reaches_no_file(project, server, params):
-    key, rotated = "9f8e7d6c5b4a39281706", "0a1b2c3d4e5f60718293"
-    server.model = lambda chat: [say(f"4, says {key}.")] if "1 +" in chat.question else error(400, f"Bad: {key}")
-    project.write(sums(2), model=f"params = {{ {params.replace('KEY', key)} }}").run("record", code=3)
-    assert key in json.dumps(server.requests[0])
-    assert key not in everything_written(project)
-    project.write(sums(1), model=f"params = {{ {params.replace('KEY', rotated)} }}").run("replay")
-
-
-LEAKY_TOOLS = """
-import os
-
-def sum_numbers(a: int, b: int):
-    "Add."
-    key = os.environ['WOLFRAM_KEY']
-    raise OSError(f"401 from https://example.org/v1?q=1&k={key} with\\nsk-ant-api03-Zz9yX8wV7uT6sR5qP4")
-
-def solve(question):
-    sum_numbers(1, 2)
-"""
-
-
-@pytest.mark.parametrize(("agent", "code"), [('function = "mine:solve"', 3), ('tools = "mine:TOOLS"', 0)])
-def test_another_services_key_in_an_exception_reaches_no_file(project, server, monkeypatch, agent, code):
-    server.model = counting_to(2)
-    project.file("mine.py", LEAKY_TOOLS + "TOOLS = [sum_numbers]")
-    project.write(tables=f"[agent]\n{agent}")
-    for command, key in [("record", "QX7R2K-9PLM4TY8WA"), ("replay", "AN0THER-MACH1NE")][: 1 if code else 2]:
-        monkeypatch.setenv("WOLFRAM_KEY", key)
-        project.run(command, code=code)
-        written = everything_written(project)
-        assert "401 from https://example.org" in written
-        assert key not in written
-        assert "Zz9yX8" not in written
-
-
-@pytest.mark.parametrize(
-    ("text", "blanked"),
-    [
-        ("postgres://me:hunter2@db/x", "postgres://me:[secret removed]@db/x"),
-        ("GET /?appid=0123456789abcdef0123&q=1", "GET /?appid=[secret removed]&q=1"),
-        ("{'api_key': 'a1b2c3d4e5f6a7b8c9ff'}", "{'api_key': '[secret removed]'}"),
-        ("Authorization: Bearer eyJhbGci.OiJIUzI1.NiJ9", "Authorization: Bearer [secret removed]"),
-        (r'"keys:\nsk-proj-Abc123Abc123Abc123"', r'"keys:\n[secret removed]"'),
-        (r'"Bad key \u201csk-proj-Abc123Abc123Abc123\u201d"', r'"Bad key \u201c[secret removed]\u201d"'),
-        (r'"token:\r\n  a1b2c3d4e5f6a7b8c9\nnext"', r'"token:\r\n  [secret removed]\nnext"'),
-        (r'"{\"token\": \"a1b2c3d4e5f6a7b8c9\"}"', r'"{\"token\": \"[secret removed]\"}"'),
-        ("risk-free-rate-of-return-2024-and-after", None),
-        ("The secret: 12345678901234567890", None),
-        ("secret = 1234567+7654321-1111111", None),
-    ],
-)
-def test_a_secret_is_known_by_its_shape(text, blanked):
-    assert Redactor().redact(text) == (blanked or text)
 
 
 def test_a_field_that_only_the_new_request_has_is_stale(project):

@@ -6,6 +6,7 @@ import random
 import pytest
 
 from harness.cassettes.matching import Matcher, explain, identical
+from tests.server import call, script
 
 NAN = float("nan")
 
@@ -135,3 +136,16 @@ def test_a_change_is_explained(old, new, fault, detail):
     old, new = json.loads(json.dumps([old, new]))
     field = "tools" if "the tools" in fault else place(old, new)
     assert explain(Matcher().difference(old, new), old, new) == (fault, f"field `{field}`{detail}")
+
+
+@pytest.mark.parametrize("api", ["responses", "chat"])
+def test_a_changed_result_is_shown_whole_with_its_call(project, server, api):
+    server.model = script([call("rate", n=1), call("rate", n=12)], "4")
+    tools = 'def rate(n: int):\n    "Monthly."\n    return RESULT if n > 1 else 1\nTOOLS = [rate]'
+    project.file("mine.py", tools.replace("RESULT", "0.004458333"))
+    project.write(model=f'api = "{api}"\nbase_url = "{server.url}"', tables='[agent]\ntools = "mine:TOOLS"')
+    project.run("record")
+    project.file("mine.py", tools.replace("RESULT", "0.0045"))
+    assert "a tool's result changed: rate" in project.run("replay", code=3)
+    whole = 'rate({"n": 12}) returned `{"result": 0.004458333}`, and now returns `{"result": 0.0045}`'
+    assert whole in project.column("error")[0]
