@@ -9,6 +9,7 @@ from typing import Literal, Protocol
 from harness.cassettes.cache import Cache, DryRunCache
 from harness.cassettes.folder import CassetteFolder
 from harness.cassettes.format import Cassette, CorruptCassette, NewerCassette
+from harness.cassettes.fresh import Fresh
 from harness.cassettes.placeholders import redacted_cassette
 from harness.cassettes.redaction import EpisodeRedactor
 from harness.cassettes.sampler import BlobsMissing, DiskGuard, Sampler
@@ -80,6 +81,7 @@ class Recorder:
         self._folder = CassetteFolder(job.suite, job.started)
         self._servers: dict[str, ModelServer] = {}
         self._cache = self._folder.cache
+        self._failed_afresh = {} if job.mode == "replay" else Fresh(job.suite).failed()
         self._needs_echoes = job.mode != "replay" or job.suite.settings.agent.is_users
 
     def replay(self, state: EpisodeState, runner: AgentRunner) -> None:
@@ -130,7 +132,8 @@ class Recorder:
         self, state: EpisodeState, old: Cassette, cache: Cache, live: Live | None = None, guard: DiskGuard = nullcontext
     ) -> Sampler:
         episode, model = state.episode, self._model_server(state)
-        sampler = Sampler(episode, self._folder, cache, model, old.server, self._job.fresh_since, live, guard)
+        since = self._job.fresh_since or self._failed_afresh.get(episode.cassette)
+        sampler = Sampler(episode, self._folder, cache, model, old.server, since, live, guard)
         sampler.claim_unknown_samples()
         return sampler
 

@@ -36,6 +36,7 @@ def record(dry_run: bool, **given: Any) -> None:
 
 
 def _run(mode: Any, suite: Path, base_parts: dict[str, str], new_parts: dict[str, str], **given: Any) -> None:
+    from harness.cassettes.fresh import Fresh
     from harness.cli.progress import show_progress
     from harness.evaluation.run import Options, dry_run, evaluate
     from harness.stats.pairing import Pairing
@@ -49,7 +50,10 @@ def _run(mode: Any, suite: Path, base_parts: dict[str, str], new_parts: dict[str
         print_estimate(dry_run(loaded, chosen))
         return
     run, was_saved, _ = evaluate(loaded, chosen, show_progress)
-    finish(run, given["out"], was_saved, shlex.join(["harness", "record", *_typed_arguments()]))
+    again = ["harness", "record", *_typed_arguments()]
+    if chosen.fresh and not Fresh(loaded, selection).unfinished():
+        again.remove("--fresh")  # it would start over
+    finish(run, given["out"], was_saved, shlex.join(again))
 
 
 def _typed_arguments() -> list[str]:

@@ -204,20 +204,28 @@ def _evaluator(suite: Suite, options: Options) -> Evaluator:
 
 @contextmanager
 def _fresh_mark(evaluator: Evaluator, options: Options, planned: Plan, results: list[Result]) -> Iterator[None]:
-    """A later --fresh goes on from this mark, if this one's `results` turn out to be unfinished."""
-    if evaluator.fresh_since is None:
+    """Notes what a --fresh has left to do, once `results` is filled."""
+    if evaluator.mode != "record":
         yield
         return
-    evaluator.budget.check_prices(planned.variants)
-    fresh = Fresh(evaluator.suite, options.selection)
-    if resumed := fresh.unfinished():
-        planned.warnings.append(f"this went on with the --fresh of {resumed[:16]} UTC, and kept what that recorded.")
-    fresh.begin(evaluator.fresh_since)
+    fresh, since = Fresh(evaluator.suite, options.selection), evaluator.fresh_since
+    if since:
+        evaluator.budget.check_prices(planned.variants)
+        if resumed := fresh.unfinished():
+            planned.warnings.append(f"this went on with the --fresh of {resumed[:16]} UTC, and kept what it recorded.")
+        fresh.begin(since)
     yield
-    # Errors get one more try. If they held --fresh open for ever, it would never record anew again.
-    unfinished = {Outcome.SKIPPED} if resumed else {Outcome.SKIPPED, Outcome.API_ERROR, Outcome.AGENT_ERROR}
-    if not any(result.outcome in unfinished for result in results):
+    if not since and not fresh.failed():
+        return
+    names = {episode.key: episode.cassette for episode in planned.episodes}
+    tried = [result for result in results if result.outcome != Outcome.SKIPPED]
+    has_errors = any(result.correct is None for result in tried)
+    was_cut_short = len(tried) < len(results) and (not has_errors or evaluator.budget.refusal())
+    failed = {}
+    if since and not was_cut_short:
+        failed = {names[result.key]: since for result in results if result.correct is None}
         fresh.end()
+    fresh.note_tried((names[result.key] for result in tried), failed)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from genai_prices import Usage, calc_price
 
 from tests.benchmarks.chaos import chaos
 from tests.project import PRICE, sums
-from tests.server import Turn, call, error, failing_first, say, script, usage
+from tests.server import Turn, call, error, say, script, usage
 
 ADD = call("sum_numbers", a=2, b=2)
 THREE_TURNS = script(ADD, ADD, "4")
@@ -62,12 +62,22 @@ def test_a_dry_run_says_why_and_how_much(project, server):
 def test_a_fresh_recording_cut_short_goes_on_where_it_stopped(project, server):
     project.write(sums(6), model=PRICE).run("record")
     project.run("record", "--fresh", "--budget", 3.5 * CALL_COST, "--concurrency", 1, code=3)
-    project.run("record", "--fresh")
-    assert len(server.requests) == 12
-    server.model = failing_first(error(400, "Once."))
-    assert project.run("record", "--fresh", code=3).endswith("Next: harness record --fresh")
     assert "went on with the --fresh of" in project.run("record", "--fresh")
-    assert len(server.requests) == 19
+    assert len(server.requests) == 12
+
+
+@pytest.mark.parametrize("fault", [error(400, "Never."), error(401, "Bad key.", "invalid_api_key")])
+@pytest.mark.parametrize("again", [["--fresh"], []])
+def test_after_a_fresh_with_errors_another_starts_over_and_record_tries_the_rest(project, server, fault, again):
+    project.write(sums(6)).run("record")
+    server.model = lambda chat: fault if "4 +" in chat.question else [say("4")]
+    assert "--fresh" not in project.run("record", "--fresh", "--concurrency", 1, code=3)
+    unscored = project.column("correct").count(None)
+    server.model = script("4")
+    server.requests.clear()
+    project.run("record", *again)
+    project.run("record")
+    assert len(server.requests) == (6 if again else unscored)
 
 
 @pytest.mark.parametrize(("stop", "code"), [(signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)])
