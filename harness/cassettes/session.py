@@ -1,6 +1,7 @@
 """One episode's traffic: a request in, a response out, from its cassette or from the API."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from harness.cassettes.format import compact
 from harness.cassettes.matching import Matcher, identical, what_changed
@@ -8,12 +9,31 @@ from harness.cassettes.redaction import REDACTED, EpisodeRedactor
 from harness.errors import EpisodeError
 from harness.models import Body, Protocol
 from harness.models.exchange import Exchange, Price, read_transcript
-from harness.transcript import Transcript
+from harness.transcript import Transcript, Turn
 
 _NO_TOOLS = {"tools": None}
+_STANDARD_TIERS = (None, "default", "auto", "standard", "on_demand")
 
 Live = Callable[[Protocol, Body, str], Exchange]  # the last argument is the request as text
 Source = Callable[[Protocol, Body, list[Exchange]], Exchange | None]  # the last is what was played so far
+
+
+def at_tier(price: Price, tier: str | None) -> Price:
+    """The price of a turn at the suite's tier, whichever it was recorded on."""
+
+    def price_at_tier(turn: Turn, exchange: Exchange) -> float | None:
+        asked = exchange.tier
+        if asked is None and turn.service_tier not in _STANDARD_TIERS and "service_tier" not in exchange.request:
+            asked = turn.service_tier
+        if asked is None or asked == (tier or ""):
+            return price(turn, exchange)
+        listed = price(replace(turn, cost_usd=None, service_tier=tier), exchange)
+        if turn.cost_usd is None or listed is None:
+            return listed
+        as_recorded = price(replace(turn, cost_usd=None), exchange)
+        return turn.cost_usd * listed / as_recorded if as_recorded else None  # the server stated its bill
+
+    return price_at_tier
 
 
 class Session:

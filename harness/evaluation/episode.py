@@ -9,6 +9,7 @@ from harness.agents.built_in import BuiltInRunner
 from harness.agents.loop import Agent
 from harness.cassettes.format import NewerCassette
 from harness.cassettes.recorder import AgentRunner, EpisodeState, Job, Mode, Recorder
+from harness.cassettes.session import at_tier
 from harness.errors import EpisodeError, HarnessError
 from harness.evaluation import executors
 from harness.evaluation.budget import Budget
@@ -153,7 +154,9 @@ class Evaluator:
         return state
 
     def _transcript(self, state: EpisodeState) -> Transcript:
-        transcript = state.session.transcript(self.price(state.episode.variant)) if state.session else Transcript()
+        variant = state.episode.variant
+        price = at_tier(self.price(variant), variant.table.tier)
+        transcript = state.session.transcript(price) if state.session else Transcript()
         if state.session and not isinstance(self._agent, BuiltInRunner):
             for reply in state.replies:
                 reply.text = state.session.redact(reply.text)

@@ -29,6 +29,22 @@ def test_listed_prices_agree_with_genai_prices(project, server, sent, tier):
     assert project.column("cost_usd") == [pytest.approx(float(listed.total_price))]
 
 
+@pytest.mark.parametrize("old", [False, True])
+def test_cost_is_judged_at_the_suites_tier(project, server, old):
+    server.model = lambda chat: Turn([say("4")], {"service_tier": chat.request.get("service_tier", "default")})
+    gate = f"[gate]\nmax_mean_cost_usd = {0.75 * CALL_COST}"
+    project.write(model=f'tier = "flex"\n{PRICE}', tables=gate).run("record")
+    if old:
+        (path,) = project.cassettes()
+        path.write_text(path.read_text().replace('"tier": "flex"', '"unknown": 0'))
+    project.run("replay")
+    project.write(model=PRICE, tables=gate)
+    for command in ("replay", "record"):
+        project.run(command, code=1)
+        assert project.column("cost_usd") == [pytest.approx(CALL_COST)]
+    assert len(server.requests) == 1
+
+
 def test_a_budget_stops_spending_and_leaves_variants_paired(project, server):
     project.write(sums(30), 'efforts = ["low", "high"]', PRICE)
     output = project.run("record", "--budget", 9.5 * CALL_COST, "--concurrency", 1, code=3)
