@@ -106,18 +106,22 @@ def cassette(file: Path) -> None:
 
 
 def print_estimate(estimate: "Estimate") -> None:
-    from harness.reports.wording import count, dollars, for_terminal
+    from harness.reports.wording import count, dollars, for_terminal, listed
 
     total = estimate.reasons.total()
     click.echo(f"Would record {total:,} of {count(estimate.episodes, 'episode')}.")
-    for reason, episodes in estimate.reasons.most_common(10):
-        click.echo(for_terminal(f"  {episodes:,} {reason}"))
+    for reason, number in estimate.reasons.most_common(10):
+        click.echo(for_terminal(f"  {number:,} {reason}"))
     if estimate.restored:
         click.echo(f"Would restore {count(estimate.restored, 'episode')} from earlier recordings, at no cost.")
-    if total > estimate.unpriced:
-        click.echo(f"Estimated cost, from existing cassettes: {dollars(estimate.cost_usd)}.")
+    if known := total - estimate.unpriced - estimate.unknown.total():
+        of_some = "" if known == total else f" of {known:,} of them"
+        click.echo(f"Estimated cost{of_some}, from existing cassettes: {dollars(estimate.cost_usd)}.")
+    if estimate.unknown:
+        episodes = f"{count(estimate.unknown.total(), 'episode')} of {listed(list(estimate.unknown))}"
+        click.echo(for_terminal(f"The cost of {episodes} is unknown until a sample is recorded, as with --sample 5."))
     if estimate.unpriced:
-        click.echo(f"The cost of {count(estimate.unpriced, 'episode')} is unknown: no priced cassette is like them.")
+        click.echo(f"The cost of {count(estimate.unpriced, 'episode')} is unknown, since their model has no `price`.")
     if estimate.retests:
         cost = "" if estimate.retests_usd is None else f", for up to {dollars(estimate.retests_usd)}"
         click.echo(f"Retests would take up to {count(estimate.retests, 'episode')}{cost}.")

@@ -75,6 +75,17 @@ def test_a_dry_run_says_why_and_how_much(project, server):
     assert len(server.requests) == 4
 
 
+def test_a_dry_run_does_not_guess_one_effort_or_model_from_another(project):
+    project.write(sums(4), 'efforts = ["low"]', PRICE).run("record")
+    output = project.write(sums(5), 'efforts = ["low", "high"]', PRICE).run("record", "--dry-run")
+    assert f"Estimated cost of 1 of them, from existing cassettes: ${CALL_COST:.4f}" in output
+    assert "5 episodes of m / default / high is unknown until a sample is recorded" in output
+    project.run("record", "--sample", 1)
+    assert "unknown" not in project.run("record", "--dry-run")
+    project.write(sums(4), 'efforts = ["low"]', f'label = "m"\n{PRICE}', name="larger")
+    assert "Estimated" not in project.run("record", "--dry-run")
+
+
 def test_a_fresh_recording_cut_short_goes_on_where_it_stopped(project, server):
     project.write(sums(6), model=PRICE).run("record")
     project.run("record", "--fresh", "--budget", 3.5 * CALL_COST, "--concurrency", 1, code=3)
