@@ -1,5 +1,7 @@
 """The cause of a wrong episode, and the call at fault."""
 
+from dataclasses import replace
+
 import pytest
 
 from harness.datasets.problem import Problem
@@ -8,7 +10,7 @@ from harness.reports.causes import EXPLANATIONS
 from harness.transcript import Call, Reply
 from tests import routes, solutions
 from tests.benchmarks import causes as benchmark
-from tests.episodes import CHAIN, SHOP, episode, place, statuses, tools
+from tests.episodes import CHAIN, SHOP, calculator, episode, place, python, statuses, tools
 from tests.routes import scored
 from tests.shared import ROOT, needs_data
 
@@ -188,3 +190,65 @@ def test_real_solutions_are_judged_as_teachers_judged_them():
     assert benchmark.agreement_with_teachers(solutions.with_six_tools, "development").share >= 0.6
     assert benchmark.right_episodes_blamed(solutions.with_a_calculator, "development").share <= 0.03
     assert benchmark.programs_read().share >= 0.85
+
+
+LOAN = Problem(
+    "p", "A loan of 360000 costs 5.35% a year. What is the monthly interest?", "1605", "5.35 / 1200 * 360000"
+)
+
+
+@pytest.mark.parametrize("solution", [LOAN.solution, None])
+@pytest.mark.parametrize("rate", [0.0045, 0.00446, 0.004])
+def test_a_result_that_is_passed_on_rounded_is_rounded_early(solution, rate):
+    calls = [calculator("5.35 / 1200", 5.35 / 1200), calculator(f"{rate} * 360000", rate * 360000)]
+    row = episode(replace(LOAN, solution=solution), calls, f"The answer is {rate * 360000:.2f}.")
+    assert place(row) == ("rounded_early", 2, None)
+    assert f"call 2 used {rate} where call 1 gave 0.00445833333333" in row["cause_detail"]
+
+
+@pytest.mark.parametrize(
+    ("rate", "reply", "cause"), [(0.0045, 1620, "rounded_early"), (0.0045, 2400, "other"), (0.0044583, 1620, "other")]
+)
+def test_rounding_between_tools_that_cannot_be_read_must_be_able_to_explain_the_miss(rate, reply, cause):
+    calls = [("monthly_rate", {"percent": 5.35}, 0.00445833), ("interest", {"rate": rate, "loan": "large"}, reply)]
+    assert episode(LOAN, calls, f"The answer is {reply}.")["cause"] == cause
+
+
+def test_rounding_is_not_blamed_for_a_wrong_step():
+    calls = [calculator("5.35 / 1200", 5.35 / 1200), calculator("360000 / 0.0045", 80_000_000)]
+    assert episode(LOAN, calls, 80_000_000)["cause"] == "wrong_step"
+
+
+@pytest.mark.parametrize(
+    ("answer", "printed", "cause"), [(12, "12", "other"), (265, "1 265 7", "other"), (4821, "4821", "ran_past")]
+)
+def test_no_cause_is_claimed_from_a_small_number_that_went_by(answer, printed, cause):
+    calls = [python("print(first())", printed), python("print(second())", "31"), python("print(third())", "58")]
+    assert episode(Problem("p", "Count them.", str(answer)), calls, 58)["cause"] == cause
+
+
+def test_a_small_number_that_came_last_was_miscopied():
+    assert episode(Problem("p", "Count them.", "12"), [python("print(count())", "12")], 21)["cause"] == "miscopied"
+
+
+@pytest.mark.parametrize(("words", "number"), [("monthly", 12), ("in minutes", 60), ("each week", 7)])
+def test_a_unit_brings_its_constants(words, number):
+    row = episode(Problem("p", f"Give 840 {words}.", "1"), tools(f"840 / {number}"), 5)
+    assert row["trace"][0]["sources"]["b"] == "constant" and "neither" not in row["cause_detail"]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "given", "matches"),
+    [
+        ({}, {}, True),
+        ({}, {"a": 1}, False),
+        ({"a": 1}, {"a": 1.0, "b": 2}, True),
+        ({"a": 1}, {"a": True}, False),
+        ({"a": [False]}, {"a": [0]}, False),
+        ({"a": {"b": 1}}, {"a": {"b": True}}, False),
+        ({"a": 1}, {"a": "1"}, False),
+    ],
+)
+def test_expected_arguments(wanted, given, matches):
+    problem = Problem("p", "Anything.", "4", expected_tools=[{"name": "f", "arguments": wanted}])
+    assert episode(problem, [("f", given, 4)], 4)["match_exact"] is matches

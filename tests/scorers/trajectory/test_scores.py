@@ -3,7 +3,7 @@ import pytest
 import harness
 from tests.benchmarks.causes import misjudged_faults, misjudged_routes
 from tests.project import PRICE, sums
-from tests.server import call, error, say, script
+from tests.server import call, completion, error, say, script
 
 CHAIN = {"question": "Add 125 and 71, then multiply the result by 12.", "answer": 2352, "solution": "(125 + 71) * 12"}
 QUADRATIC = {
@@ -229,3 +229,15 @@ def test_a_small_slip_in_a_large_number_is_no_rounding(play):
     quotient = 93740265226852 / 283
     row = play(problem, add(93740265226841, 11), div(93740265226852, 283), add(quotient, 1), f"It is {quotient + 1}.")
     assert (row["cause"], row["cause_call"]) == ("wrong_operand", 1)
+
+
+@pytest.mark.parametrize(
+    ("params", "words"),
+    [("params = { max_tokens = 20 }", "cut off at `max_tokens` = 20"), ("", "the server's own limit on `max_tokens`")],
+)
+def test_a_reply_that_was_cut_off_names_the_setting(project, server, params, words):
+    server.model = lambda chat: completion("It is 23", finish="length")
+    output = project.write([CHAIN], model=f'api = "chat"\n{params}').run("record")
+    (row,) = project.rows()
+    assert (row["outcome"], row["cause"]) == ("truncated", "cut_off")
+    assert words in row["cause_detail"] and "Raise `max_output_tokens`" in output
