@@ -76,6 +76,7 @@ def report(
     from harness.runs.guarding import check_apart
     from harness.runs.merging import merge
     from harness.runs.storage import RESULTS, read_run, write_run
+    from harness.scorers.trajectory.right_episodes import with_causes_from_right_episodes
     from harness.stats.pairing import Pairing
 
     in_place = out is None and len(runs) == 1
@@ -86,6 +87,8 @@ def report(
         run = merge(runs)
         run = run if run.baseline else alone(run.results, run.context)
         folder = out or options.LATEST
+    if run.baseline:
+        run.results, run.baseline.results = with_causes_from_right_episodes(run.results, run.baseline.results)
     pairing = Pairing(base_parts, new_parts)
     if (
         baseline is None

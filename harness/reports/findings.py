@@ -77,7 +77,7 @@ def notes(summary: Summary) -> list[Finding]:
 
 
 def _cut_off(summary: Summary) -> list[str]:
-    """No cause names these, and a tight limit alone can make a higher effort look worse."""
+    """A tight limit alone can make a higher effort look worse."""
     return [
         f"{count(each.outcomes[Outcome.TRUNCATED], 'episode')} of {each.variant.name}"
         for each in summary.variants

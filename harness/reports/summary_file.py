@@ -10,11 +10,13 @@ from harness.names import ProblemKey, VariantKey
 from harness.reports.advice import advice_sentence, choice_sentence, effort_sentence
 from harness.reports.findings import NO_REASON, warnings_of
 from harness.reports.gate import failure_sentence
+from harness.reports.remedies import remedy_for
 from harness.reports.verdicts import verdict_sentence
 from harness.results import FORMAT_VERSION
 from harness.stats.choice import Choice
 from harness.stats.compare import Comparisons
 from harness.stats.effort import Advice, EffortAdvice
+from harness.stats.failures import FailureGroup
 from harness.stats.gate import Judgement
 from harness.stats.run import Run
 from harness.stats.summary import Unscored, VariantSummary
@@ -85,7 +87,13 @@ def _pairs(compared: Comparisons) -> list[Data]:
 
 
 def _variant(summary: VariantSummary) -> Data:
-    return {**summary.variant._asdict(), **_fields(summary, but=["variant"])}
+    failures = [_failure_group(group) for group in summary.failures]
+    return {**summary.variant._asdict(), **_fields(summary, but=["variant"]), "failures": failures}
+
+
+def _failure_group(group: FailureGroup) -> Data:
+    remedy = remedy_for(group)
+    return {**_fields(group), "remedy": {**_fields(remedy), "text": remedy.text}}
 
 
 def _effort_advice(family: EffortAdvice, margin: float) -> Data:

@@ -12,12 +12,14 @@ from harness.reports import wording
 from harness.reports.advice import advice_findings, effort_table
 from harness.reports.findings import gate_findings, notes
 from harness.reports.headline import headline
+from harness.reports.remedies import what_to_try
 from harness.stats.run import Summary
 from harness.stats.summary import VariantSummary
 
 _COLOURS = {"bad": "red", "open": "yellow", "good": "green", "plain": None}
 _HEADERS = ["variant", "accuracy", "95% interval", "turns", "calls", "tokens", "unscored"]
 _NARROWEST_NAME = 16
+_MOST_REMEDIES = 3
 
 
 def print_summary(summary: Summary) -> None:
@@ -37,6 +39,10 @@ def print_summary(summary: Summary) -> None:
     if reasons := [*gate_findings(summary), *notes(summary)]:
         click.echo()
         _print_each(reasons)
+    if remedies := what_to_try(summary.variants, _MOST_REMEDIES, brief=True):
+        click.echo()
+        print_wrapped("What to try next", bold=True)
+        _print_each(remedies)
 
 
 def _row(summary: VariantSummary) -> list[str]:

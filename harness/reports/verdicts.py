@@ -4,6 +4,7 @@ from harness.reports.wording import (
     Detail,
     Finding,
     Tone,
+    as_json,
     at_most_points,
     count,
     dollars,
@@ -15,9 +16,13 @@ from harness.reports.wording import (
 )
 from harness.stats.compare import Comparison, Comparisons, TagChange, Verdict
 from harness.stats.shifts import Shift
+from harness.stats.tool_changes import ToolChange
+from harness.transcript import Call, describe_call
 
 _URGENCY = {Verdict.REGRESSED: 0, Verdict.INCONCLUSIVE: 1}
 _LEAST_SCORE_SHIFT = 0.005
+_TOOLS_SHOWN = 3
+_LONGEST_RESULT = 120
 _SEQUENCES_SHOWN = 3
 _LONGEST_SEQUENCE = 150
 
@@ -104,6 +109,7 @@ def _details(pair: Comparison) -> tuple[Detail, ...]:
     }
     left_out = {"added": pair.added, "removed": pair.removed, "edited": pair.edited, "unscored": pair.unscored}
     lines = [Detail(f"{len(names):,} {how}", names) for how, names in moved.items() if names]
+    lines += [Detail(_tool_change(change)) for change in pair.tool_changes[:_TOOLS_SHOWN]]
     for why, names in left_out.items():
         if names:
             lines.append(Detail(f"Left out, {count(len(names), f'{why} problem')}", names))
@@ -123,6 +129,15 @@ def _details(pair: Comparison) -> tuple[Detail, ...]:
         if sequences:
             lines.append(Detail(f"{count(len(sequences), 'sequence')} {label}: {_sequences(sequences)}"))
     return tuple(lines)
+
+
+def _tool_change(change: ToolChange) -> str:
+    before, after = (as_json(result)[:_LONGEST_RESULT] for result in (change.before, change.after))
+    call = describe_call(Call(0, change.tool, change.arguments))
+    return (
+        f"The tool `{change.tool}` returns something else in {count(change.problems, 'problem')}, of which "
+        f"{change.broke:,} broke. In {change.problem}, {call} gave {before}, and now gives {after}"
+    )
 
 
 def _score_shifts(means: dict[str, Shift[float]]) -> list[str]:

@@ -11,6 +11,7 @@ from harness.names import ProblemKey, VariantKey
 from harness.outcomes import GradedBy, Outcome
 from harness.results import Result
 from harness.stats.clusters import Clusters
+from harness.stats.failures import FailureGroup, failure_groups
 from harness.stats.groups import (
     Accuracy,
     ByProblem,
@@ -75,6 +76,7 @@ class VariantSummary(Accuracy):
     flaky: list[ProblemKey]
     outcomes: dict[str, int]
     causes: dict[str, int]
+    failures: list[FailureGroup]
     turns: Spread
     calls: Spread
     input_tokens: Spread
@@ -158,7 +160,8 @@ def summarise_variant(
         pass_all_k=pass_all_k,
         flaky=[key for key, repeats in problems.items() if 0 < share(repeats) < 1],
         outcomes=tally(result.outcome for result in episodes),
-        causes=tally(result.cause for result in scored),
+        causes=tally(result.sure_cause for result in scored),
+        failures=failure_groups(scored),
         turns=spread([result.turns for result in scored]),
         calls=spread([result.calls for result in scored]),
         input_tokens=spread([result.input_tokens for result in scored]),

@@ -1,0 +1,147 @@
+"""What to try next: a remedy for each group of failures."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from harness.outcomes import Cause
+from harness.reports.wording import Detail, Finding, count
+from harness.stats.failures import Circumstance, FailureGroup, Kind
+from harness.stats.summary import VariantSummary
+
+_BRIEF_EXAMPLE = 140
+_MISSING_MODULE = re.compile(r"No module named '(\w+)")
+_TIMEOUT = re.compile(r"time[d ]*out", re.IGNORECASE)
+_UNDEFINED_NAME = re.compile(r"NameError: name '\w+' is not defined")
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """`prompt` is a sentence to add to the prompt, `setting` a key of the suite, and `tool` a tool to fix.
+
+    `advice` says what to do other than to add the sentence.
+    """
+
+    advice: str | None = None
+    prompt: str | None = None
+    setting: str | None = None
+    tool: str | None = None
+
+    @property
+    def text(self) -> str:
+        if not self.prompt:
+            return self.advice or ""
+        return (
+            f'{self.advice} Or add to the prompt: "{self.prompt}"'
+            if self.advice
+            else f'Add to the prompt: "{self.prompt}"'
+        )
+
+
+_FOR_A_CAUSE: dict[str | None, Remedy] = {
+    Cause.CUT_OFF: Remedy(
+        "Raise `max_output_tokens` (`max_tokens` on other APIs than Responses) in the model's `params`.",
+        "Keep your reasoning short, and give the answer as soon as you have it.",
+        setting="max_output_tokens",
+    ),
+    Cause.CRASHED: Remedy("Catch this exception in the agent, and tell the model what was wrong with its response."),
+    Cause.NOT_DECLINED: Remedy(
+        prompt="If the question has no answer, or lacks what you need, say so and do not guess."
+    ),
+    Cause.NO_TOOLS: Remedy(prompt="Use the tools for every calculation, however simple. Do no arithmetic yourself."),
+    Cause.LOOPED: Remedy(prompt="Never repeat a call. Use the result that you have, and go on to the next step."),
+    Cause.RAN_PAST: Remedy(prompt="As soon as a result answers the question, stop calling tools and give that result."),
+    Cause.MISCOPIED: Remedy(prompt="Copy the final answer from the tool's result, digit for digit."),
+    Cause.BAD_CALL: Remedy(prompt="If a call returns an error, read it, correct the call and make it again."),
+    Cause.WRONG_OPERAND: Remedy(
+        prompt="Copy each number in a call exactly, from the question or from an earlier result."
+    ),
+    Cause.WRONG_STEP: Remedy(prompt="Before you call a tool, list the steps, and check each against the question."),
+    Cause.ROUNDED_EARLY: Remedy(prompt="Pass results on with all their digits. Round only the final answer."),
+    Cause.STOPPED_EARLY: Remedy(
+        prompt="Before you answer, read the question again, and check that you have done every step that it asks for."
+    ),
+}
+_FOR_A_CIRCUMSTANCE = {
+    Circumstance.CALL_NEVER_MADE: Remedy(
+        "Check that the server parses this model's tool calls.",
+        "Make each tool call as a function call. Never write one into your reply.",
+    ),
+    Circumstance.PARALLEL_CALLS: Remedy(
+        "Set `parallel_tool_calls = false` in the model's `params`.",
+        "Wait for a call's result before you make a call that needs it.",
+        setting="parallel_tool_calls",
+    ),
+    Circumstance.TURN_LIMIT: Remedy(
+        "Raise `max_turns`.", "Make independent calls in the same turn, and use as few as you can.", setting="max_turns"
+    ),
+    Circumstance.NO_ANSWER: Remedy(prompt="End your reply with a line of the form `Answer: <value>`."),
+    Circumstance.REFUSED: Remedy(prompt="These are ordinary math problems. Answer each one."),
+    Circumstance.NO_REFERENCE: Remedy(
+        "To get causes, give the problems a `solution`, raise `repeats`, or set `explain = true` under [judge].",
+        "Before you answer, check your result by a second method.",
+        setting="repeats",
+    ),
+}
+_FOR_OTHER = Remedy(
+    "Have a model read these episodes, with `explain = true` under [judge].",
+    "Before you answer, check your result by a second method.",
+    setting="explain",
+)
+_FOR_UNSURE = Remedy(
+    "These replies may be right. Add a [judge] to read them.",
+    "End your reply with a line of the form `Answer: <value>`.",
+    setting="judge",
+)
+
+
+def remedy_for(group: FailureGroup) -> Remedy:
+    if group.kind is Kind.UNSURE:
+        return _FOR_UNSURE
+    if group.kind is Kind.TOOL_ERROR:
+        return _for_a_tool_error(group.tool or "", group.message or "")
+    if group.cause == Cause.TOOL_WRONG:
+        tool = f"the tool `{group.tool}`" if group.tool else "the tool"
+        return Remedy(f"Fix {tool}, so that it returns exactly what its arguments give.", tool=group.tool)
+    if group.circumstance:
+        return _FOR_A_CIRCUMSTANCE[group.circumstance]
+    return _FOR_A_CAUSE.get(group.cause, _FOR_OTHER)
+
+
+def _for_a_tool_error(tool: str, message: str) -> Remedy:
+    if module := _MISSING_MODULE.search(message):
+        advice = f"Install `{module[1]}` where the tool `{tool}` runs."
+        return Remedy(advice, f"The module {module[1]} is not installed. Do not import it.", tool=tool)
+    if _UNDEFINED_NAME.search(message):
+        advice = f"Have the tool `{tool}` keep its variables from call to call, if it does not."
+        return Remedy(advice, "Make each program complete, with all its imports and variables.", tool=tool)
+    if _TIMEOUT.search(message):
+        advice = f"Give the tool `{tool}` more time."
+        return Remedy(advice, "Calls have a time limit. Simplify the problem before you search or compute.", tool=tool)
+    advice = f"Make the tool `{tool}` handle such calls, or warn of this error in its description."
+    return Remedy(
+        advice, "Before each call, check the tool's name and its arguments against its description.", tool=tool
+    )
+
+
+def label_of(group: FailureGroup) -> str:
+    """What the group is, with its count."""
+    episodes = count(group.episodes, "episode")
+    if group.kind is Kind.TOOL_ERROR:
+        return f"`{group.tool}` failed in {episodes}, {group.wrong:,} of them wrong ({group.message})"
+    return f"{group.cause or 'unsure grades'} in {episodes}"
+
+
+def what_to_try(variants: Sequence[VariantSummary], most: int, brief: bool = False) -> list[Finding]:
+    """The largest groups of these variants, each remedy once. With `brief`, only its first choice is given."""
+    groups = [(group, each.variant) for each in variants for group in each.failures]
+    found: dict[Remedy, Finding] = {}
+    for group, variant in sorted(groups, key=lambda pair: -pair[0].episodes):
+        if (remedy := remedy_for(group)) not in found:
+            where = f"{variant.name}: " if len(variants) > 1 else ""
+            text = remedy.advice if brief and remedy.advice else remedy.text
+            example = f"For example, {group.example.problem}: {group.example.detail}"
+            if brief and len(example) > _BRIEF_EXAMPLE:
+                example = example[: _BRIEF_EXAMPLE - 3] + "..."
+            found[remedy] = Finding("plain", f"{where}{label_of(group)}. {text}", (Detail(example),), variant)
+    return list(found.values())[:most]
