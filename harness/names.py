@@ -6,6 +6,9 @@ import zlib
 from functools import lru_cache
 from typing import NamedTuple
 
+# `harness init` leaves this file, which git ignores. With it, a default baseline that lacks the suite is no error.
+NEW_PROJECT = "reports/.new-project"
+
 _PLAIN_NAME = re.compile(r"[a-z0-9](?:[a-z0-9._-]{0,30}[a-z0-9])?")
 _WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)")
 

@@ -11,8 +11,14 @@ import click
 
 from harness.cli import options
 from harness.errors import HarnessError
+from harness.names import NEW_PROJECT
 
 _STARTER = Path(__file__).parent.parent / "starter"
+_ADDED_TO = {
+    ".gitignore": f"reports/latest/\nreports/improve/\nreports/drift/\n{NEW_PROJECT}\nshards/\n.recording/\n",
+    ".gitattributes": "# Collapsed in a review.\ncassettes/** linguist-generated=true gitlab-generated=true\n",
+    NEW_PROJECT: "While this file is here, it is no error that the suite's baseline does not have the suite yet.\n",
+}
 
 
 @click.command()
@@ -26,8 +32,10 @@ def init(folder: Path) -> None:
     for name, source in sources.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(source.read_bytes())
-    with (folder / ".gitignore").open("a", encoding="utf-8") as ignored:
-        ignored.write("\nreports/latest/\nshards/\n.recording/\n")
+    for name, lines in _ADDED_TO.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        with (folder / name).open("a", encoding="utf-8") as file:
+            file.write(f"\n{lines}" if file.tell() else lines)
     click.echo(f"Wrote a starter project.\nNext: cd {shlex.quote(str(folder))} && harness replay")
 
 

@@ -23,11 +23,11 @@ from harness.evaluation.regrading import Regrader
 from harness.evaluation.retests import Retester, ref_of_retests, retests_folder
 from harness.evaluation.schedule import FullPlan, Schedule
 from harness.models.exchange import timestamp
-from harness.names import ProblemKey
+from harness.names import NEW_PROJECT, ProblemKey
 from harness.outcomes import Outcome
 from harness.reports.folder import reports_of
 from harness.results import Result
-from harness.runs.git import NEW_PROJECT, is_tracked, names_a_commit
+from harness.runs.git import is_tracked, names_a_commit
 from harness.runs.guarding import check_apart, check_replaceable, may_write
 from harness.runs.storage import write_run
 from harness.stats.context import Context

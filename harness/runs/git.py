@@ -11,9 +11,6 @@ from harness.errors import HarnessError
 from harness.runs.storage import RESULTS, SUMMARY, current, parse_run, read_run
 from harness.stats.run import Run
 
-# `harness init` leaves this file, which git ignores. With it, a default baseline that lacks the suite is no error.
-NEW_PROJECT = "reports/.new-project"
-
 # Where CI services name the branch that a pull request is for.
 _TARGET_BRANCH_VARIABLES = (
     "GITHUB_BASE_REF",

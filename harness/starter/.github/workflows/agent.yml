@@ -1,7 +1,12 @@
-# Replays the committed cassettes, with no key, and fails the build if the agent got worse.
-# It expects the harness among your project's dependencies: uv add git+URL-OF-THE-HARNESS
+# Replays the committed cassettes, with no key, and fails the pull request if the agent got worse.
+# The harness must be among your project's dependencies:
+#   uv init --bare    # unless you have a pyproject.toml
+#   uv add git+URL-OF-THE-HARNESS
 name: agent
 on: pull_request
+permissions:
+  contents: read
+  pull-requests: write
 jobs:
   replay:
     runs-on: ubuntu-latest
@@ -9,12 +14,20 @@ jobs:
       - uses: actions/checkout@v4
         with:
           fetch-depth: 0
+          persist-credentials: false
       - uses: astral-sh/setup-uv@v5
-      # The baseline comes from the target branch, so that a pull request cannot move it.
-      - run: uv run harness replay --baseline "origin/$GITHUB_BASE_REF:reports/baseline"
-      - if: always()
-        run: cat reports/latest/report.md >> "$GITHUB_STEP_SUMMARY"
-      - if: always()
+      # Named here, so that a pull request cannot move its own baseline by editing the suite.
+      - run: uv run harness replay --baseline "origin/$GITHUB_BASE_REF"
+      - name: Show the verdict and the prompt's diff
+        if: ${{ !cancelled() && hashFiles('reports/latest/report.md') }}
+        continue-on-error: true  # a pull request from a fork may not comment
+        env:
+          GH_TOKEN: ${{ github.token }}
+          NUMBER: ${{ github.event.number }}
+        run: |
+          cat reports/latest/report.md >> "$GITHUB_STEP_SUMMARY"
+          gh pr comment "$NUMBER" --body-file reports/latest/report.md --edit-last --create-if-none
+      - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:
           name: report
