@@ -17,7 +17,7 @@ from harness.reports.page import overview
 from harness.reports.page.grid import Grid
 from harness.reports.page.links import ProblemLinks, filter_link
 from harness.reports.page.packing import CHUNK, Transcripts
-from harness.reports.page.prompt_changes import prompt_changes
+from harness.reports.prompt_changes import prompt_changes
 from harness.stats.run import Run
 
 TRANSCRIPT_BYTES = 9_000_000  # compressed

@@ -9,17 +9,19 @@ from harness.reports import wording
 from harness.reports.advice import effort_table
 from harness.reports.findings import findings
 from harness.reports.headline import headline
+from harness.reports.prompt_changes import PromptChange, prompt_changes
 from harness.stats.run import Run, Summary
 from harness.stats.summary import VariantSummary
 
 _MOST_ROWS = 30
 _MOST_EFFORT_TABLES = 3
+_LONGEST_DIFF = 8000  # characters; a comment on GitHub may have 65,536
 _ACTIVE = re.compile(r"[\\*\[\]|~$!#]|(?<!\w)_|_(?!\w)|(?<=www)\.|:(?=//)")
 _HEADERS = ["variant", "accuracy", "95% interval", "unscored", "turns", "calls", "tokens", "cost", "top cause"]
 
 
 def render(run: Run) -> str:
-    return "\n\n".join(filter(None, _blocks(run.summary))) + "\n"
+    return "\n\n".join(filter(None, [*_blocks(run.summary), *map(_prompt_diff, prompt_changes(run))])) + "\n"
 
 
 def _blocks(summary: Summary) -> Iterator[str]:
@@ -33,6 +35,15 @@ def _blocks(summary: Summary) -> Iterator[str]:
     note = "Turns, calls, tokens and cost are means for an episode. `report.html` has each episode."
     left_out = len(summary.variants) - _MOST_ROWS
     yield f"{note} {left_out} more variants are there too." if left_out > 0 else note
+
+
+def _prompt_diff(change: PromptChange) -> str:
+    """Its fence is longer than any in the prompt."""
+    text = wording.printable("\n".join(change.lines))
+    if len(text) > _LONGEST_DIFF:
+        text = f"{text[:_LONGEST_DIFF]}\n[...]"
+    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
+    return f"The prompt {_text(change.new)} changed:\n\n{fence}diff\n{text}\n{fence}"
 
 
 def _bullet(finding: wording.Finding) -> str:

@@ -1,4 +1,4 @@
-"""How each prompt differs from the baseline's, word by word."""
+"""How each prompt differs from the baseline's."""
 
 import difflib
 import re
@@ -21,6 +21,7 @@ class PromptChange(NamedTuple):
     new: str
     variants: list[str]
     pieces: list[Piece]
+    lines: list[str]  # as a unified diff
 
 
 def prompt_changes(run: Run) -> list[PromptChange]:
@@ -34,9 +35,13 @@ def prompt_changes(run: Run) -> list[PromptChange]:
         if before is None or after is None or before == after:
             continue
         if (base, new) not in changes:
-            changes[base, new] = PromptChange(base, new, [], _pieces(before, after))
+            changes[base, new] = PromptChange(base, new, [], _pieces(before, after), _lines(before, after))
         changes[base, new].variants.append(pair.new.name)
     return list(changes.values())
+
+
+def _lines(before: str, after: str) -> list[str]:
+    return list(difflib.unified_diff(before.split("\n"), after.split("\n"), lineterm="", n=1))[3:]
 
 
 def _pieces(before: str, after: str) -> list[Piece]:

@@ -8,17 +8,14 @@ import shlex
 from pathlib import Path
 
 import pytest
-import yaml
 
 import harness
 from tests.marks import V, marks, solver
 from tests.project import PRICE, sums
 from tests.repository import commit, git
 from tests.server import say
-from tests.shared import ROOT
 
 CAREFUL, CARELESS = '[prompts]\np = "Be careful."', '[prompts]\np = "Be careless."'
-WORKFLOW = ROOT / "harness/starter/.github/workflows/agent.yml"
 
 
 @pytest.fixture
@@ -30,33 +27,6 @@ def repository(project, server):
     git("init", "--initial-branch=main")
     commit()
     return project
-
-
-def in_ci(project, branch, name, code):
-    """The starter workflow's command, on a fresh clone of a pull request's branch."""
-    steps = yaml.safe_load(WORKFLOW.read_text())["jobs"]["replay"]["steps"]
-    (command,) = [step["run"] for step in steps if "harness" in step.get("run", "")]
-    git("clone", "--branch", branch, project.folder, name)
-    os.chdir(name)
-    output = project.run(*shlex.split(command.replace("$GITHUB_BASE_REF", "main"))[3:], code=code)
-    os.chdir(project.folder)
-    return output, project.read(f"{name}/reports/latest/report.md")
-
-
-def test_the_documented_flow_fails_a_worse_prompt_until_it_is_accepted(repository):
-    assert WORKFLOW.read_text().split("name: agent")[1] in (ROOT / "docs/ci.md").read_text()
-    git("switch", "--create", "change")
-    repository.write(sums(14), tables=CARELESS).run("record", "--baseline", "main:reports/baseline", code=1)
-    repository.run("replay", "--out", "reports/baseline")
-    commit()
-    output, comment = in_ci(repository, "change", "clone1", code=1)
-    assert output.startswith("Regressed") and "from 100.0% to 28.6%" in comment
-
-    acceptance = re.search(r"accept\.\w+", output)[0] + ' = "Half the price"'
-    repository.write(sums(14), tables=f"{CARELESS}\n[gate]\n{acceptance}")
-    commit()
-    output, comment = in_ci(repository, "change", "clone2", code=0)
-    assert "accepted on purpose" in comment.splitlines()[0] and "Half the price" in comment and "28.6%" in comment
 
 
 def test_an_acceptance_covers_no_other_fall(repository, server):

@@ -1,16 +1,23 @@
 """A commit as the baseline: its own suite and cassettes, graded by today's rules."""
 
+import contextlib
 import json
 import os
+import re
+import shlex
 import shutil
 
 import pytest
+import yaml
 
 import harness
 from tests.marks import solver
 from tests.project import sums
 from tests.repository import commit, git, start_repository
+from tests.server import call, say
+from tests.shared import ROOT
 
+WORKFLOW = ROOT / "harness/starter/.github/workflows/agent.yml"
 CAREFUL, CARELESS = '[prompts]\np = "Be careful."', '[prompts]\np = "Be careless."'
 
 
@@ -44,6 +51,50 @@ def test_every_command_takes_a_commit(repository, server):
     plugin = ["-q", "--rootdir=.", "-pno:cacheprovider", "--harness=harness.toml", "--harness-baseline=main", "-kgate"]
     assert pytest.main(plugin) == pytest.ExitCode.TESTS_FAILED
     assert (git("status", "--porcelain"), len(server.requests)) == (status, calls)
+
+
+def in_ci(project, name, code):
+    """The starter workflow's command, on a fresh clone of the pull request's branch."""
+    steps = yaml.safe_load(WORKFLOW.read_text())["jobs"]["replay"]["steps"]
+    (command,) = [step["run"] for step in steps if "harness" in step.get("run", "")]
+    git("clone", "--branch", "change", project.folder, name)
+    with contextlib.chdir(name):
+        output = project.run(*shlex.split(command.replace("$GITHUB_BASE_REF", "main"))[3:], code=code)
+    return output, project.read(f"{name}/reports/latest/report.md")
+
+
+def test_the_documented_flow_fails_a_worse_prompt_until_it_is_accepted(repository):
+    assert WORKFLOW.read_text().split("name: agent")[1] in (ROOT / "docs/ci.md").read_text()
+    repository.write(sums(14), 'baseline = "main"', tables=CARELESS).run("record", code=1)
+    commit()
+    output, comment = in_ci(repository, "clone1", code=1)
+    assert (
+        output.startswith("Regressed") and "28.6%" in comment and "```diff\n-Be careful.\n+Be careless.\n```" in comment
+    )
+
+    acceptance = re.search(r"accept\.\w+", output)[0] + ' = "Half the price"'
+    repository.write(sums(14), tables=f"{CARELESS}\n[gate]\n{acceptance}")
+    commit()
+    output, comment = in_ci(repository, "clone2", code=0)
+    assert "accepted on purpose" in comment.splitlines()[0] and "Half the price" in comment and "28.6%" in comment
+
+
+def test_the_starter_replays_at_once_and_is_compared_once_it_is_pushed(project):
+    project.run("init", "demo")
+    os.chdir("demo")
+    assert "nothing was compared" in project.run("replay")
+    git("init", "--initial-branch=main")
+    commit()
+    project.run("replay")
+    assert git("check-attr", "linguist-generated", "cassettes/a/b.json").endswith("true\n")
+    git("clone", ".", "../clone")
+    git("remote", "add", "origin", "../clone")
+    git("fetch")
+    assert project.run("replay").startswith("Unchanged")
+
+    os.chdir("../clone")
+    shutil.rmtree(".git")
+    project.run("replay", code=2)
 
 
 def test_the_suites_key_is_the_default_also_for_merged_shards(repository):
@@ -118,3 +169,43 @@ def test_filters_apply_to_both_sides(project, server, filters):
     start_repository(project)
     project.write(sums(4), 'efforts = ["low", "high"]', tables=f'{CAREFUL}\nrenamed = "Q."')
     assert project.run("record", "--baseline", "main", *filters).startswith("Unchanged")
+
+
+AGENT = """
+import json, os, urllib.request
+from wording import PROMPT
+
+def solve(question, model):
+    body = json.dumps({"model": model, "instructions": PROMPT, "input": question}).encode()
+    response = json.load(urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/responses", body))
+    return response["output"][0]["content"][0]["text"]
+"""
+
+
+@pytest.mark.slow
+def test_a_users_agent_is_replayed_and_retested_as_that_commit_has_it(project, server):
+    server.model = solver
+    project.file("mine.py", AGENT)
+    project.file("wording.py", "PROMPT = 'Be careful.'")
+    project.write(sums(12)[8:], tables='[agent]\nfunction = "mine:solve"').run("record")
+    start_repository(project)
+    project.file("wording.py", "PROMPT = 'Be careless.'")
+    for command in ("record", "replay"):
+        assert "2 problems certainly broke: p9, p10" in project.run(command, "--baseline", "main", code=1)
+    assert "+Be careless." in project.read("reports/latest/report.md")
+    assert not any("/tmp" in file.read_text() for file in project.cassettes())
+
+
+def test_a_tool_whose_result_changed_is_named(project, server):
+    def model(chat):
+        return [say(str(chat.results[-1]))] if chat.results else [call("add", a=int(chat.question.split()[2]), b=100)]
+
+    server.model = model
+    project.file("my_tools.py", "def add(a: int, b: int):\n    return a + b\nTOOLS = [add]")
+    project.write(sums(8), tables='[agent]\ntools = "my_tools:TOOLS"').run("record")
+    start_repository(project)
+    project.file("my_tools.py", "def add(a: int, b: int):\n    return a + b + (a > 6)\nTOOLS = [add]")
+    ended = project.start("record", "--baseline", "main")
+    output = " ".join(ended.communicate()[0].split())
+    assert "2 problems certainly broke: p7, p8. The result of the tool `add` changed." in output
+    assert ended.returncode == 1
