@@ -32,9 +32,9 @@ def init(folder: Path) -> None:
     for name, source in sources.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(source.read_bytes())
-    for name, lines in _ADDED_TO.items():
-        (folder / name).parent.mkdir(exist_ok=True)
-        with (folder / name).open("a", encoding="utf-8") as file:
+    for shared, lines in _ADDED_TO.items():
+        (folder / shared).parent.mkdir(exist_ok=True)
+        with (folder / shared).open("a", encoding="utf-8") as file:
             file.write(f"\n{lines}" if file.tell() else lines)
     click.echo(f"Wrote a starter project.\nNext: cd {shlex.quote(str(folder))} && harness replay")
 

@@ -66,10 +66,10 @@ def _look_text(look: Look, budget: Budget | None) -> str:
     """Each interval is of the change from the baseline, or else of the lead over the best rival."""
     spent = f", {_spending(budget)}" if budget else ""
     lines = [f"After {count(look.problems, 'problem')}{spent}:"]
-    for ruling in look.rulings[:_MOST_VARIANTS]:
-        gap = ruling.test.difference() if ruling.test else None
+    for decision in look.decisions[:_MOST_VARIANTS]:
+        gap = decision.test.difference() if decision.test else None
         interval = f"{points(gap.low)} to {points(gap.high)} points" if gap else "nothing to compare with"
-        lines.append(f"  {ruling.variant.name}: {interval}{', and it stops' if ruling.stops else ''}")
+        lines.append(f"  {decision.variant.name}: {interval}{', and it stops' if decision.stops else ''}")
     return "\n".join(lines)
 
 

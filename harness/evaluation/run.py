@@ -16,12 +16,11 @@ from harness.evaluation.baselines import Asked, alone, beside, open_baseline, re
 from harness.evaluation.budget import Budget
 from harness.evaluation.commits import CommitSuite, has_suite
 from harness.evaluation.context import check_gated_tags, check_score_names, context_of, with_results
-from harness.evaluation.deciding import until_decided
 from harness.evaluation.episode import Evaluator
 from harness.evaluation.estimate import Estimate, estimate
 from harness.evaluation.regrading import Regrader
 from harness.evaluation.retests import Retester, ref_of_retests, retests_folder
-from harness.evaluation.schedule import FullPlan, Schedule
+from harness.evaluation.schedule import FullPlan, Schedule, until_decided
 from harness.models.exchange import timestamp
 from harness.names import NEW_PROJECT, ProblemKey
 from harness.outcomes import Outcome

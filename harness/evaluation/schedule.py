@@ -1,24 +1,31 @@
-"""A schedule hands out episodes in batches, and hears their results."""
+"""A schedule hands out episodes in batches, and hears their results: all at once, or until the answer is known."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+from harness.errors import HarnessError
+from harness.evaluation.regrading import Regrader
 from harness.evaluation.scoring import blank_result
 from harness.names import ProblemKey, VariantKey
 from harness.outcomes import Outcome
 from harness.results import Result
+from harness.stats.clusters import both, find_clusters
+from harness.stats.context import Context
+from harness.stats.early_stopping import AgainstBaseline, BetweenVariants, Decision, StoppingRule, looks
+from harness.stats.gate import Gate
 from harness.stats.groups import ByProblem
-from harness.stats.referee import Referee, Ruling
-from harness.stats.stopping import looks
-from harness.suite.plan import Episode
+from harness.stats.pairing import Pairing
+from harness.stats.run import Run
+from harness.suite.order import random_order
+from harness.suite.plan import Episode, Plan
 
 
 class Look(NamedTuple):
-    """What was ruled after this many problems, when `spared` episodes in all were found not to be needed."""
+    """What was decided after this many problems, when `spared` episodes in all were found not to be needed."""
 
     problems: int
-    rulings: list[Ruling]
+    decisions: list[Decision]
     spared: int
 
 
@@ -53,14 +60,14 @@ class FullPlan:
 
 
 class UntilDecided:
-    """Problems in `order`, for each variant until the referee stops it. A required problem is never spared.
+    """Problems in `order`, for each variant until the rule stops it. A required problem is never spared.
 
-    The referee looks only between batches, whose ends are fixed, so timing and concurrency change nothing.
+    The rule looks only between batches, whose ends are fixed, so timing and concurrency change nothing.
     """
 
-    def __init__(self, episodes: Sequence[Episode], order: Sequence[ProblemKey], referee: Referee) -> None:
+    def __init__(self, episodes: Sequence[Episode], order: Sequence[ProblemKey], rule: StoppingRule) -> None:
         self.looks: list[Look] = []
-        self._order, self._referee = order, referee
+        self._order, self._rule = order, rule
         self._episodes: dict[tuple[VariantKey, ProblemKey], list[Episode]] = defaultdict(list)
         for episode in episodes:
             self._episodes[episode.key.variant, episode.key.problem].append(episode)
@@ -90,11 +97,11 @@ class UntilDecided:
 
     def _look(self) -> None:
         so_far = {variant: self._results_of(variant) for variant in self._variants}
-        rulings = self._referee.look(so_far, self._running)
-        for ruling in rulings:
-            if ruling.stops:
-                self._stop(ruling.variant)
-        self.looks.append(Look(self._handed_out, rulings, len(self._spared)))
+        decisions = self._rule.look(so_far, self._running)
+        for decision in decisions:
+            if decision.stops:
+                self._stop(decision.variant)
+        self.looks.append(Look(self._handed_out, decisions, len(self._spared)))
 
     def _results_of(self, variant: VariantKey) -> ByProblem:
         return {key: self._results[variant, key] for key in self._order[: self._handed_out]}
@@ -110,3 +117,30 @@ class UntilDecided:
                 result.outcome = Outcome.SPARED
                 self._spared.append(result.seal())
                 self.hear(result)
+
+
+def until_decided(
+    planned: Plan, context: Context, baseline: Run | None, pairing: Pairing, regrader: Regrader
+) -> UntilDecided:
+    gate, variants = Gate(**context.gate), [variant.key for variant in planned.variants]
+    if context.shard:
+        raise HarnessError("--until-decided cannot work with --shard: a shard does not see the others' results")
+    if baseline is None and len(variants) == 1 and not gate.limits:
+        raise HarnessError("--until-decided has nothing to decide: give --baseline, several variants or a [gate] limit")
+
+    clusters = find_clusters(
+        blank_result(key.dataset, problem, variants[0], 1) for key, problem in planned.problems.items()
+    )
+    rule: StoppingRule = BetweenVariants(gate, clusters)
+    if baseline:
+        asked = {key: problem.question for key, problem in planned.problems.items()}
+        pairs = pairing.pairs(baseline.groups, variants)
+        clusters = both(clusters, baseline.clusters)
+        rule = AgainstBaseline(
+            gate, clusters, baseline.groups, pairs, asked, regrader.regraded, context.baseline_was_retested
+        )
+        if gate.strict or gate.max_certain_breaks is not None:
+            planned.warnings.append(
+                "`strict` and `max_certain_breaks` need every problem, so only a variant that fails can stop early."
+            )
+    return UntilDecided(planned.episodes, random_order(planned.problems), rule)

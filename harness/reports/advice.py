@@ -16,10 +16,9 @@ from harness.reports.wording import (
     rough_dollars,
     would_settle,
 )
-from harness.stats.choice import Choice
-from harness.stats.contest import Figures, Measure
 from harness.stats.effort import Advice, Effort, EffortAdvice
 from harness.stats.run import Summary
+from harness.stats.selection import Choice, Figures, Measure
 
 _MOST_FAMILIES = 8
 

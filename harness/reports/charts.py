@@ -10,10 +10,9 @@ from harness.names import VariantKey
 from harness.reports import wording
 from harness.reports.page.plot import Axis, Point, Ring, Series, amount_axis, named_axis, percent_axis, spread_labels
 from harness.reports.wording import Table
-from harness.stats.choice import Choice
-from harness.stats.contest import Measure
 from harness.stats.groups import MOST_LEVELS, Accuracy, Level, level_order
 from harness.stats.run import Summary
+from harness.stats.selection import Choice, Measure
 from harness.stats.summary import VariantSummary
 
 _MOST_SERIES = 8  # styles/charts.css has as many colours

@@ -13,12 +13,12 @@ from harness.reports.gate import failure_sentence
 from harness.reports.remedies import remedy_for
 from harness.reports.verdicts import verdict_sentence
 from harness.results import FORMAT_VERSION
-from harness.stats.choice import Choice
 from harness.stats.compare import Comparisons
 from harness.stats.effort import Advice, EffortAdvice
 from harness.stats.failures import FailureGroup
 from harness.stats.gate import Judgement
 from harness.stats.run import Run
+from harness.stats.selection import Choice
 from harness.stats.summary import Unscored, VariantSummary
 
 Data = dict[str, Any]

@@ -25,13 +25,12 @@ from harness.stats.groups import (
     share,
     unsure_share,
 )
-from harness.stats.intervals import ALPHA, PLAIN, Paired
+from harness.stats.intervals import AGAINST_BASELINE, ALPHA, PLAIN, Paired
 from harness.stats.matchup import Doubt, SuiteMatchup
 from harness.stats.pairing import Pair, Pairing
 from harness.stats.permutation import Counts, certain_breaks, could_show_a_break
 from harness.stats.retests import Retesting, first_error
 from harness.stats.shifts import Behaviour, Shift, behaviour
-from harness.stats.stopping import AGAINST_BASELINE
 from harness.stats.tool_changes import ToolChange, tool_changes
 
 _Names = Callable[[Iterable[ProblemKey]], list[str]]

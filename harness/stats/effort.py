@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from harness.names import ProblemKey, VariantKey
-from harness.stats.choice import Choice, choose, contest_of
 from harness.stats.clusters import Clusters
-from harness.stats.contest import Contest, Figures, Measure
 from harness.stats.groups import MOST_LEVELS, ByProblem, Groups, Level, effort_rank, level_order, mean_of
+from harness.stats.selection import Choice, Contest, Figures, Measure, choose, contest_of
 
 Effort = str | None
 

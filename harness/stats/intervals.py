@@ -31,6 +31,12 @@ class Confidence(NamedTuple):
 
 PLAIN = Confidence(ALPHA / 2, ALPHA / 2)
 
+# The levels of early stopping, set by simulation. A false alarm fails a build, so a fall
+# must be shown more surely than its absence.
+AGAINST_BASELINE = Confidence(below=0.005, above=0.001)
+BETWEEN_VARIANTS = Confidence(below=0.005, above=0.003)
+FOR_A_MEAN = Confidence(below=0.0025, above=0.0025)
+
 
 class _Weighted:
     """The means of a sample's clusters. Each weighs as much as it has problems."""

@@ -7,7 +7,6 @@ from functools import cached_property
 from harness.errors import ExitCode
 from harness.names import ProblemKey, VariantKey
 from harness.results import Result, place_of
-from harness.stats.choice import Choice, choose, contest_of
 from harness.stats.clusters import Clusters, both, equal_questions, find_clusters
 from harness.stats.compare import Comparisons, Results, compare
 from harness.stats.context import Context
@@ -16,6 +15,7 @@ from harness.stats.gate import Breach, Gate, Judgement, judge
 from harness.stats.groups import ByProblem, group
 from harness.stats.pairing import Pairing
 from harness.stats.retries import Retried, retried_episodes
+from harness.stats.selection import Choice, choose, contest_of
 from harness.stats.summary import (
     RepeatedWarning,
     SameLength,

@@ -29,8 +29,7 @@ from harness.stats.groups import (
     spread,
     tally,
 )
-from harness.stats.intervals import PLAIN
-from harness.stats.stopping import FOR_A_MEAN
+from harness.stats.intervals import FOR_A_MEAN, PLAIN
 
 RATES = (
     *("tool_step_share", "answer_from_tool", "min_turns", "parallel_turns", "wasted_calls", "failed_calls"),

@@ -5,7 +5,7 @@ from collections import defaultdict
 from types import SimpleNamespace
 
 from harness.datasets.problem import Problem
-from harness.evaluation.deciding import until_decided
+from harness.evaluation.schedule import until_decided
 from harness.names import ProblemKey, VariantKey
 from harness.results import Result
 from harness.stats.context import Context

@@ -8,9 +8,9 @@ from statistics import fmean
 from tabulate import tabulate
 
 from harness.names import VariantKey
-from harness.stats.choice import choose, contest_of
 from harness.stats.compare import Verdict, compare
 from harness.stats.pairing import Pairing
+from harness.stats.selection import choose, contest_of
 from tests.benchmarks.marks import ONLY, models_marks, real_marks, run_of, stopped_early
 
 PROBLEMS = 1000

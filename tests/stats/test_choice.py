@@ -5,7 +5,7 @@ import json
 import pytest
 
 from harness.names import VariantKey
-from harness.stats.choice import contest_of
+from harness.stats.selection import contest_of
 from tests.benchmarks.marks import run_of
 from tests.marks import marks, summary_of
 

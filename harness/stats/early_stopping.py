@@ -1,4 +1,8 @@
-"""At each look of a run that may stop early: which variants need no more episodes."""
+"""Which variants need no more episodes: group-sequential bounds after Haybittle and Peto.
+
+The results are looked at only at fixed points. A stop needs far stronger evidence than a whole run does, and a run that
+never stops is judged as usual.
+"""
 
 import math
 from collections import defaultdict
@@ -9,22 +13,44 @@ from typing import NamedTuple, Protocol
 
 from harness.names import ProblemKey, VariantKey
 from harness.results import Result
-from harness.stats.choice import contest_of
 from harness.stats.clusters import Clusters, clustered
 from harness.stats.compare import was_edited
-from harness.stats.contest import Contest
 from harness.stats.gate import Breach, Gate, Limit, against_limit
 from harness.stats.groups import ByProblem, Groups, episodes_of, played_only, share
-from harness.stats.intervals import Paired, accuracy_interval, critical
+from harness.stats.intervals import AGAINST_BASELINE, FOR_A_MEAN, PLAIN, Paired, accuracy_interval, critical
 from harness.stats.matchup import Doubt, Matchup, SuiteMatchup
 from harness.stats.pairing import Pair
-from harness.stats.stopping import AGAINST_BASELINE, FOR_A_MEAN, sure_to_be_found
+from harness.stats.selection import Contest, contest_of
 
+_LOOKS_PERCENT = (4, 6, 8, 10, 13, 16, 20, 24, 28, 32, 36, 40, 44, 48, 52, 57, 63, 70, 78, 87)
+_FIRST_LOOK = 20
+_LEAST_STEP = 10
+_SURELY = 1.98  # standard errors beyond the critical value: a whole run finds such a fall 98 times in 100
+_FOR_SKEW = 3  # problems; where few change, a fall has more variance than the changes so far
 _FEWEST_FOR_A_NORMAL_MEAN = 40
 Regrade = Callable[[Result, Result | None], Result]  # a baseline's result, given today's of the same episode
 
 
-class Ruling(NamedTuple):
+def looks(problems: int) -> list[int]:
+    """After how many problems the results are looked at. The last is all of them."""
+    points = [_FIRST_LOOK] if problems >= _FIRST_LOOK + _LEAST_STEP else []
+    for percent in _LOOKS_PERCENT:
+        point = math.ceil(problems * percent / 100)
+        if points and point >= points[-1] + _LEAST_STEP:
+            points.append(point)
+    return [*points, problems]
+
+
+def sure_to_be_found(test: Paired, problems: int, comparisons: int) -> float:
+    """The fall that a whole run of this many problems would all but surely find, judging by `test`."""
+    independent = problems * test.count / test.problems
+    errors = critical(PLAIN.shared_by(comparisons).above) + _SURELY
+    by_variance = errors * math.sqrt(test.variance() / problems) + _FOR_SKEW / independent
+    where_nothing_changed = errors**2 / independent
+    return max(by_variance, where_nothing_changed)
+
+
+class Decision(NamedTuple):
     """`test` is of the variant's change from the baseline, or of its lead over its best rival."""
 
     variant: VariantKey
@@ -32,8 +58,8 @@ class Ruling(NamedTuple):
     test: Paired | None = None
 
 
-class Referee(Protocol):
-    def look(self, so_far: Groups, running: Collection[VariantKey]) -> list[Ruling]:
+class StoppingRule(Protocol):
+    def look(self, so_far: Groups, running: Collection[VariantKey]) -> list[Decision]:
         """`so_far` has every variant on the problems handed out, with `spared` results for those that stopped."""
 
 
@@ -43,7 +69,7 @@ class _State(Enum):
     FAILED = auto()
 
 
-class BaselineReferee:
+class AgainstBaseline:
     """A variant stops once it has failed the gate, or has passed all of it. One with no baseline plays on.
 
     `questions` are those of the whole run. With `retests`, one broken sample does not yet fail a strict gate.
@@ -66,16 +92,16 @@ class BaselineReferee:
         for pair in pairs:
             self._partners[pair.new].append(_still_asked(baseline[pair.base], questions))
 
-    def look(self, so_far: Groups, running: Collection[VariantKey]) -> list[Ruling]:
-        return [self._ruling(variant, so_far[variant]) for variant in running]
+    def look(self, so_far: Groups, running: Collection[VariantKey]) -> list[Decision]:
+        return [self._decision(variant, so_far[variant]) for variant in running]
 
-    def _ruling(self, variant: VariantKey, problems: ByProblem) -> Ruling:
+    def _decision(self, variant: VariantKey, problems: ByProblem) -> Decision:
         matchups = [(self._matchup(stored, problems), len(stored)) for stored in self._partners[variant]]
         if not matchups or not all(matchup.counts for matchup, _ in matchups):
-            return Ruling(variant, stops=False)
+            return Decision(variant, stops=False)
         states = [self._state(matchup, pairable) for matchup, pairable in matchups]
         states += _states_of_limits(problems, self._gate, self._clusters)
-        return Ruling(variant, _State.FAILED in states or _State.OPEN not in states, matchups[0][0].test)
+        return Decision(variant, _State.FAILED in states or _State.OPEN not in states, matchups[0][0].test)
 
     def _matchup(self, stored: ByProblem, problems: ByProblem) -> Matchup:
         twins = {result.key: result for result in episodes_of(problems.values())}
@@ -106,27 +132,27 @@ def _still_asked(stored: ByProblem, questions: Mapping[ProblemKey, str]) -> ByPr
     }
 
 
-class RaceReferee:
-    """A variant stops once it is out of the race or has won it, and the gate's limits are settled for it."""
+class BetweenVariants:
+    """A variant stops once it is beaten or is the last one left, and the gate's limits are settled for it."""
 
     def __init__(self, gate: Gate, clusters: Clusters) -> None:
         self._gate, self._clusters = gate, clusters
         self._beaten: set[VariantKey] = set()
 
-    def look(self, so_far: Groups, running: Collection[VariantKey]) -> list[Ruling]:
+    def look(self, so_far: Groups, running: Collection[VariantKey]) -> list[Decision]:
         contest = contest_of(so_far, self._gate.margin, self._clusters, at_a_look=True)
         if not contest.has_common_ground:
-            return [Ruling(variant, stops=False) for variant in running]
+            return [Decision(variant, stops=False) for variant in running]
         self._beaten |= _beaten(contest)
         # One with nothing scored plays on, and one that has stopped cannot come back.
         left = [variant for variant in running if variant not in self._beaten and variant in contest.scored]
-        rulings = []
+        decisions = []
         for variant in running:
             is_done = variant in self._beaten or left == [variant]
             stops = is_done and _State.OPEN not in _states_of_limits(so_far[variant], self._gate, self._clusters)
             rivals = contest.rivals(variant) if variant in contest.scored else []
-            rulings.append(Ruling(variant, stops, contest.against(variant, rivals[0]).worst if rivals else None))
-        return rulings
+            decisions.append(Decision(variant, stops, contest.against(variant, rivals[0]).worst if rivals else None))
+        return decisions
 
 
 def _beaten(contest: Contest) -> set[VariantKey]:
