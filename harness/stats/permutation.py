@@ -9,8 +9,9 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 from harness.names import ProblemKey
+from harness.stats.beta import beta_cdf
 
-_LARGEST_EXACT_VARIANCE = 30  # that of 120 problems which moved. Past it, the normal curve is as good
+_LARGEST_EXACT_VARIANCE = 30  # past it, the normal curve is as good, and far quicker
 
 
 class Counts(NamedTuple):
@@ -61,6 +62,10 @@ def permutation_test(problems: Iterable[Counts]) -> Tails:
         if 0 < margins.right < margins.old_total + margins.new_total:
             mixed[margins] += times
             observed += times * counts.new_right
+
+    if mixed.keys() == {_Margins(1, 1, 1)}:  # tosses of a fair coin
+        rose, fell = observed, mixed.total() - observed
+        return Tails(beta_cdf(fell, rose + 1, 0.5) if fell else 1.0, beta_cdf(rose, fell + 1, 0.5) if rose else 1.0)
 
     mean = variance = 0.0
     for (old, new, right), times in mixed.items():

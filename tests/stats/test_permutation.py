@@ -32,10 +32,13 @@ def test_on_one_problem_it_is_fishers_test():
     assert permutation_test([Counts(9, 10, 3, 10)]).fall == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(("broke", "fixed"), [(70, 50), (75, 50), (540, 470)])
+@pytest.mark.parametrize(("broke", "fixed"), [(7, 1), (75, 50), (540, 470)])
 def test_where_many_problems_moved_it_stays_close_to_exact(broke, fixed):
     found = permutation_test([Counts(1, 1, 0, 1)] * broke + [Counts(0, 1, 1, 1)] * fixed)
-    assert found.fall == pytest.approx(binomtest(fixed, broke + fixed, alternative="less").pvalue, rel=0.02)
+    exact = binomtest(fixed, broke + fixed, alternative="less").pvalue
+    assert found.fall == pytest.approx(exact)
+    with_repeats = permutation_test([Counts(1, 2, 0, 2)] * broke + [Counts(0, 2, 1, 2)] * fixed)
+    assert with_repeats.fall == pytest.approx(exact, rel=0.02)
 
 
 def test_the_interval_leaves_out_zero_exactly_where_the_verdict_says_so(project):
