@@ -45,5 +45,6 @@ class Cause(StrEnum):
 
 class GradedBy(StrEnum):
     RULES = "rules"
+    JUDGE = "judge"
     GRADER = "grader"
     OVERRIDE = "override"

@@ -104,6 +104,7 @@ class Result:
     cause_step: StrictInt | None = None
     cause_detail: str | None = None
     cause_reference: str | None = None
+    explanation: str | None = None
 
     turns: Number | None = None
     min_turns: Number | None = None
@@ -134,6 +135,8 @@ class Result:
     last_turn_tokens: Number | None = None
     cost_usd: Number | None = None
     latency_s: Number | None = None
+    judge_calls: dict[str, Number | None] | None = None
+    judge_cost_usd: Number | None = None
 
     tool_calls: list[Call] | None = None
     trace: list[CallTrace] | None = None

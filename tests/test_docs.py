@@ -30,7 +30,12 @@ def first_column(page, heading):
         ("commands.md", "Commands", r"`harness (\w+)", main.commands),
         ("commands.md", "Exit codes", r"\d+", [str(code.value) for code in ExitCode]),
         ("python.md", "Names", r"`(\w+)", harness.__all__),
-        ("suite.md", "Top level", r"`(\w+)`", Settings.model_fields.keys() - {"models", "prompts", "agent", "gate"}),
+        (
+            "suite.md",
+            "Top level",
+            r"`(\w+)`",
+            Settings.model_fields.keys() - {"models", "prompts", "agent", "gate", "judge"},
+        ),
         ("suite.md", "`[[models]]`", r"`(\w+)`", ModelTable.model_fields),
         ("suite.md", "`[agent]`", r"`(\w+)`", AgentTable.model_fields),
         ("suite.md", "`[gate]`", r"`(\w+)`", GateTable.model_fields),

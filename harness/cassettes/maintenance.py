@@ -63,9 +63,12 @@ def _contents(cassette: Cassette) -> list[tuple[str, str]]:
 
 
 class Pruning:
-    """`unused` are the cassettes of one folder that belong to none of its `suites`, nor to any other."""
+    """`unused` are the cassettes of one folder that belong to none of its `suites`, nor to any other.
 
-    def __init__(self, suites: Sequence[Suite]) -> None:
+    `judge_calls` are those of the judge's that none of them needs.
+    """
+
+    def __init__(self, suites: Sequence[Suite], judge_calls: set[str]) -> None:
         folders = [CassetteFolder(suite) for suite in suites]
         self._folder = folders[0]
         self.path: Path = suites[0].cassettes
@@ -76,7 +79,7 @@ class Pruning:
                 used |= {episode.cassette, folder.name_beside(episode.cassette)}
         self.unused: list[str] = []
         self.other_suites: set[str] = set()
-        for name in sorted(set(self._folder.names()) - used):
+        for name in sorted(set(self._folder.names()) - used | judge_calls):
             cassette = self._folder.read_if_whole(name)
             owners = {folder.other_owner(cassette.suite if cassette else None) for folder in folders}
             if None in owners:

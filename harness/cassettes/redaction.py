@@ -207,7 +207,7 @@ def _with_checksum(value: str) -> str:
 
 def redactor_for(suite: Suite) -> Redactor:
     values = []
-    for table in suite.settings.models:
+    for table in suite.settings.model_tables:
         values += split_secret_fields(table.model_dump(exclude={"api_key_env", "headers_env"}))[1]
         values += [os.environ.get(variable, "") for variable in table.secret_variables]
     return Redactor(values)

@@ -90,7 +90,7 @@ class Sampler:
 
     def _cached(self, keys: list[str], protocol: Protocol, request: Body, played: list[Exchange]) -> Exchange | None:
         """The newest sample. Cassettes under other names count too: a clone has nothing else."""
-        if self._fresh_since is None:
+        if self._fresh_since is None and not self._folder.purpose_of(self._episode.cassette):
             self._folder.cache_those_beginning_with(keys, self._cache)
         samples = [sample for key in keys for sample in self._cache.samples(key, protocol, request)]
         if not (usable := [sample for sample in samples if self._may_use(sample, played)]):

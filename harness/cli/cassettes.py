@@ -50,8 +50,8 @@ def prune(suites: tuple[Path, ...], delete: bool, empty_store: bool) -> None:
     import os
 
     from harness.cassettes.maintenance import Pruning
+    from harness.evaluation.pruning import unused_judge_calls, unused_retests
     from harness.evaluation.retests import delete_retests
-    from harness.evaluation.run import unused_retests
     from harness.reports.cassette import size_text
     from harness.reports.wording import count, for_terminal, listed
     from harness.suite.load import Suite, load_suite
@@ -59,7 +59,7 @@ def prune(suites: tuple[Path, ...], delete: bool, empty_store: bool) -> None:
     sharing: dict[Path, list[Suite]] = {}
     for suite in map(load_suite, suites or [Path("harness.toml")]):
         sharing.setdefault(suite.cassettes.resolve(), []).append(suite)
-    prunings = [Pruning(group) for group in sharing.values()]
+    prunings = [Pruning(group, set.intersection(*map(unused_judge_calls, group))) for group in sharing.values()]
     retests = [(suite, unused_retests(suite)) for group in sharing.values() for suite in group]
     for suite, files in retests:
         for file in files:
@@ -122,6 +122,11 @@ def print_estimate(estimate: "Estimate") -> None:
         click.echo(for_terminal(f"The cost of {episodes} is unknown until a sample is recorded, as with --sample 5."))
     if estimate.unpriced:
         click.echo(f"The cost of {count(estimate.unpriced, 'episode')} is unknown, since their model has no `price`.")
+    if costs := estimate.judge_calls:
+        cost = "at an unknown cost" if None in costs else f"for about {dollars(sum(filter(None, costs)))}"
+        click.echo(f"Would make {count(len(costs), 'call')} to the judge, {cost}.")
+    if estimate.judge_calls_to_come:
+        click.echo("The judge would also be asked about each new reply whose grade is unsure.")
     if estimate.retests:
         cost = "" if estimate.retests_usd is None else f", for up to {dollars(estimate.retests_usd)}"
         click.echo(f"Retests would take up to {count(estimate.retests, 'episode')}{cost}.")

@@ -27,6 +27,7 @@ from harness.errors import HarnessError
 @click.option("--prompt", metavar="NAME", help="Give every episode's prompt this name.")
 @click.option("--model", metavar="NAME", help="Give every episode's model this name.")
 @click.option("--scored-only", is_flag=True, help="Leave out episodes that cannot be scored, as for a baseline.")
+@click.option("--budget", type=click.FloatRange(0), metavar="USD", help="The most to spend on the suite's judge.")
 @options.baseline
 @options.pairing
 def score(
@@ -34,6 +35,7 @@ def score(
     dataset: Path,
     out: Path,
     suite: Path | None,
+    budget: float | None,
     baseline: Path | None,
     base_parts: dict[str, str],
     new_parts: dict[str, str],
@@ -41,8 +43,11 @@ def score(
 ) -> None:
     """Score vcrpy cassettes, without running an agent."""
     from harness.evaluation.baselines import stored_beside
+    from harness.evaluation.budget import Budget
     from harness.evaluation.context import with_rules_of
+    from harness.evaluation.regrading import with_explanations
     from harness.evaluation.run import save
+    from harness.evaluation.scoring import Scoring
     from harness.importers import report
     from harness.importers.scoring import Options, score_logs
     from harness.reports.terminal import print_wrapped
@@ -59,7 +64,9 @@ def score(
         check_apart(baseline, out)
     loaded = load_suite(suite) if suite else None
 
-    scored = score_logs(list(paths), dataset, Options(suite=loaded, **given))
+    spending = Budget(budget)
+    scoring = click.get_current_context().with_resource(Scoring(loaded, "record", spending))
+    scored = score_logs(list(paths), dataset, Options(suite=loaded, **given), scoring)
     if not scored.results:
         raise HarnessError(report.nothing_to_score(scored))
     context = Context(
@@ -74,7 +81,8 @@ def score(
         context.scope.datasets = [scored.results[0].dataset] if len(loaded.datasets) > 1 else []
     run = Run(scored.results, context)
     if baseline:
-        run = stored_beside(run, baseline, pairing, suite)
+        run = stored_beside(run, baseline, pairing, suite, spending)
+    run = with_explanations(run, scoring)
     was_saved = save(run, out, {report.UNMATCHED: report.unmatched_file(scored.contents)})
     print_wrapped(report.account(scored))
     finish(run, out, was_saved, record_command=shlex.join(["harness", "show", "--run", str(out)]))

@@ -49,7 +49,7 @@ def _run(mode: Any, suite: Path, base_parts: dict[str, str], new_parts: dict[str
     if mode == "dry-run":
         print_estimate(dry_run(loaded, chosen))
         return
-    run, was_saved, _ = evaluate(loaded, chosen, show_progress)
+    run, was_saved, *_ = evaluate(loaded, chosen, show_progress)
     again = ["harness", "record", *_typed_arguments()]
     if chosen.fresh and not Fresh(loaded, selection).unfinished():
         again.remove("--fresh")  # it would start over

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.errors import HarnessError
+from harness.evaluation.budget import Budget
 from harness.evaluation.commits import CommitSuite
+from harness.evaluation.context import with_rules_of
 from harness.evaluation.episode import Evaluator
 from harness.evaluation.regrading import Regrader, problems_in
 from harness.evaluation.retests import Retester
@@ -95,10 +97,13 @@ def retest(run: Run, planned: Plan, today: Evaluator, commit: CommitSuite | None
     return retester
 
 
-def stored_beside(run: Run, baseline: Run | str | Path, pairing: Pairing, suite: Path | None) -> Run:
+def stored_beside(
+    run: Run, baseline: Run | str | Path, pairing: Pairing, suite: Path | None, budget: Budget | None = None
+) -> Run:
     """For a run that was not just played. Its lines give the problems, and its context the overrides.
 
     A user's grader and agent are code, so they are loaded only from the user's own `suite`, and never on a run's word.
+    The judge is called only where there is a `budget`, and is otherwise replayed.
     """
     context = run.context
     of_required = None if context.retests is None else [each for each in context.retests if each.base is None]
@@ -110,10 +115,10 @@ def stored_beside(run: Run, baseline: Run | str | Path, pairing: Pairing, suite:
     if isinstance(baseline, Run) or not names_a_commit(location):
         check_not_renewed(Path(location))
         stored = baseline if isinstance(baseline, Run) else open_run(location)
-        return _regraded_beside(run, Baseline(_fitted(stored, asked)), asked, suite)
+        return _regraded_beside(run, Baseline(_fitted(stored, asked)), asked, suite, budget)
 
     with Evaluator(suite_for(location, suite, context)) as today, open_baseline(location, asked, today) as opened:
-        compared = _regraded_beside(run, opened, asked, suite)
+        compared = _regraded_beside(run, opened, asked, suite, budget)
         planned = plan(today.suite)
         is_of_this_suite = questions.keys() <= planned.problems.keys() and set(run.groups) <= {
             v.key for v in planned.variants
@@ -194,24 +199,24 @@ def _why_incomplete(baseline: Baseline, hole: Result) -> str:
     )
 
 
-def _regraded_beside(run: Run, baseline: Baseline, asked: Asked, suite: Path | None) -> Run:
+def _regraded_beside(run: Run, baseline: Baseline, asked: Asked, suite: Path | None, budget: Budget | None) -> Run:
     context = asked.context
     overrides = {digest: Override(digest, correct) for digest, correct in context.overrides.items()}
     problems = problems_in(run.results)
-    graded_by = _suite_with(context.grader, suite) if context.grader else None
-    if context.grader and not graded_by:
-        if context.grader != baseline.run.context.grader:
+    graded_by = _suite_with(context, suite) if context.graders else None
+    if context.graders and not graded_by:
+        if context.graders != baseline.run.context.graders:
             raise HarnessError(
-                f"the baseline must be graded by this run's grader `{context.grader}`. Name its suite with --suite."
+                f"the baseline must be graded by this run's {context.graders}. Name its suite with --suite."
             )
-        problems = {}  # it has that grader's grades already
-    with Scoring(graded_by, overrides=overrides, grades_only=True) as scoring:
+        problems = {}  # it has their grades already
+    with Scoring(graded_by, "record" if budget else "replay", budget, overrides=overrides, grades_only=True) as scoring:
         return beside(run.results, context, baseline, asked.pairing, Regrader(problems, scoring))
 
 
-def _suite_with(grader: str, suite: Path | None) -> Suite | None:
+def _suite_with(context: Context, suite: Path | None) -> Suite | None:
     path = suite or Path("harness.toml")
     if suite is None and not path.exists():
         return None
     loaded = load_suite(path)
-    return loaded if loaded.settings.grader == grader else None
+    return loaded if with_rules_of(loaded, context).graders == context.graders else None

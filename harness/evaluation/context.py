@@ -48,6 +48,7 @@ def with_rules_of(suite: Suite, context: Context) -> Context:
         context,
         gate=suite.settings.gate.model_dump(exclude_defaults=True),
         grader=suite.settings.grader,
+        judge=suite.settings.judge.name if suite.settings.judge else None,
         overrides={digest: override.correct for digest, override in overrides_of(suite).items()},
         suite=None if suite.path.resolve() == Path("harness.toml").resolve() else suite.path.as_posix(),
         commit=head_commit(suite.folder),

@@ -104,7 +104,8 @@ class Evaluator:
     @property
     def mostly_waits(self) -> bool:
         """Whether its episodes wait on a server or on another process, so that threads help."""
-        return self.mode == "record" or self.suite.settings.agent.is_users
+        scoring_waits = self.scoring.mode == "record" and self.scoring.model is not None
+        return scoring_waits or self.mode == "record" or self.suite.settings.agent.is_users
 
     def beside(self, suite: Suite, mode: Mode) -> "Evaluator":
         """One for another suite, which shares this one's scoring and budget. It runs on this machine."""
@@ -134,6 +135,8 @@ class Evaluator:
         """Make no further API call."""
         if self._live:
             self._live.halt("the run was stopped")
+        if self.scoring.model:
+            self.scoring.model.stop()
 
     def price(self, variant: Variant) -> Pricer:
         if variant not in self._prices:

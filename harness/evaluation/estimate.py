@@ -23,6 +23,8 @@ class Estimate:
     retests: int = 0  # the most that the recorded episodes call for
     retests_usd: float | None = None
     retests_to_come: bool = False  # how many depends on episodes that are not yet recorded
+    judge_calls: list[float | None] = field(default_factory=list)  # a guess at the cost of each
+    judge_calls_to_come: bool = False
 
 
 def estimate(evaluator: Evaluator, episodes: list[Episode]) -> Estimate:

@@ -1,6 +1,7 @@
 """Grading a baseline's replies again, so that a change of rules or answers never passes for the model's."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from harness.datasets.problem import Problem
@@ -9,6 +10,8 @@ from harness.names import EpisodeKey, ProblemKey
 from harness.outcomes import Cause, Outcome
 from harness.results import Result
 from harness.scorers.base import FinalReply
+from harness.scorers.judge import Explainer
+from harness.stats.run import Run
 from harness.transcript import Reply, Transcript, Turn
 
 _UNFINISHED = (Outcome.TURN_LIMIT, Outcome.REFUSED, Outcome.TRUNCATED, Outcome.CRASHED)
@@ -42,15 +45,38 @@ class Regrader:
 
         result, replies = stored.whole(), _said(stored)
         describe_problem(result, problem)
+        result.judge_calls = result.judge_cost_usd = None
         episode = self._scoring.context(result, problem, _transcript(result, replies), replies)
         apply(self._scoring.graders, [episode])
         if result.correct is not False:
             result.cause = result.cause_call = result.cause_step = result.cause_detail = result.cause_reference = None
+            result.explanation = None
         if self._scoring.scorers and result.tool_calls is not None:
             earlier_scores, result.own_scores, result.scorer_errors = result.own_scores, {}, None
             apply(self._scoring.scorers, [episode])
             result.own_scores = earlier_scores | result.own_scores
         return self._scoring.seal(result)
+
+
+def with_explanations(run: Run, scoring: Scoring) -> Run:
+    """It comes last, since a cause may be found from other episodes of the run."""
+    settings = scoring.suite.settings if scoring.suite else None
+    if not (settings and settings.judge and settings.judge.explain):
+        return run
+    explainer = Explainer(settings.judge)
+
+    def explained(stored: Result) -> Result:
+        if stored.cause != Cause.OTHER:
+            return stored
+        result, replies = stored.whole(), _said(stored)
+        explainer.score(scoring.context(result, _problem_of(result), _transcript(result, replies), replies))
+        return scoring.seal(result)
+
+    pool = ThreadPoolExecutor(settings.concurrency if scoring.mode == "record" else 1)
+    try:
+        return Run(pool.map(explained, run.results), run.context, run.baseline, run.pairing)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def problems_in(results: list[Result]) -> dict[ProblemKey, Problem]:

@@ -18,9 +18,10 @@ from harness.evaluation.commits import CommitSuite, has_suite
 from harness.evaluation.context import check_gated_tags, check_score_names, context_of, with_results
 from harness.evaluation.episode import Evaluator
 from harness.evaluation.estimate import Estimate, estimate
-from harness.evaluation.regrading import Regrader
-from harness.evaluation.retests import Retester, ref_of_retests, retests_folder
+from harness.evaluation.regrading import Regrader, with_explanations
+from harness.evaluation.retests import Retester
 from harness.evaluation.schedule import FullPlan, Schedule, until_decided
+from harness.evaluation.scoring import Scoring
 from harness.models.exchange import timestamp
 from harness.names import NEW_PROJECT, ProblemKey
 from harness.outcomes import Outcome
@@ -67,6 +68,7 @@ class Evaluated(NamedTuple):
     run: Run
     was_saved: bool
     retester: Retester | None
+    scoring: Scoring
 
 
 def evaluate(suite: Suite, options: Options, progress: Progress | None = None) -> Evaluated:
@@ -100,13 +102,14 @@ def evaluate(suite: Suite, options: Options, progress: Progress | None = None) -
             results += schedule.spared()
             context = with_results(context, results)
             run = beside(results, context, baseline, options.pairing, regrader) if baseline else alone(results, context)
+            run = with_explanations(run, evaluator.scoring)
             retester = None if options.no_retest else retest(run, planned, evaluator, commit)
 
         if retester and options.mode == "record" and options.selection == Selection():
             retester.tidy(commit.ref if commit else None)
         was_saved = options.out is not None and save(run, Path(options.out))
     check_score_names(suite, run)
-    return Evaluated(run, was_saved, retester)
+    return Evaluated(run, was_saved, retester, evaluator.scoring)
 
 
 def dry_run(suite: Suite, options: Options) -> Estimate:
@@ -115,29 +118,23 @@ def dry_run(suite: Suite, options: Options) -> Estimate:
     location = _baseline_location(suite, options, context_of(suite, planned, options.selection))
     with _evaluator(suite, options) as evaluator:
         found = estimate(evaluator, planned.episodes)
+    if suite.settings.judge:
+        # The whole run tells, since a baseline is judged too. In this process, so that one client sees every call.
+        here = replace(options, out=None, fresh=False, scheduler=None, may_spawn=False, no_retest=True)
+        model = evaluate(suite, here).scoring.model
+        found.judge_calls = list(model.unrecorded.values()) if model and not options.fresh else []
+        found.judge_calls_to_come = bool(found.reasons or found.restored)
     has_commit = location is not None and names_a_commit(location)
     if options.no_retest or not (has_commit or any(problem.required for problem in planned.problems.values())):
         return found
     if found.reasons or found.restored:
         found.retests_to_come = True
     else:
-        run, _, retester = evaluate(suite, replace(options, mode="replay", out=None))
+        run, _, retester, _ = evaluate(suite, replace(options, mode="replay", out=None))
         found.retests = len(retester.lacking) if retester else 0
         cost = mean_of([result.cost_usd for result in run.results if not result.is_spared])
         found.retests_usd = None if cost is None else cost * found.retests
     return found
-
-
-def unused_retests(suite: Suite) -> list[Path]:
-    """Those that the baseline which they were made for no longer needs. If it cannot be replayed, they are kept."""
-    if not (suite.cassettes / retests_folder(suite)).is_dir():
-        return []
-    ref = ref_of_retests(suite)
-    try:
-        retester = evaluate(suite, Options("replay", baseline=ref, no_baseline=ref is None)).retester
-    except HarnessError:
-        return []
-    return retester.unused_files() if retester else []
 
 
 def save(run: Run, folder: Path, more_files: Mapping[str, Iterable[str]] | None = None) -> bool:

@@ -8,11 +8,13 @@ from harness.cassettes.redaction import Redactor, redactor_for
 from harness.datasets.problem import Problem, split_of
 from harness.errors import EpisodeError
 from harness.evaluation.budget import Budget
+from harness.evaluation.recorded_model import RecordedModel
 from harness.names import VariantKey
 from harness.outcomes import Outcome
 from harness.results import Result
 from harness.scorers.base import FinalReply, ScoreContext, Scorer, ungraded
 from harness.scorers.built_in import Rules, Trajectory, final_replies
+from harness.scorers.judge import Judge
 from harness.scorers.overrides import Override, Overrides, overrides_of
 from harness.scorers.trajectory.score import measure
 from harness.scorers.user import UserGrader, UserScorer
@@ -45,10 +47,15 @@ class Scoring:
         self.redactor = redactor_for(suite) if suite else Redactor()
         if overrides is None and suite:
             overrides = overrides_of(suite)
+        self.model = None
+        if suite and suite.settings.may_call_a_judge:
+            self.model = RecordedModel(suite, mode, budget or Budget())
         self.graders: list[Scorer] = [Rules(), *([Overrides(overrides)] if overrides else [])]
         self.scorers: list[Scorer] = [] if grades_only else [Trajectory()]
         if suite and suite.settings.grader:
             self.graders.append(UserGrader(suite.settings.grader, suite.folder))
+        if suite and suite.settings.judge:
+            self.graders.append(Judge(suite.settings.judge))
         if suite and not grades_only:
             self.scorers += [UserScorer(reference, suite.folder) for reference in suite.settings.scorers]
 
@@ -98,7 +105,7 @@ class Scoring:
     def context(
         self, result: Result, problem: Problem, transcript: Transcript, replies: list[FinalReply]
     ) -> ScoreContext:
-        return ScoreContext(result, problem, transcript, replies)
+        return ScoreContext(result, problem, transcript, replies, self.model)
 
     def score(self, episodes: Sequence[ScoreContext]) -> list[Result]:
         apply([*self.graders, *self.scorers], episodes)

@@ -49,11 +49,10 @@ class Scored:
     left_out: int
 
 
-def score_logs(paths: list[Path], dataset_file: Path, options: Options) -> Scored:
+def score_logs(paths: list[Path], dataset_file: Path, options: Options, scoring: Scoring) -> Scored:
     suite = options.suite
     name, columns = _name_and_columns(dataset_file, suite)
     dataset = load_dataset(dataset_file, {**columns, **options.columns})
-    scoring = Scoring(suite)
     finder = Finder(dataset.problems, options.template)
     contents = LogReader(name, finder, partial(_price, suite)).read(paths)
 

@@ -103,6 +103,7 @@ def _facts(result: Result) -> Iterator[tuple[str, object]]:
         yield "unsure", "another reading of the reply would change this grade; `harness override` overrules it"
     if result.cause:
         yield "cause", f"{result.cause}: {result.cause_detail}"
+    yield "the judge's opinion", result.explanation
     if result.min_turns:
         yield "turns", f"{result.turns} (the fewest with tools is {result.min_turns})"
     if result.tool_step_share is not None:

@@ -4,8 +4,8 @@ from harness.outcomes import Outcome
 from harness.reports.advice import advice_findings
 from harness.reports.gate import acceptance_findings, failure_findings
 from harness.reports.verdicts import comparison_findings, is_open, stopped_behind
-from harness.reports.wording import Detail, Finding, count, listed, rough_dollars
-from harness.stats.run import Summary
+from harness.reports.wording import Detail, Finding, count, dollars, listed, rough_dollars
+from harness.stats.run import JudgeUsage, Summary
 from harness.stats.summary import Unscored
 
 NO_REASON = "no reason was given"
@@ -73,7 +73,17 @@ def notes(summary: Summary) -> list[Finding]:
         found.append(Finding("open", f"{count(unsure, 'unsure grade')}: see `harness show --unsure`."))
     if overruled := sum(each.overruled for each in summary.variants):
         found.append(Finding("plain", f"{count(overruled, 'grade')} overruled."))
+    if summary.judge:
+        found.append(Finding("plain", _judge_sentence(summary.judge)))
     return found + _warning_findings(summary)
+
+
+def _judge_sentence(judge: JudgeUsage) -> str:
+    work = {"graded": judge.graded, "explained": judge.explained}
+    done = " and ".join(f"{verb} {count(episodes, 'episode')}" for verb, episodes in work.items() if episodes)
+    cost = "an unknown amount" if judge.cost_usd is None else dollars(judge.cost_usd)
+    calls = f"{count(judge.calls, 'judge call')} cost {cost}, apart from the agent's costs."
+    return f"The judge {done}. {calls}" if done else calls
 
 
 def _cut_off(summary: Summary) -> list[str]:

@@ -6,7 +6,7 @@ from harness.stats.context import Context
 from harness.stats.gate import MOST_UNSURE, SCORES_WITH_A_MEAN, Breach, Failure, Judgement
 from harness.stats.summary import VariantSummary
 
-_SETTLE = "To settle it, add a [judge] to the suite, or ask for a last line of `Answer: ...`."
+_SETTLE = "To settle it, record with a [judge] in the suite, or ask for a last line of `Answer: ...`."
 _SAID_BY_THE_COMPARISON = (Breach.REGRESSED, Breach.MODEL_CHANGED)
 
 
@@ -61,9 +61,7 @@ def failure_sentence(failure: Failure) -> str:
         case Breach.RETESTS_MISSING:
             return f"it depends on retests of {problems}, which are missing: {names}"
         case Breach.UNSURE:
-            return (
-                f"more than a fifth of the grades are unsure, and they could overturn {failure.key or 'the comparison'}"
-            )
+            return f"unsure grades could overturn {failure.key or 'the comparison'}"
         case Breach.LOW_ACCURACY:
             return f"its accuracy, {failure.value:.1%}, is below {limit}"
         case Breach.UNKNOWN_MEAN:

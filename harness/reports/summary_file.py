@@ -41,6 +41,7 @@ def summary_data(run: Run) -> Data:
         "effort_advice": [_effort_advice(family, summary.margin) for family in summary.effort_advice],
         "comparison": comparison_data(run),
         "gate": gate_data(summary.gate),
+        "judge": _plain(summary.judge),
         "unscored": [_unscored(group) for group in summary.unscored],
         "warnings": warnings_of(summary),
         "context": _plain(summary.context),

@@ -55,8 +55,8 @@ def merge(paths: Sequence[Path]) -> Run:
 def _check_one_grader(stored: _Stored) -> None:
     (first_path, first), *others = stored
     for path, run in others:
-        if run.context.grader != first.context.grader:
-            raise HarnessError(f"{path} has another grader than {first_path}. Replay both with the same one.")
+        if run.context.graders != first.context.graders:
+            raise HarnessError(f"{path} has another grader or judge than {first_path}. Replay both with the same one.")
 
 
 def _strictest(gates: Sequence[Mapping[str, Any]], kind: str = "") -> dict[str, Any]:

@@ -4,9 +4,14 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from harness.datasets.problem import Problem
+from harness.errors import EpisodeError
+from harness.models import Body
+from harness.models import Protocol as ApiProtocol
+from harness.models.exchange import Exchange
 from harness.outcomes import GradedBy, Outcome
 from harness.results import QuestionGrade, Result
 from harness.scorers.answer.verdict import Verdict
+from harness.suite.models import ModelTable
 from harness.transcript import Transcript
 
 
@@ -15,6 +20,15 @@ class Scorer(Protocol):
 
     def score(self, episode: "ScoreContext") -> None:
         """Write to `episode.result`. An EpisodeError leaves the episode unscored."""
+
+
+class ModelClient(Protocol):
+    """A scorer's way to a model. Its calls are recorded, replayed offline, and kept within the budget."""
+
+    def send(
+        self, result: Result, table: ModelTable, protocol: ApiProtocol, request: Body, sample: int = 1
+    ) -> Exchange:
+        """Equal requests get one response, unless `sample` differs. The call and its cost are noted in `result`."""
 
 
 class FinalReply(NamedTuple):
@@ -46,8 +60,19 @@ class ScoreContext:
     problem: Problem
     transcript: Transcript
     replies: list[FinalReply]
+    model: ModelClient | None = None
     questions: list[Question] = field(default_factory=list)
     verdict: Verdict | None = None
+
+    def ask(self, table: ModelTable, effort: str | None, prompt: str, message: str) -> str:
+        """A model's whole reply to one message, or else an EpisodeError."""
+        assert self.model, "only a suite's scorers have a model"
+        protocol, history = table.protocol, [{"role": "user", "content": message}]
+        request = protocol.request(table.name, prompt, history, [], table.sent_effort(effort), table.params_for(effort))
+        response = self.model.send(self.result, table, protocol, request).response
+        if protocol.ending(request, response):
+            raise EpisodeError(Outcome.GRADER_ERROR, f"{table.name} refused, or was cut off")
+        return protocol.reply(response)
 
     def warn(self, warning: str) -> None:
         self.result.warnings = list(dict.fromkeys([*(self.result.warnings or []), warning]))
@@ -109,6 +134,7 @@ def _is_unsure(grades: list[QuestionGrade]) -> bool:
 
 
 def _who_decided(deciding: QuestionGrade, grades: list[QuestionGrade]) -> str | None:
-    if deciding.correct and any(grade.graded_by == GradedBy.GRADER for grade in grades):
-        return GradedBy.GRADER
+    for grader in (GradedBy.GRADER, GradedBy.JUDGE) if deciding.correct else ():
+        if any(grade.graded_by == grader for grade in grades):
+            return grader
     return deciding.graded_by

@@ -49,6 +49,7 @@ class Context:
     scope: Scope = field(default_factory=Scope)
     prompts_were_sent: bool = False
     grader: str | None = None
+    judge: str | None = None
     overrides: dict[str, bool] = field(default_factory=dict)
     regraded: int = 0
     suite: str | None = None
@@ -67,6 +68,12 @@ class Context:
     @property
     def is_a_shard(self) -> bool:
         return self.shard is not None and self.shard[1] > 1
+
+    @property
+    def graders(self) -> str:
+        """Those beside the rules and the overrides, as a message names them. It is empty if there are none."""
+        named = {"grader": self.grader, "judge": self.judge}
+        return " and ".join(f"{kind} `{name}`" for kind, name in named.items() if name)
 
     def may_have_left_out(self, result: Result) -> bool:
         """Whether a filter or a shard could be why the run lacks this result's problem."""

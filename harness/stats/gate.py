@@ -164,7 +164,7 @@ def judge(run: Results, baseline: Results | None, compared: Comparisons | None) 
             found[variant].append(replace(failure, code=compared.code))
         for pair in compared.comparisons:
             found[pair.new] += [
-                replace(each, comparison=pair, code=pair.code) for each in _against_baseline(pair, gate)
+                replace(each, comparison=pair, code=pair.code) for each in _against_baseline(pair, gate, run.context)
             ]
     for variant, problems in run.groups.items():
         if scored := scored_only(problems):  # unscored episodes already keep the run from passing
@@ -201,13 +201,13 @@ def _changed(name: str, context: Context, baseline: Results) -> bool:
     return value not in ran.get(name, [variant.effort for variant in baseline.groups])
 
 
-def _against_baseline(pair: Comparison, gate: Gate) -> Iterator[Failure]:
+def _against_baseline(pair: Comparison, gate: Gate, context: Context) -> Iterator[Failure]:
     paired_share = pair.pairable / pair.baseline_problems
     if paired_share < gate.min_paired:
         yield Failure(Breach.TOO_FEW_PAIRED, value=paired_share, key="min_paired", limit=gate.min_paired)
     if shown := _shown_failures(pair, gate):
         yield from shown
-    elif possible := _possible_failure(pair, gate):
+    elif possible := _possible_failure(pair, gate, context):
         yield possible
 
 
@@ -222,7 +222,7 @@ def _shown_failures(pair: Comparison, gate: Gate) -> list[Failure]:
     return failures + [each for each in breaches if not failures or each.breach is Breach.CERTAIN_BREAKS]
 
 
-def _possible_failure(pair: Comparison, gate: Gate) -> Failure | None:
+def _possible_failure(pair: Comparison, gate: Gate, context: Context) -> Failure | None:
     """The first of the unknowns that, at its worst, would fail the gate."""
     unknown = pair.unknowns
     if unknown.lost and (unknown.lost_could_regress or _by_breaks(pair, gate, unknown.lost, unknown.open_fixes)):
@@ -232,7 +232,8 @@ def _possible_failure(pair: Comparison, gate: Gate) -> Failure | None:
             return Failure(Breach.RETESTS_MISSING, names=unknown.open_breaks + unknown.open_fixes, error=unknown.error)
         return Failure(Breach.TOO_FEW_SAMPLES, names=unknown.open_breaks)
     could_regress = Verdict.REGRESSED in pair.unsure_could_make
-    if unknown.unsure_share > MOST_UNSURE and (could_regress or _by_breaks(pair, gate, unknown.unsure_breaks)):
+    unsure_counts = unknown.unsure_share > _most_unsure(context)
+    if unsure_counts and (could_regress or _by_breaks(pair, gate, unknown.unsure_breaks)):
         return Failure(Breach.UNSURE)
     return None
 
@@ -266,14 +267,14 @@ def _against_required(variant: VariantKey, scored: ByProblem, context: Context) 
     elif required.wanted:
         names = [wanted.retest.problem.problem for wanted in required.wanted]
         yield Failure(Breach.RETESTS_MISSING, names=names, error=first_error(required.wanted))
-    elif unsure_share(scored) > MOST_UNSURE:
+    elif unsure_share(scored) > _most_unsure(context):
         doubted = {key: repeats for key, repeats in scored.items() if any(result.unsure for result in repeats)}
         if required_problems(variant, _unsure_as_wrong(doubted), None).wrong:
             yield Failure(Breach.UNSURE, key="required")
 
 
 def _against_limits(scored: ByProblem, limits: Sequence[Limit], context: Context) -> Iterator[Failure]:
-    at_worst = _unsure_as_wrong(scored) if limits and unsure_share(scored) > MOST_UNSURE else None
+    at_worst = _unsure_as_wrong(scored) if limits and unsure_share(scored) > _most_unsure(context) else None
     for limit in limits:
         if limit.tag and context.scope.filters_problems and not limit.covered(scored):
             continue  # the command line left that tag out
@@ -281,6 +282,11 @@ def _against_limits(scored: ByProblem, limits: Sequence[Limit], context: Context
             yield failure
         elif at_worst and limit.is_on_accuracy and against_limit(at_worst, limit):
             yield Failure(Breach.UNSURE, key=limit.key, limit=limit.bound)
+
+
+def _most_unsure(context: Context) -> float:
+    """With a judge, a grade is unsure only where the judge's answer is missing, and that must not make a pass."""
+    return 0 if context.judge else MOST_UNSURE
 
 
 def _unsure_as_wrong(scored: ByProblem) -> ByProblem:

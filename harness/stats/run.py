@@ -6,6 +6,7 @@ from functools import cached_property
 
 from harness.errors import ExitCode
 from harness.names import ProblemKey, VariantKey
+from harness.outcomes import GradedBy
 from harness.results import Result, place_of
 from harness.stats.clusters import Clusters, both, equal_questions, find_clusters
 from harness.stats.compare import Comparisons, Results, compare
@@ -31,6 +32,16 @@ from harness.stats.summary import (
 
 
 @dataclass
+class JudgeUsage:
+    """What the judge, and a user's own model graders, did for a run and its baseline. A shared call counts once."""
+
+    graded: int
+    explained: int
+    calls: int
+    cost_usd: float | None
+
+
+@dataclass
 class Summary:
     """All that reports say of a run, short of its episodes."""
 
@@ -48,6 +59,7 @@ class Summary:
     likely_cut_offs: list[SameLength]
     retried: list[Retried]
     context: Context
+    judge: JudgeUsage | None = None
 
     @property
     def unscored_episodes(self) -> int:
@@ -140,6 +152,19 @@ class Run:
             retried=retried_episodes(self.groups),
             likely_cut_offs=likely_cut_offs(self.groups),
             context=self.context,
+            judge=self._judge_usage(),
+        )
+
+    def _judge_usage(self) -> JudgeUsage | None:
+        both_sides = [*self.results, *(self.baseline.results if self.baseline else [])]
+        calls = {name: cost for each in both_sides if each.judge_calls for name, cost in each.judge_calls.items()}
+        if not calls:
+            return None
+        return JudgeUsage(
+            graded=sum(each.graded_by == GradedBy.JUDGE for each in self.results),
+            explained=sum(each.explanation is not None for each in self.results),
+            calls=len(calls),
+            cost_usd=None if None in calls.values() else round(sum(filter(None, calls.values())), 10),
         )
 
     def _choice(self, advice: list[EffortAdvice], margin: float) -> Choice | None:

@@ -38,6 +38,16 @@ class PromptTable(Table):
         return self
 
 
+class JudgeTable(ModelTable):
+    effort: Name | None = None
+    explain: bool = False
+
+    @field_validator("efforts")
+    @classmethod
+    def _one_effort(cls, efforts: object) -> object:
+        raise ValueError("the judge has one effort. Set it with `effort`")
+
+
 class GateTable(Table):
     margin: Annotated[float, Field(ge=0, lt=1)] | None = None
     min_accuracy: Annotated[float, Field(ge=0, le=1)] | None = None
@@ -68,3 +78,14 @@ class Settings(Table):
     request_timeout: Annotated[float, Field(gt=0)] = 600
     agent: AgentTable = Field(default_factory=AgentTable)
     gate: GateTable = Field(default_factory=GateTable)
+    judge: Annotated[JudgeTable, short_for("name")] | None = None
+
+    @property
+    def model_tables(self) -> list[ModelTable]:
+        """Of every model that may be called."""
+        return [*filter(None, [self.judge]), *self.models]
+
+    @property
+    def may_call_a_judge(self) -> bool:
+        """A user's grader or scorer may call a model of its own."""
+        return bool(self.judge or self.grader or self.scorers)

@@ -279,6 +279,7 @@ def test_our_own_cassettes_score_as_they_replay(project, server):
 
 def test_an_override_goes_to_the_suite_that_scored_the_logs(project):
     project.file("other.toml", 'overrides = "ours.jsonl"\n' + project.read("harness.toml"))
+    project.file("ours.jsonl", "")
     write_log(project, solves(SIX, 6, 8))
     score(project, "--suite", "other.toml")
     project.run("override", "six", "--correct")

@@ -181,9 +181,7 @@ def test_an_objects_own_setting_may_change_only_to_one_that_is_tested(project):
 def test_many_unsure_grades_lead_the_headline_and_count_at_their_worst(project, unsure, code):
     run = [{"correct": True, "unsure": n < unsure, "reply": str(n)} for n in range(20)]
     output = gated(project, run, run, code, gate={"min_accuracy": 0.9})
-    assert output.startswith("Many grades are unsure: 5 of 20 for m / default. To settle it, add a [judge]") == bool(
-        code
-    )
+    assert output.startswith("Many grades are unsure: 5 of 20 for m / default. To settle it, record with") == bool(code)
     gated(project, run, run, 0, gate={"min_accuracy": 0.7})
 
 

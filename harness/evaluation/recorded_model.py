@@ -1,0 +1,116 @@
+"""The model calls that scorers make. Each has a cassette that is named by its request, so it is paid for once."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from harness.cassettes.format import canonical
+from harness.cassettes.recorder import RESTORED, EpisodeState, Job, Mode, Recorder
+from harness.cassettes.redaction import redactor_for, split_secret_fields
+from harness.cassettes.session import Session
+from harness.datasets.problem import Problem
+from harness.errors import EpisodeError
+from harness.evaluation.budget import Budget
+from harness.models import Body, Protocol, requested_effort
+from harness.models.exchange import Exchange, timestamp
+from harness.names import digest, slug
+from harness.outcomes import Outcome
+from harness.results import Result
+from harness.suite.agent import AgentTable
+from harness.suite.load import Suite, Variant
+from harness.suite.models import ModelTable
+from harness.suite.plan import Episode
+from harness.transcript import Turn
+
+if TYPE_CHECKING:
+    from harness.evaluation.calls import LiveCalls
+
+FOLDER = "judge"
+# For a dry run's estimate.
+_CHARACTERS_IN_A_TOKEN = 4
+_USUAL_OUTPUT_TOKENS = 300
+
+
+class RecordedModel:
+    """A scorer's model client. Threads may share it.
+
+    `used` has the cassettes that answered. `unrecorded` has the calls that got none, each with a guess at its cost.
+    """
+
+    def __init__(self, suite: Suite, mode: Mode, budget: Budget) -> None:
+        self._mode, self._budget, self._command = mode, budget, suite.command("record")
+        self.used: set[str] = set()
+        self.unrecorded: dict[str, float | None] = {}
+        self._redactor = redactor_for(suite)
+        # What the agent's requests may differ in says nothing of these.
+        settings = suite.settings.model_copy(update={"agent": AgentTable(), "prompts": {}})
+        self._recorder = Recorder(Job(replace(suite, settings=settings, variants=[]), mode))
+        self._live: LiveCalls | None = None
+        if mode == "record":
+            from harness.evaluation import calls  # a replay never imports the SDK
+
+            self._live = calls.LiveCalls(settings, settings.concurrency, budget)
+        if settings.judge and mode != "replay":
+            budget.check_prices([_variant(settings.judge, settings.judge.effort)])
+
+    def send(self, result: Result, table: ModelTable, protocol: Protocol, request: Body, sample: int = 1) -> Exchange:
+        text = canonical(self._redactor.redact_data(split_secret_fields(request)[0]))
+        name, variant = digest(protocol.path + text)[:20], _variant(table, requested_effort(request))
+        self._budget.check_prices([variant] if self._live else [])
+        cassette = f"{FOLDER}/{slug(variant.model)}/{name}.{sample}.json"
+        state = EpisodeState(Episode(FOLDER, Problem(name, name, None), variant, sample, cassette), cassette)
+        price = table.pricer()
+        try:
+            self._play(state, _OneCall(protocol, request))
+        except EpisodeError as error:
+            written = min(protocol.output_limit(request) or _USUAL_OUTPUT_TOKENS, _USUAL_OUTPUT_TOKENS)
+            guess = Turn(input_tokens=len(text) // _CHARACTERS_IN_A_TOKEN, output_tokens=written)
+            self.unrecorded[cassette] = price.of_tokens(guess, table.url, timestamp())
+            if error.outcome not in (Outcome.MISSING, Outcome.STALE):
+                raise
+            fault = f"a call to {table.name} is not recorded. To record it, run `{self._command}`"
+            raise EpisodeError(error.outcome, fault, str(error)) from None
+
+        assert state.session
+        (turn,) = state.session.transcript(price).turns
+        self.used.add(state.cassette)
+        result.judge_calls = {**(result.judge_calls or {}), state.cassette: turn.cost_usd}
+        costs = list(result.judge_calls.values())
+        result.judge_cost_usd = None if None in costs else round(sum(filter(None, costs)), 10)
+        if turn.prompt_cut:
+            raise EpisodeError(Outcome.GRADER_ERROR, f"the server of {table.name} cut the prompt to fit its context")
+        return state.session.played[0]
+
+    def stop(self) -> None:
+        if self._live:
+            self._live.halt("the run was stopped")
+
+    def _play(self, state: EpisodeState, call: "_OneCall") -> None:
+        variant = state.episode.variant
+        if self._mode == "replay":
+            self._recorder.replay(state, call)
+        elif self._live:
+            self._recorder.record(state, call, self._live, variant.table.pricer())
+        else:
+            try:
+                self._recorder.dry_run(state, call)
+            except EpisodeError as error:
+                if error.outcome != RESTORED:
+                    raise
+
+
+@dataclass(frozen=True)
+class _OneCall:
+    """To the recorder, it is an agent."""
+
+    protocol: Protocol
+    request: Body
+
+    def run(self, state: EpisodeState, session: Session) -> None:
+        session.exchange(self.protocol, self.request)
+
+    def close(self) -> None:
+        """It holds nothing."""
+
+
+def _variant(table: ModelTable, effort: str | None) -> Variant:
+    return Variant(FOLDER, table.label or table.name, effort, "", table, "[judge]")
