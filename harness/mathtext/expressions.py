@@ -89,20 +89,21 @@ def _is_too_large(value: Exact | complex) -> bool:
 
 def _power(base: Exact | complex, exponent: Exact | complex) -> Exact | complex:
     if isinstance(base, int | Fraction) and isinstance(exponent, int | Fraction):
-        if math.log10(max(abs(base.numerator), base.denominator)) * abs(exponent) > MAX_DIGITS:
+        if math.log10(max(abs(base.numerator), base.denominator)) * math.fabs(exponent) > MAX_DIGITS:
             raise OverflowError
         if exponent.denominator == 1:
-            return (base if exponent >= 0 else Fraction(base)) ** exponent.numerator  # type: ignore[no-any-return]
+            return (base if exponent >= 0 else Fraction(base)) ** exponent.numerator
         if exponent == 0.5:
             root = Fraction(math.isqrt(abs(base.numerator)), math.isqrt(base.denominator))
             if root * root == base:
                 return root.numerator if root.denominator == 1 else root
         if base < 0 and exponent.denominator % 2:  # an odd root of a negative number is the real one
-            return math.pow(-base, exponent) * (-1 if exponent.numerator % 2 else 1)
+            root_size = math.pow(abs(float(base)), exponent)
+            return -root_size if exponent.numerator % 2 else root_size
     if isinstance(base, complex) or isinstance(exponent, complex) or (base <= 0 and exponent != int(exponent)):
         value = cmath.sqrt(base) if exponent == 0.5 else complex(base) ** complex(exponent)
         return value if value else 0
-    return math.sqrt(base) if exponent == 0.5 else float(base) ** float(exponent)  # type: ignore[no-any-return]
+    return math.sqrt(base) if exponent == 0.5 else math.pow(base, exponent)
 
 
 def to_real(value: Exact) -> Real:

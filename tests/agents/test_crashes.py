@@ -27,7 +27,7 @@ def test_raising_on_broken_arguments_is_wrong_recorded_and_replayed(project, ser
     project.run("record")
     project.run("replay", "--baseline", "live")
     assert (project.rows(), len(server.requests)) == (project.rows("live"), 2)
-    assert "JSONDecodeError" in project.run("show", "reports/latest", "p2")
+    assert "JSONDecodeError" in project.run("show", "p2")
 
 
 def test_a_change_that_makes_the_agent_raise_midway_is_wrong_on_replay(project):

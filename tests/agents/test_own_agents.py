@@ -105,7 +105,7 @@ def test_a_changed_tool_makes_its_cassettes_stale(project, server):
     project.file("my_tools.py", "TOOLS = {'add': lambda x, y: x + y + 1}")
     output = project.run("replay", code=3)
     assert "is stale: a tool's result changed" in output
-    assert "turn 2 of cassettes/m/default/_/data/p1.1.json, field `input.2.output`: `101` -> `102`" in output
+    assert 'add({"x": 1, "y": 100}) returned `{"result": 101}`, and now returns `{"result": 102}`' in output
 
 
 def test_schemas_can_be_named_in_a_module_and_their_faults_name_their_key(project, server):

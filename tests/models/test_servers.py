@@ -149,7 +149,7 @@ def test_azure_gets_its_header_and_query_and_no_file_does(project, server, monke
     for secret in (key, "s1gn"):
         assert secret.encode() not in files_of(project) + output.encode()
     monkeypatch.delenv("AZ")
-    project.write(sums(1), model=common).run("replay")
+    project.write(sums(1), model=f"{common}\n{sending}").run("replay")
 
 
 def test_a_header_may_replace_the_bearer_key(project, server, monkeypatch):
@@ -214,7 +214,7 @@ def test_flex_waits_for_capacity_halves_the_bill_and_makes_nothing_stale(project
     server.model = flex
     project.write(sums(1), model=PRICE).run("record")
     project.write(sums(3), "retries = 2", f'tier = "flex"\n{PRICE}').run("record")
-    assert project.column("cost_usd") == [0.00264, 0.00132, 0.00264]
+    assert project.column("cost_usd") == [0.00132, 0.00132, 0.00264]  # the last was refused the flex tier
     assert [request.get("service_tier") for request in server.requests] == [None] + ["flex"] * 15
     project.write(sums(3), model=PRICE).run("replay")
     assert project.column("cost_usd") == [0.00264, 0.00132, 0.00264]
