@@ -11,8 +11,8 @@ from harness.errors import HarnessError, suggest
 from harness.evaluation.comparing import compare_runs, comparison_json
 from harness.evaluation.run import Options, PathLike, evaluate
 from harness.reports import wording
-from harness.reports.headline import headline
-from harness.reports.summary_file import summary_data
+from harness.reports.overview import headline
+from harness.reports.summary_json import summary_data
 from harness.runs.git import open_run
 from harness.scorers.answer.grade import judge
 from harness.scorers.answer.reasons import grade_reason

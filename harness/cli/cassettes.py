@@ -21,7 +21,7 @@ def migrate(suite: Path) -> None:
     It calls no API, and is safe to interrupt.
     """
     from harness.cassettes import maintenance
-    from harness.reports.cassette import size_text
+    from harness.reports.transcripts import size_text
     from harness.reports.wording import count, for_terminal
     from harness.suite.load import load_suite
 
@@ -52,7 +52,7 @@ def prune(suites: tuple[Path, ...], delete: bool, empty_store: bool) -> None:
     from harness.cassettes.maintenance import Pruning
     from harness.evaluation.pruning import unused_judge_calls, unused_retests
     from harness.evaluation.retests import delete_retests
-    from harness.reports.cassette import size_text
+    from harness.reports.transcripts import size_text
     from harness.reports.wording import count, for_terminal, listed
     from harness.suite.load import Suite, load_suite
 
@@ -95,7 +95,7 @@ def prune(suites: tuple[Path, ...], delete: bool, empty_store: bool) -> None:
 def cassette(file: Path) -> None:
     """Print a cassette as a conversation, as for git diff."""
     from harness.cassettes.format import CorruptCassette, read_cassette
-    from harness.reports.cassette import cassette_text
+    from harness.reports.transcripts import cassette_text
     from harness.reports.wording import for_terminal
 
     try:

@@ -36,8 +36,7 @@ def compare(
     With one run, --from and --to say which of its variants to compare. Either may be a commit, such as origin/main.
     """
     from harness.evaluation.comparing import compare_runs, comparison_json
-    from harness.reports import findings, terminal
-    from harness.reports.headline import headline
+    from harness.reports import overview, terminal
     from harness.stats.pairing import Pairing
 
     pairing = Pairing(base_parts, new_parts)
@@ -48,7 +47,9 @@ def compare(
     if as_json:
         click.echo(json.dumps(comparison_json(run), indent=1))
     else:
-        terminal.print_findings(headline(summary), [*findings.gate_findings(summary), *findings.notes(summary)])
+        terminal.print_messages(
+            overview.headline(summary), [*overview.gate_messages(summary), *overview.notes(summary)]
+        )
     click.get_current_context().exit(summary.exit_code)
 
 
@@ -72,7 +73,7 @@ def report(
     from harness.evaluation.baselines import alone, stored_beside
     from harness.evaluation.comparing import within_one_run
     from harness.evaluation.run import save
-    from harness.reports.folder import reports_of
+    from harness.reports import reports_of
     from harness.runs.guarding import check_apart
     from harness.runs.merging import merge
     from harness.runs.storage import RESULTS, read_run, write_run

@@ -35,8 +35,7 @@ def show(run: Path, unsure: bool, **wanted: Any) -> None:
 
     Of the episodes that match, it takes the first that went wrong.
     """
-    from harness.reports.episode import episode_text
-    from harness.reports.rulings import unsure_text
+    from harness.reports.transcripts import episode_text, unsure_text
     from harness.reports.wording import for_terminal
     from harness.runs.storage import read_run
 

@@ -9,8 +9,8 @@ from harness.evaluation.baselines import stored_beside, suite_for
 from harness.evaluation.commits import CommitSuite
 from harness.evaluation.context import with_rules_of
 from harness.evaluation.episode import Evaluator
-from harness.reports.findings import warnings_of
-from harness.reports.summary_file import comparison_data, gate_data
+from harness.reports.overview import warnings_of
+from harness.reports.summary_json import comparison_data, gate_data
 from harness.runs.git import names_a_commit, open_run
 from harness.stats.pairing import Pairing
 from harness.stats.run import Run

@@ -25,7 +25,7 @@ from harness.evaluation.scoring import Scoring
 from harness.models.exchange import timestamp
 from harness.names import NEW_PROJECT, ProblemKey
 from harness.outcomes import Outcome
-from harness.reports.folder import reports_of
+from harness.reports import reports_of
 from harness.results import Result
 from harness.runs.git import is_tracked, names_a_commit
 from harness.runs.guarding import check_apart, check_replaceable, may_write

@@ -15,7 +15,7 @@ from harness.datasets.problem import Problem
 from harness.errors import HarnessError
 from harness.evaluation.episode import Evaluator
 from harness.names import cassette_name
-from harness.reports.episode import episode_text
+from harness.reports.transcripts import episode_text
 from harness.reports.wording import for_terminal
 from harness.results import Result
 from harness.suite.load import load_suite

@@ -13,9 +13,8 @@ from harness.errors import HarnessError
 from harness.evaluation.episode import Evaluator
 from harness.evaluation.run import Options, evaluate
 from harness.reports import wording
-from harness.reports.episode import episode_text
-from harness.reports.findings import findings
-from harness.reports.headline import headline
+from harness.reports.overview import headline, messages
+from harness.reports.transcripts import episode_text
 from harness.results import Result
 from harness.stats.pairing import Pairing
 from harness.suite.load import Variant, load_suite
@@ -68,8 +67,8 @@ class SuiteFile(pytest.File):
             pytest.skip(f"{variant.key.name} is not in the baseline")
         if run.summary.exit_code == 0:
             return None
-        found = [headline(run.summary), *findings(run.summary)]
-        return "\n".join(line for finding in found for line in (finding.sentence, *(d.text for d in finding.details)))
+        found = [headline(run.summary), *messages(run.summary)]
+        return "\n".join(line for message in found for line in (message.sentence, *(d.text for d in message.details)))
 
 
 class Check(pytest.Item):

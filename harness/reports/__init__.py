@@ -1,1 +1,23 @@
-"""Run folders and every way of showing them."""
+"""What is said of a run: in the terminal, and in the files beside its results."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from harness.stats.run import Run
+
+
+def reports_of(run: "Run") -> dict[str, Iterable[str]]:
+    """Each file's name, and its text in pieces."""
+    # Every command imports this package for its wording, and few of them write reports.
+    from harness.reports import csv, junit, markdown, summary_json
+    from harness.reports.page import render as page
+    from harness.runs.storage import SUMMARY
+
+    return {
+        SUMMARY: summary_json.render(run),
+        "results.csv": csv.render(run),
+        "junit.xml": junit.render(run),
+        "report.md": [markdown.render(run)],
+        "report.html": page.render(run),
+    }

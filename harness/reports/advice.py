@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from harness.reports.wording import (
     Detail,
-    Finding,
+    Message,
     Table,
     at_most_points,
     count,
@@ -23,30 +23,30 @@ from harness.stats.selection import Choice, Figures, Measure
 _MOST_FAMILIES = 8
 
 
-def advice_findings(summary: Summary) -> list[Finding]:
+def advice_messages(summary: Summary) -> list[Message]:
     """What to use. One variant leaves nothing to choose, and one model and prompt only the effort."""
     choice = summary.choice
     if choice is None or choice.figures is None or len(summary.variants) < 2:
         return []
-    found = [_effort_finding(family, summary) for family in summary.effort_advice[:_MOST_FAMILIES]]
+    found = [_effort_message(family, summary) for family in summary.effort_advice[:_MOST_FAMILIES]]
     if not any(family.overall.choice is choice for family in summary.effort_advice):
         sentence = f"Choice: {choice_sentence(choice, summary.margin)}"
-        found.insert(0, _finding(sentence, choice, choice.decided, summary))
+        found.insert(0, _message(sentence, choice, choice.decided, summary))
     return found
 
 
-def _effort_finding(family: EffortAdvice, summary: Summary) -> Finding:
+def _effort_message(family: EffortAdvice, summary: Summary) -> Message:
     sentence = f"Effort for {family.model} / {family.prompt}: {effort_sentence(family, summary.margin)}"
-    return _finding(
+    return _message(
         sentence, family.overall.choice, family.overall.decided and not family.alike, summary, _by_difficulty(family)
     )
 
 
-def _finding(
+def _message(
     sentence: str, choice: Choice, decided: bool, summary: Summary, details: tuple[Detail, ...] = ()
-) -> Finding:
+) -> Message:
     caveats = _caveats(choice, summary)
-    return Finding("good" if decided and not caveats else "open", " ".join([sentence, *caveats]), details)
+    return Message("good" if decided and not caveats else "warn", " ".join([sentence, *caveats]), details)
 
 
 def _caveats(choice: Choice, summary: Summary) -> list[str]:

@@ -1,6 +1,6 @@
 """What reports say of the gate."""
 
-from harness.reports.wording import Detail, Finding, count, listed
+from harness.reports.wording import Detail, Message, count, listed
 from harness.stats.compare import Comparison
 from harness.stats.context import Context
 from harness.stats.gate import MOST_UNSURE, SCORES_WITH_A_MEAN, Breach, Failure, Judgement
@@ -10,29 +10,29 @@ _SETTLE = "To settle it, record with a [judge] in the suite, or ask for a last l
 _SAID_BY_THE_COMPARISON = (Breach.REGRESSED, Breach.MODEL_CHANGED)
 
 
-def failure_findings(judgements: list[Judgement]) -> list[Finding]:
+def failure_messages(judgements: list[Judgement]) -> list[Message]:
     found = []
     for each in judgements:
         for failure in each.failures:
             if failure.breach not in _SAID_BY_THE_COMPARISON:
                 state = "has no verdict" if failure.breach is Breach.RETESTS_MISSING else "fails the gate"
                 remedy = tuple(map(Detail, _remedy(failure)))
-                found.append(Finding("bad", f"{each.variant.name} {state}: {failure_sentence(failure)}.", remedy))
+                found.append(Message("bad", f"{each.variant.name} {state}: {failure_sentence(failure)}.", remedy))
     return found
 
 
-def acceptance_findings(judgements: list[Judgement]) -> list[Finding]:
+def acceptance_messages(judgements: list[Judgement]) -> list[Message]:
     """What was accepted on purpose, and how to accept what was not."""
     found = []
     for each in judgements:
         for accepted in each.accepted:
             sentence = f"Accepted on purpose for {each.variant.name}: {failure_sentence(accepted.failure)}."
-            found.append(Finding("open", sentence, (Detail(f"Why: {accepted.why}"),)))
+            found.append(Message("warn", sentence, (Detail(f"Why: {accepted.why}"),)))
     # Retests that were merely not recorded need recording, and no acceptance.
     failures = [f for each in judgements for f in each.failures if f.breach is not Breach.RETESTS_MISSING or f.error]
     if codes := dict.fromkeys(failure.code for failure in failures if failure.code):
         lines = tuple(Detail(f'accept.{code} = "the reason"') for code in codes)
-        found.append(Finding("plain", "To accept this on purpose, add under [gate] in the suite:", lines))
+        found.append(Message("plain", "To accept this on purpose, add under [gate] in the suite:", lines))
     return found
 
 

@@ -7,9 +7,8 @@ from tabulate import tabulate
 
 from harness.reports import wording
 from harness.reports.advice import effort_table
-from harness.reports.findings import findings
-from harness.reports.headline import headline
-from harness.reports.prompt_changes import PromptChange, prompt_changes
+from harness.reports.comparison import PromptChange, prompt_changes
+from harness.reports.overview import headline, messages
 from harness.stats.run import Run, Summary
 from harness.stats.summary import VariantSummary
 
@@ -26,7 +25,7 @@ def render(run: Run) -> str:
 
 def _blocks(summary: Summary) -> Iterator[str]:
     yield f"## {_text(headline(summary).sentence)}"
-    yield "\n".join(_bullet(finding) for finding in findings(summary)[:_MOST_ROWS])
+    yield "\n".join(_bullet(message) for message in messages(summary)[:_MOST_ROWS])
     yield _table(_HEADERS, [_row(each) for each in summary.variants[:_MOST_ROWS]])
     for family in summary.effort_advice[:_MOST_EFFORT_TABLES]:
         if family.overall.efforts:
@@ -46,10 +45,10 @@ def _prompt_diff(change: PromptChange) -> str:
     return f"The prompt {_text(change.new)} changed:\n\n{fence}diff\n{text}\n{fence}"
 
 
-def _bullet(finding: wording.Finding) -> str:
-    mark = "**Failed:** " if finding.tone == "bad" else ""
-    details = "".join(f"\n  - {_text(detail.text)}" for detail in finding.details)
-    return f"- {mark}{_text(finding.sentence)}{details}"
+def _bullet(message: wording.Message) -> str:
+    mark = "**Failed:** " if message.tone == "bad" else ""
+    details = "".join(f"\n  - {_text(detail.text)}" for detail in message.details)
+    return f"- {mark}{_text(message.sentence)}{details}"
 
 
 def _row(summary: VariantSummary) -> list[str]:

@@ -1,11 +1,11 @@
-"""What to try next: a remedy for each group of failures."""
+"""What each cause means, and a remedy for each group of failures."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harness.outcomes import Cause
-from harness.reports.wording import Detail, Finding, count
+from harness.reports.wording import Detail, Message, count
 from harness.stats.failures import Circumstance, FailureGroup, Kind
 from harness.stats.summary import VariantSummary
 
@@ -13,6 +13,22 @@ _BRIEF_EXAMPLE = 140
 _MISSING_MODULE = re.compile(r"No module named '(\w+)")
 _TIMEOUT = re.compile(r"time[d ]*out", re.IGNORECASE)
 _UNDEFINED_NAME = re.compile(r"NameError: name '\w+' is not defined")
+EXPLANATIONS = {
+    Cause.CUT_OFF: "The reply was cut off at a limit on tokens or context.",
+    Cause.CRASHED: "The agent's own code raised an exception on the model's response.",
+    Cause.ROUNDED_EARLY: "Its steps were sound, but it rounded a number on the way, which spoilt the answer.",
+    Cause.NO_TOOLS: "It replied without calling a tool.",
+    Cause.LOOPED: "At the turn limit it was making the same call for at least the third time.",
+    Cause.RAN_PAST: "A tool returned the right answer, and other calls followed.",
+    Cause.MISCOPIED: "A tool returned the right answer, and the reply states another.",
+    Cause.BAD_CALL: "A call failed and was never made good, or was written into the reply and never made.",
+    Cause.TOOL_WRONG: "A tool's result is not what its arguments give: a bug in the tool, and not the model's fault.",
+    Cause.WRONG_OPERAND: "A step used a number from nowhere, or another number in place of a result that it had.",
+    Cause.WRONG_STEP: "A step did something with known numbers that is no part of a solution.",
+    Cause.STOPPED_EARLY: "Its steps were sound, but it gave a value on the way, only part of the answer, or none.",
+    Cause.NOT_DECLINED: "The question has no answer, and the reply does not say so.",
+    Cause.OTHER: "None of the other causes can be shown.",
+}
 
 
 @dataclass(frozen=True)
@@ -132,10 +148,10 @@ def label_of(group: FailureGroup) -> str:
     return f"{group.cause or 'unsure grades'} in {episodes}"
 
 
-def what_to_try(variants: Sequence[VariantSummary], most: int, brief: bool = False) -> list[Finding]:
+def what_to_try(variants: Sequence[VariantSummary], most: int, brief: bool = False) -> list[Message]:
     """The largest groups of these variants, each remedy once. With `brief`, only its first choice is given."""
     groups = [(group, each.variant) for each in variants for group in each.failures]
-    found: dict[Remedy, Finding] = {}
+    found: dict[Remedy, Message] = {}
     for group, variant in sorted(groups, key=lambda pair: -pair[0].episodes):
         if (remedy := remedy_for(group)) not in found:
             where = f"{variant.name}: " if len(variants) > 1 else ""
@@ -143,5 +159,5 @@ def what_to_try(variants: Sequence[VariantSummary], most: int, brief: bool = Fal
             example = f"For example, {group.example.problem}: {group.example.detail}"
             if brief and len(example) > _BRIEF_EXAMPLE:
                 example = example[: _BRIEF_EXAMPLE - 3] + "..."
-            found[remedy] = Finding("plain", f"{where}{label_of(group)}. {text}", (Detail(example),), variant)
+            found[remedy] = Message("plain", f"{where}{label_of(group)}. {text}", (Detail(example),), variant)
     return list(found.values())[:most]

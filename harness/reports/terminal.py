@@ -7,16 +7,16 @@ import textwrap
 from collections.abc import Iterable
 
 import click
+from tabulate import tabulate
 
 from harness.reports import wording
-from harness.reports.advice import advice_findings, effort_table
-from harness.reports.findings import gate_findings, notes
-from harness.reports.headline import headline
+from harness.reports.advice import advice_messages, effort_table
+from harness.reports.overview import gate_messages, headline, notes
 from harness.reports.remedies import what_to_try
 from harness.stats.run import Summary
 from harness.stats.summary import VariantSummary
 
-_COLOURS = {"bad": "red", "open": "yellow", "good": "green", "plain": None}
+_COLOURS = {"bad": "red", "warn": "yellow", "good": "green", "plain": None}
 _HEADERS = ["variant", "accuracy", "95% interval", "turns", "calls", "tokens", "unscored"]
 _NARROWEST_NAME = 16
 _MOST_REMEDIES = 3
@@ -24,7 +24,7 @@ _MOST_REMEDIES = 3
 
 def print_summary(summary: Summary) -> None:
     """The answer comes first, then the figures, and then the reasons."""
-    print_findings(headline(summary), advice_findings(summary))
+    print_messages(headline(summary), advice_messages(summary))
     click.echo()
     print_table(wording.Table(_HEADERS, [_row(each) for each in summary.variants]))
     for each in summary.variants:
@@ -36,7 +36,7 @@ def print_summary(summary: Summary) -> None:
             click.echo()
             print_wrapped(f"Efforts of {family.model} / {family.prompt}", bold=True)
             print_table(effort_table(family.overall))
-    if reasons := [*gate_findings(summary), *notes(summary)]:
+    if reasons := [*gate_messages(summary), *notes(summary)]:
         click.echo()
         _print_each(reasons)
     if remedies := what_to_try(summary.variants, _MOST_REMEDIES, brief=True):
@@ -57,15 +57,15 @@ def _row(summary: VariantSummary) -> list[str]:
     ]
 
 
-def print_findings(first: wording.Finding, rest: Iterable[wording.Finding]) -> None:
+def print_messages(first: wording.Message, rest: Iterable[wording.Message]) -> None:
     print_wrapped(first.sentence, first.tone, bold=True)
     _print_each(rest)
 
 
-def _print_each(findings: Iterable[wording.Finding]) -> None:
-    for finding in findings:
-        print_wrapped(finding.sentence, finding.tone)
-        for detail in finding.details:
+def _print_each(messages: Iterable[wording.Message]) -> None:
+    for message in messages:
+        print_wrapped(message.sentence, message.tone)
+        for detail in message.details:
             print_wrapped(detail.text, indent="  ")
 
 
@@ -79,14 +79,14 @@ def print_wrapped(text: str, tone: wording.Tone = "plain", indent: str = "", bol
 def print_table(table: wording.Table) -> None:
     """The first column has names, which are folded to fit. The others have figures."""
     rows = [[" ".join(wording.for_terminal(cell).split()) for cell in row] for row in (table.header, *table.rows)]
-    name_width, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    name_width = min(name_width, max(_width() - sum(widths) - len(widths), _NARROWEST_NAME))
-    lines = []
-    for name, *figures in rows:
-        first, *rest = textwrap.wrap(name, name_width) or [""]
-        lines += [" ".join([first.ljust(name_width), *map(str.rjust, figures, widths)]).rstrip(), *rest]
-    lines.insert(1, "-" * len(lines[0]))
-    click.echo("\n".join(lines))
+    _, *widths = (max(map(len, column)) + 2 for column in zip(*rows, strict=True))
+    name_width = max(_width() - sum(widths), _NARROWEST_NAME)
+    rows = [["\n".join(textwrap.wrap(name, name_width, break_on_hyphens=False)), *rest] for name, *rest in rows]
+    # As a row, the header gets none of the padding that tabulate gives to headers.
+    header, *lines = tabulate(
+        rows, (), "plain", disable_numparse=True, colalign=["left"] + ["right"] * len(widths)
+    ).split("\n")
+    click.echo("\n".join([header, "-" * len(header), *lines]))
 
 
 def _width() -> int:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from harness.stats.groups import Accuracy
     from harness.stats.summary import VariantSummary
 
-Tone = Literal["bad", "open", "good", "plain"]
+Tone = Literal["bad", "warn", "good", "plain"]
 
 # Control characters, halves of surrogate pairs, and the marks that reverse the direction of text.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
@@ -22,7 +22,7 @@ _NAMED = 10
 
 
 class Detail(NamedTuple):
-    """A line under a finding. It may end in a list of problems, which the page makes links of."""
+    """A line under a message. It may end in a list of problems, which the page makes links of."""
 
     words: str
     problems: Sequence[str] = ()
@@ -32,7 +32,7 @@ class Detail(NamedTuple):
         return f"{self.words}: {listed(self.problems)}" if self.problems else self.words
 
 
-class Finding(NamedTuple):
+class Message(NamedTuple):
     """`variant` is the one whose problems the details name."""
 
     tone: Tone

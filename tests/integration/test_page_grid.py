@@ -197,7 +197,7 @@ def test_by_keyboard_alone(run, open_page):
 
 
 def test_a_large_run_keeps_its_failures_and_says_what_it_left_out(tmp_path, open_page, monkeypatch):
-    monkeypatch.setattr("harness.reports.html.TRANSCRIPT_BYTES", 3000)
+    monkeypatch.setattr("harness.reports.page.render.TRANSCRIPT_BYTES", 3000)
     results = [result(f"p{number}", number < 990, unsure=number == 988, reply="So.") for number in range(1000)]
     page = open_page(reported(tmp_path / "run", results), link("p988", "m"))
     expect(page.locator("#left-out")).to_contain_text("correct episodes, 0 failures")

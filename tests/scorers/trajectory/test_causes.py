@@ -6,7 +6,7 @@ import pytest
 
 from harness.datasets.problem import Problem
 from harness.outcomes import Cause
-from harness.reports.causes import EXPLANATIONS
+from harness.reports.remedies import EXPLANATIONS
 from harness.transcript import Call, Reply
 from tests import routes, solutions
 from tests.benchmarks import causes as benchmark

@@ -1,4 +1,4 @@
-// The run, as grid.py and packing.py wrote it.
+// The run, as data.py wrote it.
 
 const data = JSON.parse(byId("data").textContent);
 const explanations = new Map(Object.entries(data.explanations));

@@ -1,21 +1,23 @@
-"""What stands above the grid: the title, and the rows of the tables."""
+"""The rows of the page's tables."""
 
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.names import VariantKey
-from harness.reports.advice import advice_findings
-from harness.reports.causes import EXPLANATIONS
-from harness.reports.headline import headline
-from harness.reports.page.grid import comparison_of
-from harness.reports.wording import Finding, Table, percent
+from harness.reports.advice import advice_messages
+from harness.reports.overview import headline
+from harness.reports.page.data import comparison_of
+from harness.reports.remedies import EXPLANATIONS
+from harness.reports.wording import Message, Table, dollars, interval, number, percent
 from harness.results import Result
 from harness.stats.compare import Comparison
 from harness.stats.effort import EffortAdvice
 from harness.stats.groups import episodes_of
 from harness.stats.run import Run, Summary
-from harness.stats.summary import VariantSummary
+from harness.stats.summary import Part, VariantSummary
+
+_MOST_PARTS = 50
 
 
 class VariantRow(NamedTuple):
@@ -88,13 +90,13 @@ def worklist(run: Run) -> dict[str, int]:
     return {show: episodes for show, episodes in counts.items() if episodes}
 
 
-def title(summary: Summary) -> Finding:
+def title(summary: Summary) -> Message:
     """The headline. A whole run of several variants with no baseline was made to choose, so its choice leads."""
     line, choice = headline(summary), summary.choice
-    if summary.comparison or line.tone == "bad" or choice is None or not advice_findings(summary):
+    if summary.comparison or line.tone == "bad" or choice is None or not advice_messages(summary):
         return line
     use = f"Use {choice.variant.name}{'' if choice.decided else ' for now'}."
-    return Finding("good" if choice.decided else "open", f"{use} {line.sentence}" if summary.gate else use)
+    return Message("good" if choice.decided else "warn", f"{use} {line.sentence}" if summary.gate else use)
 
 
 def difficulty_table(family: EffortAdvice) -> Table:
@@ -107,3 +109,48 @@ def difficulty_table(family: EffortAdvice) -> Table:
         use = f"{advice.provisional or 'unset'}{'' if advice.decided else ', for now'}"
         rows.append([str(level), f"{advice.choice.problems:,}", *shown, use])
     return Table(["difficulty", "problems", *(effort or "unset" for effort in efforts), "use"], rows)
+
+
+def variant_tables(summary: VariantSummary, own_columns: list[str]) -> list[Table]:
+    """Tables with nothing in them are left out."""
+    tables = [
+        _repeats(summary),
+        _spreads(summary),
+        _means(summary, own_columns),
+        _parts("dataset", summary.by_dataset),
+        _parts("difficulty", summary.by_difficulty),
+        _parts("tag", summary.by_tag),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def _repeats(summary: VariantSummary) -> Table:
+    rates = enumerate(zip(summary.pass_at_k, summary.pass_all_k, strict=True), 1)
+    rows = [[f"k = {k}", percent(any_right), percent(all_right)] for k, (any_right, all_right) in rates]
+    return Table(["repeats", "pass@k", "pass^k"], rows)
+
+
+def _spreads(summary: VariantSummary) -> Table:
+    spreads = (
+        ("turns", summary.turns, number),
+        ("input_tokens", summary.input_tokens, number),
+        ("output_tokens", summary.output_tokens, number),
+        ("latency_s", summary.latency_s, number),
+        ("cost_usd", summary.cost_usd, dollars),
+    )
+    rows = [[name, show(spread.median), show(spread.p95)] for name, spread, show in spreads]
+    return Table(["each episode", "median", "p95"], rows)
+
+
+def _means(summary: VariantSummary, own_columns: list[str]) -> Table:
+    rows = [
+        [f"{name} (yours)" if name in own_columns else name, f"{mean:.3g}"]
+        for name, mean in summary.means.items()
+        if mean is not None
+    ]
+    return Table(["score", "mean"], rows)
+
+
+def _parts(kind: str, parts: list[Part]) -> Table:
+    rows = [[str(part.name), f"{part.problems:,}", percent(part.accuracy), interval(part)] for part in parts]
+    return Table([kind, "problems", "accuracy", "95% interval"], rows[:_MOST_PARTS])

@@ -8,10 +8,10 @@ from typing import Any
 
 from harness.names import ProblemKey, VariantKey
 from harness.reports.advice import advice_sentence, choice_sentence, effort_sentence
-from harness.reports.findings import NO_REASON, warnings_of
+from harness.reports.comparison import verdict_sentence
 from harness.reports.gate import failure_sentence
+from harness.reports.overview import NO_REASON, warnings_of
 from harness.reports.remedies import remedy_for
-from harness.reports.verdicts import verdict_sentence
 from harness.results import FORMAT_VERSION
 from harness.stats.compare import Comparisons
 from harness.stats.effort import Advice, EffortAdvice

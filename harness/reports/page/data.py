@@ -1,20 +1,71 @@
-"""The grid of problems and variants, as data. scripts/data.js reads each named tuple here as an array."""
+"""The data that the page's script reads: the grid, the packed transcripts, and links to them.
 
+scripts/data.js reads each named tuple here as an array.
+"""
+
+import base64
 import json
-from collections.abc import Mapping
+import zlib
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple
+from urllib.parse import urlencode
 
 from harness.names import ProblemKey, VariantKey
 from harness.outcomes import GradedBy
-from harness.reports.page.packing import Transcripts, packed
 from harness.results import Result
 from harness.stats.compare import Comparison
 from harness.stats.run import Run
 
+CHUNK = 100  # transcripts that are unpacked together when one is opened
 _QUESTION_START = 120  # characters that the grid shows at once. The rest is packed, for the search.
 _START_OF_MANY, _MANY = 40, 20_000
+
+
+def packed(text: str) -> str:
+    return base64.b64encode(zlib.compress(text.encode(), level=1)).decode()
+
+
+class Transcripts:
+    """The lines of results that fit in `limit` bytes. Those that someone is likely to open go in first."""
+
+    def __init__(self, results: Sequence[Result], baselines: Mapping[VariantKey, list[Result]], limit: int) -> None:
+        earlier = [result for baseline in baselines.values() for result in baseline]
+        lines = _by_urgency(results, earlier)
+        self.limit = limit
+        self.chunks = _chunks_within(limit, lines)
+        self._places = {line: place for place, line in enumerate(lines[: len(self.chunks) * CHUNK])}
+
+        left_out = [result.correct for result in results if result.line not in self._places]
+        self.correct_left_out = left_out.count(True)
+        self.failures_left_out = left_out.count(False)
+        self.unscored_left_out = left_out.count(None)
+        self.baseline_left_out = sum(result.line not in self._places for result in earlier)
+        self.is_whole = len(self._places) == len(lines)
+
+    def place_of(self, result: Result) -> int | None:
+        return self._places.get(result.line)
+
+
+def _by_urgency(results: Sequence[Result], earlier: Sequence[Result]) -> list[str]:
+    """Each line once: a baseline often has the very same."""
+    to_review = [result for result in results if result.correct is False or result.unsure or result.is_unscored]
+    problems = {result.problem_key for result in to_review}
+    beside_them = [result for result in earlier if result.problem_key in problems]
+    return list(dict.fromkeys(result.line for result in (*to_review, *beside_them, *results, *earlier)))
+
+
+def _chunks_within(limit: int, lines: Sequence[str]) -> list[str]:
+    chunks = []
+    size = 0
+    for start in range(0, len(lines), CHUNK):
+        chunk = packed("\n".join(lines[start : start + CHUNK]))
+        size += len(chunk)
+        if size > limit:
+            break
+        chunks.append(chunk)
+    return chunks
 
 
 class State(StrEnum):
@@ -130,3 +181,27 @@ def _grade_of(result: Result) -> Grade:
         return Grade(State.SPARED if result.is_spared else State.UNSCORED, result.outcome, False, False)
     state = State.CORRECT if result.correct else State.WRONG
     return Grade(state, result.sure_cause, bool(result.unsure), result.graded_by == GradedBy.OVERRIDE)
+
+
+def filter_link(**filters: str) -> str:
+    """To the grid, as in `filter_link(cause="looped")`."""
+    return "#" + urlencode({name: _well_formed(value) for name, value in filters.items()})
+
+
+class ProblemLinks:
+    def __init__(self, keys_by_name: Mapping[str, ProblemKey]) -> None:
+        self._keys_by_name = keys_by_name
+
+    def to(self, name: str, variant: VariantKey | None) -> str | None:
+        """None for a problem that only the baseline has."""
+        key = self._keys_by_name.get(name)
+        if key is None:
+            return None
+        if variant is None:
+            return filter_link(**key._asdict())
+        return filter_link(**key._asdict(), model=variant.model, prompt=variant.prompt, effort=variant.effort or "")
+
+
+def _well_formed(text: str) -> str:
+    """Half of a surrogate pair is replaced as a browser replaces it in an address."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -1,8 +1,12 @@
-"""What reports say of a comparison with the baseline."""
+"""What reports say of a comparison with the baseline, and how its prompts differ."""
+
+import difflib
+import re
+from typing import Literal, NamedTuple
 
 from harness.reports.wording import (
     Detail,
-    Finding,
+    Message,
     Tone,
     as_json,
     at_most_points,
@@ -15,6 +19,7 @@ from harness.reports.wording import (
     would_settle,
 )
 from harness.stats.compare import Comparison, Comparisons, TagChange, Verdict
+from harness.stats.run import Run
 from harness.stats.shifts import Shift
 from harness.stats.tool_changes import ToolChange
 from harness.transcript import Call, describe_call
@@ -25,16 +30,17 @@ _TOOLS_SHOWN = 3
 _LONGEST_RESULT = 120
 _SEQUENCES_SHOWN = 3
 _LONGEST_SEQUENCE = 150
+_CONTEXT = 20  # unchanged words that are kept on each side of a change
 
 
-def comparison_findings(compared: Comparisons) -> list[Finding]:
+def comparison_messages(compared: Comparisons) -> list[Message]:
     found = []
     for pair in sorted(compared.comparisons, key=lambda pair: _URGENCY.get(pair.verdict, len(_URGENCY))):
         found.append(
-            Finding(_tone(pair, compared.margin), verdict_sentence(pair, compared.margin), _details(pair), pair.new)
+            Message(_tone(pair, compared.margin), verdict_sentence(pair, compared.margin), _details(pair), pair.new)
         )
     if added := [variant.name for variant in compared.variants_added]:
-        found.append(Finding("open", f"Not in the baseline, so not compared: {listed(added)}."))
+        found.append(Message("warn", f"Not in the baseline, so not compared: {listed(added)}."))
     return found
 
 
@@ -51,7 +57,7 @@ def stopped_behind(pair: Comparison, margin: float) -> bool:
 def _tone(pair: Comparison, margin: float) -> Tone:
     if pair.verdict is Verdict.REGRESSED or pair.fell_with_the_model:
         return "bad"
-    return "open" if is_open(pair) or stopped_behind(pair, margin) or pair.certainly_broke else "good"
+    return "warn" if is_open(pair) or stopped_behind(pair, margin) or pair.certainly_broke else "good"
 
 
 def pair_name(pair: Comparison) -> str:
@@ -175,3 +181,61 @@ def _mean_shifts(pair: Comparison) -> list[str]:
         for label, shift, show in means
         if shift.base is not None and shift.new is not None
     ]
+
+
+class Piece(NamedTuple):
+    element: Literal["span", "del", "ins"]
+    text: str
+
+
+class PromptChange(NamedTuple):
+    """`variants` are the names of those that it applies to."""
+
+    base: str
+    new: str
+    variants: list[str]
+    pieces: list[Piece]
+    lines: list[str]  # as a unified diff
+
+
+def prompt_changes(run: Run) -> list[PromptChange]:
+    """A prompt that is the same on both sides, or unknown on one, has none."""
+    if not (run.baseline and run.summary.comparison):
+        return []
+    changes: dict[tuple[str, str], PromptChange] = {}
+    for pair in run.summary.comparison.comparisons:
+        base, new = pair.base.prompt, pair.new.prompt
+        before, after = run.baseline.context.prompts.get(base), run.context.prompts.get(new)
+        if before is None or after is None or before == after:
+            continue
+        if (base, new) not in changes:
+            changes[base, new] = PromptChange(base, new, [], _pieces(before, after), _lines(before, after))
+        changes[base, new].variants.append(pair.new.name)
+    return list(changes.values())
+
+
+def _lines(before: str, after: str) -> list[str]:
+    return list(difflib.unified_diff(before.split("\n"), after.split("\n"), lineterm="", n=1))[3:]
+
+
+def _pieces(before: str, after: str) -> list[Piece]:
+    old, new = _words(before), _words(after)
+    pieces = []
+    for change, old_start, old_end, new_start, new_end in difflib.SequenceMatcher(None, old, new).get_opcodes():
+        if change == "equal":
+            pieces.append(Piece("span", _shortened(new[new_start:new_end])))
+        else:
+            pieces.append(Piece("del", "".join(old[old_start:old_end])))
+            pieces.append(Piece("ins", "".join(new[new_start:new_end])))
+    return [piece for piece in pieces if piece.text]
+
+
+def _words(text: str) -> list[str]:
+    """Each with the space that follows it."""
+    return re.findall(r"\S+\s*|\s+", text)
+
+
+def _shortened(words: list[str]) -> str:
+    if len(words) > 3 * _CONTEXT:
+        words = [*words[:_CONTEXT], "[…] ", *words[-_CONTEXT:]]
+    return "".join(words)

@@ -1,11 +1,17 @@
-"""An episode as plain text."""
+"""Episodes and cassettes as plain text."""
 
+import shlex
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
-from harness.reports.wording import answer_text, as_json, dollars, percent
+from harness.models import Body
+from harness.models.exchange import Exchange
+from harness.reports.wording import answer_text, as_json, count, dollars, percent
 from harness.results import QuestionGrade, Result
 from harness.transcript import Call
+
+_REPLY_SHOWN = 240
 
 
 def episode_text(sealed: Result) -> str:
@@ -115,3 +121,92 @@ def _facts(result: Result) -> Iterator[tuple[str, object]]:
         yield "tokens", f"{result.input_tokens} in, {result.output_tokens} out"
     if result.cost_usd:
         yield "cost", dollars(result.cost_usd)
+
+
+def unsure_text(results: list[Result], run: Path | None) -> str:
+    """`run` is its folder, unless that is the usual one."""
+    unsure = [result for result in results if result.unsure]
+    if not unsure:
+        return "No grade is unsure."
+    entries = [_unsure_entry(result, run) for result in unsure]
+    return "\n\n".join([*entries, f"{count(len(unsure), 'unsure grade')}. Each command gives the other grade."])
+
+
+def _unsure_entry(result: Result, run: Path | None) -> str:
+    deciding = [turn for turn in result.conversation or [] if turn.unsure and turn.correct == result.correct]
+    graded = deciding[0] if deciding else result
+    reply = " ".join((graded.reply or "").split())
+    lines = [
+        f"{result.dataset}/{result.problem}, repeat {result.repeat}: {result.variant.name}",
+        f"reply: {'...' if len(reply) > _REPLY_SHOWN else ''}{reply[-_REPLY_SHOWN:]}",
+        f"graded {'right' if graded.correct else 'wrong'}: {graded.grade_reason}",
+        f"extracted: {graded.extracted or 'nothing'}; expected: {answer_text(graded.expected) or 'no answer'}",
+        _override_command(result, run),
+    ]
+    return "\n  ".join(lines)
+
+
+def _override_command(result: Result, run: Path | None) -> str:
+    named = {
+        "dataset": result.dataset,
+        "model": result.model,
+        "prompt": result.prompt,
+        "effort": result.effort or "unset",
+        "repeat": result.repeat,
+        "run": run,
+    }
+    flags = ["--wrong" if result.correct else "--correct"]
+    flags += [f"--{name}={value}" for name, value in named.items() if value is not None]
+    if result.problem.startswith("-"):
+        return shlex.join(["harness", "override", *flags, "--", result.problem])
+    return shlex.join(["harness", "override", result.problem, *flags])
+
+
+def cassette_text(exchanges: list[Exchange]) -> str:
+    """Without ids and times, and with each fact once, so that a diff shows what really changed."""
+    lines: list[str] = []
+    before: Body = {}
+    for number, exchange in enumerate(exchanges, 1):
+        request, conversation = exchange.request, exchange.protocol.conversation_field
+        turn, calls = exchange.protocol.read_turn(request, exchange.response)
+        lines.append(f"turn {number}")
+        lines += _changed_settings(request, before, conversation)
+        lines += _new_messages(request.get(conversation), before.get(conversation))
+        lines += [f"  -> {line}" for line in turn.text.split("\n") if line]
+        lines += [f"  -> {call.name}({call.arguments})" for call in calls]
+        before = request
+    return "\n".join(lines)
+
+
+def _changed_settings(request: Body, before: Body, conversation: str) -> Iterator[str]:
+    for key, value in request.items():
+        if key not in (conversation, "previous_response_id") and value != before.get(key):
+            yield from (f"  {key}: {_text(part)}" for part in _parts(value) if part != "")
+
+
+def _new_messages(items: Any, earlier: Any) -> Iterator[str]:
+    """But for the model's own. A conversation that is no list is one question."""
+    if not isinstance(items, list):
+        items = [{"role": "user", "content": items}]
+    known = earlier if isinstance(earlier, list) else []
+    for item in items:
+        speaker = "result" if item.get("type") == "function_call_output" else item.get("role")
+        if speaker not in (None, "assistant") and item not in known:
+            yield f"  {speaker}: {_text(item.get('output', item.get('content')))}"
+
+
+def _parts(value: Any) -> list[Any]:
+    """Each gets a line."""
+    if isinstance(value, str):
+        return value.split("\n")
+    return value if isinstance(value, list) else [value]
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else as_json(value)
+
+
+def size_text(size: int) -> str:
+    if size < 1e6:
+        return f"{size / 1e3:.1f} KB"
+    return f"{size / 1e6:.1f} MB" if size < 1e9 else f"{size / 1e9:.1f} GB"

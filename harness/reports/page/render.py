@@ -9,19 +9,17 @@ import jinja2
 
 from harness.reports import wording
 from harness.reports.advice import advice_sentence, effort_table
-from harness.reports.breakdowns import variant_tables
-from harness.reports.causes import EXPLANATIONS
-from harness.reports.charts import charts
-from harness.reports.findings import findings
-from harness.reports.page import overview
-from harness.reports.page.grid import Grid
-from harness.reports.page.links import ProblemLinks, filter_link
-from harness.reports.page.packing import CHUNK, Transcripts
-from harness.reports.prompt_changes import prompt_changes
+from harness.reports.comparison import prompt_changes
+from harness.reports.overview import messages
+from harness.reports.page import tables
+from harness.reports.page.charts import charts
+from harness.reports.page.data import CHUNK, Grid, ProblemLinks, Transcripts, filter_link
+from harness.reports.page.tables import variant_tables
+from harness.reports.remedies import EXPLANATIONS
 from harness.stats.run import Run
 
 TRANSCRIPT_BYTES = 9_000_000  # compressed
-_PAGE = Path(__file__).parent / "page"
+_PAGE = Path(__file__).parent
 _STYLES = ("base", "overview", "charts", "grid", "episode")
 # They share one scope, in this order.
 _SCRIPTS = ("elements", "data", "filters", "grid", "commands", "transcript", "episode", "dialog", "address", "start")
@@ -29,21 +27,21 @@ _SCRIPTS = ("elements", "data", "filters", "grid", "commands", "transcript", "ep
 
 def render(run: Run) -> Iterator[str]:
     summary = run.summary
-    baselines = overview.baseline_results(run)
+    baselines = tables.baseline_results(run)
     transcripts = Transcripts(run.results, baselines, TRANSCRIPT_BYTES)
     grid = Grid(run, baselines, transcripts)
     data = grid.as_data() | {"chunkSize": CHUNK, "explanations": EXPLANATIONS, "ownScores": run.own_columns}
     page = _templates().get_template("report.html")
     return page.generate(
         summary=summary,
-        headline=overview.title(summary),
-        findings=findings(summary),
+        headline=tables.title(summary),
+        messages=messages(summary),
         links=ProblemLinks(grid.keys_by_name),
-        worklist=overview.worklist(run),
-        variants=overview.variant_rows(summary),
+        worklist=tables.worklist(run),
+        variants=tables.variant_rows(summary),
         prompt_changes=prompt_changes(run),
         charts=charts(summary),
-        causes=overview.cause_rows(summary),
+        causes=tables.cause_rows(summary),
         own_columns=run.own_columns,
         transcripts=transcripts,
         style=_joined(f"styles/{name}.css" for name in _STYLES),
@@ -67,7 +65,7 @@ def _templates() -> jinja2.Environment:
         wording=wording,
         advice_sentence=advice_sentence,
         effort_table=effort_table,
-        difficulty_table=overview.difficulty_table,
+        difficulty_table=tables.difficulty_table,
         variant_tables=variant_tables,
         filter_link=filter_link,
     )
