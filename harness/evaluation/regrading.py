@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from operator import attrgetter
 from typing import Any
 
 from harness.datasets.problem import Problem
@@ -26,7 +27,7 @@ class Regrader:
 
     def regraded(self, stored: Result, twin: Result | None) -> Result:
         """`twin` is today's result for the same episode, if there is one."""
-        if twin and twin.correct is not None and _has_replies(stored) and _marks(stored) == _marks(twin):
+        if twin and twin.correct is not None and _has_replies(stored) and _is_one_recording(stored, twin):
             return twin
         if stored.key not in self._done:
             self._done[stored.key] = self._graded_again(stored)
@@ -119,10 +120,11 @@ def _answer(expected: Any) -> str | list[str] | None:
     return None if expected is None else str(expected)
 
 
-def _marks(result: Result) -> tuple[Any, ...]:
-    """Two results with the same marks are of one recording."""
-    counts = (result.turns, result.calls, result.input_tokens, result.output_tokens, result.latency_s)
-    return (result.question, result.replies, result.sequence, counts)
+def _is_one_recording(stored: Result, twin: Result) -> bool:
+    figures = attrgetter("turns", "calls", "input_tokens", "output_tokens", "latency_s")
+    texts = attrgetter("question", "replies", "sequence")
+    is_same_model = stored.served_model in (None, twin.served_model)
+    return is_same_model and figures(stored) == figures(twin) and texts(stored) == texts(twin)
 
 
 def _has_replies(stored: Result) -> bool:
