@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from harness.cassettes.cache import Cache, CacheKeys
-from harness.cassettes.format import Cassette, CorruptCassette, load_cassette
+from harness.cassettes.conflicts import sides_of, unmerged_files
+from harness.cassettes.format import Cassette, ConflictedCassette, CorruptCassette, load_cassette
 from harness.cassettes.matching import Matcher
 from harness.cassettes.placeholders import redacted_cassette
 from harness.cassettes.redaction import redactor_for
@@ -40,6 +41,7 @@ class CassetteFolder:
         self.cache = Cache(self.path, suite.cache_of)
         self.suite_has_prompts = bool(suite.settings.prompts)
         self._run = run
+        self._sides: dict[str, list[Cassette]] = {}
         shared = suite.recording_to(suite.cache_of, share_cache=False) if suite.cache_of else None
         self._shared = CassetteFolder(shared, run) if shared else None
         self._model_folders = {slug(variant.model) for variant in suite.variants}
@@ -58,6 +60,29 @@ class CassetteFolder:
         with suppress(CorruptCassette):
             return self.read(name)
         return None
+
+    def recordings_in(self, name: str) -> list[Cassette]:
+        """The cassette, or each side of its merge conflict."""
+        try:
+            cassette = self.read(name)
+        except ConflictedCassette:
+            if name not in self._sides:
+                self._sides[name] = sides_of(self.path / name)
+            return self._sides[name]
+        except CorruptCassette:
+            return []
+        return [cassette] if cassette else []
+
+    def resolve_conflicts(self) -> None:
+        """For the cassettes that a recording did not reach. The newer side stays, and the cache gets both."""
+        for name in unmerged_files(self.path):
+            if self.read_if_whole(name) or not (sides := [side for side in self.recordings_in(name) if side.exchanges]):
+                continue
+            for side in sides:
+                self.add_to_cache(self.cache, name, side)
+            newer = max(sides, key=lambda side: side.exchanges[-1].recorded_at or "")
+            with self.cache.draft(redacted_cassette(newer, self.redactor)[0]) as draft:
+                self.replace(name, draft)
 
     def replace(self, name: str, draft: Path) -> None:
         (self.path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -118,7 +143,7 @@ class CassetteFolder:
                 _last_index[self.path, self._run] = self._index()
             index = _last_index[self.path, self._run]
         for name in [name for key in keys for name in index.get(key, [])]:
-            if cassette := self.read_if_whole(name):
+            for cassette in self.recordings_in(name):
                 self.add_to_cache(cache, name, cassette)
         if self._shared:
             self._shared.cache_those_beginning_with(keys, cache)
@@ -126,8 +151,9 @@ class CassetteFolder:
     def _index(self) -> dict[str, list[str]]:
         names: dict[str, list[str]] = {}
         for name in self.names():
-            if (cassette := self.read_if_whole(name)) and cassette.server:
-                names.setdefault(self._key(name, cassette.server, cassette.exchanges, 0), []).append(name)
+            for cassette in self.recordings_in(name):
+                if cassette.server:
+                    names.setdefault(self._key(name, cassette.server, cassette.exchanges, 0), []).append(name)
         return names
 
     def _key(self, name: str, server: Server, exchanges: list[Exchange], turn: int) -> str:

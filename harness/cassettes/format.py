@@ -9,6 +9,7 @@ of every response.
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from harness.migrations import upgrade_cassette
 from harness.models import Body, Protocol, protocol_at
 from harness.models.exchange import Exchange
 from harness.models.protocol import load_json
+from harness.names import digest
 
 FORMAT_VERSION = 2
 ECHOED_FIELDS = {"instructions": '"instructions":null', "tools": '"tools":[]'}  # and what is left in their place
@@ -34,6 +36,10 @@ canonical = json.JSONEncoder(separators=(",", ":"), check_circular=False, sort_k
 
 class CorruptCassette(Exception):
     """The message completes "the cassette ..."."""
+
+
+class ConflictedCassette(CorruptCassette):
+    """Git left it with merge-conflict markers."""
 
 
 class NewerCassette(CorruptCassette):
@@ -79,8 +85,21 @@ def parse_cassette(data: bytes, with_echoes: bool = True) -> Cassette:
     except EpisodeError as error:
         raise CorruptCassette("holds a server's fault, and not a model's reply") from error
     except Exception as error:  # any shape of damage costs this one episode and no more
-        conflict = data.startswith(b"<<<<<<<") or b"\n<<<<<<<" in data
-        raise CorruptCassette("has merge-conflict markers" if conflict else "is corrupt") from error
+        if data.startswith(b"<<<<<<<") or b"\n<<<<<<<" in data:
+            raise ConflictedCassette("has merge-conflict markers") from error
+        raise CorruptCassette("is corrupt") from error
+
+
+def has_right_checksum(data: bytes) -> bool:
+    """Whether it is a cassette exactly as it was written. Only the sides of a merge conflict are held to this."""
+    with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        whole = json.loads(data)
+        return bool(whole["metadata"].pop("checksum") == _checksum(whole))
+    return False
+
+
+def _checksum(whole: Body) -> str:
+    return digest(compact(whole))[:12]
 
 
 def _cassette(data: Body, with_echoes: bool) -> Cassette:
@@ -169,6 +188,7 @@ class _Serializer:
 
     @staticmethod
     def serialize(cassette_dict: Body) -> str:
+        cassette_dict["metadata"]["checksum"] = _checksum(cassette_dict)
         return json.dumps(cassette_dict, indent=1) + "\n"
 
 

@@ -186,8 +186,12 @@ class Recorder:
         except EpisodeError as error:
             if isinstance(error.__cause__, NewerCassette):
                 raise
-            cassette = None
-            state.warnings.append(f"{error.detail} was recorded anew: {error.fault}")
+            sides = self._folder.recordings_in(state.cassette)
+            for side in sides:
+                self._add_to_cache(state, cache, side)
+            if not sides:
+                state.warnings.append(f"{error.detail} was recorded anew: {error.fault}")
+            cassette = Cassette([], suite=sides[0].suite) if sides else None
         old, blobs = redacted_cassette(cassette or Cassette([]), self._folder.redactor)
         cache.add_blobs(blobs)
         if unfinished := cache.unfinished(state.cassette):
@@ -207,13 +211,18 @@ class Recorder:
                 return
         if not is_ours:
             self._move_beside(state, old)
-        elif old.server:
-            kept = old if model.fault_in(old.server) else replace(old, server=model.completed(old.server))
-            self._folder.add_to_cache(self._cache, state.cassette, kept)
+        else:
+            self._add_to_cache(state, self._cache, old)
         new = Cassette(session.played, server, self._folder.suite, session.reply_digest)
         with self._cache.draft(new) as draft:
             self._cache.add_episode(new, self._notes(state, finished=True), draft)
             self._folder.replace(state.cassette, draft)
+
+    def _add_to_cache(self, state: EpisodeState, cache: Cache, cassette: Cassette) -> None:
+        model = self._model_server(state)
+        if cassette.server and not model.fault_in(cassette.server):
+            cassette = replace(cassette, server=model.completed(cassette.server))
+        self._folder.add_to_cache(cache, state.cassette, cassette)
 
     def _note_unfinished(self, state: EpisodeState, played: list[Exchange]) -> None:
         """So that the history counts what it cost."""
