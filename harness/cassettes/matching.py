@@ -131,7 +131,7 @@ def _call_of(result: Message, earlier: Sequence[Exchange]) -> tuple[str, str]:
         for call in exchange.protocol.read_turn(exchange.request, exchange.response)[1]:
             if call.id == result.call_id:
                 arguments = call.arguments if isinstance(call.arguments, str) else json.dumps(call.arguments)
-                return str(call.name), f"{call.name}({_clip(arguments, _SHOWN_WHOLE)})"
+                return str(call.name), f"{call.name}({clip(arguments, _SHOWN_WHOLE)})"
     return "one that no turn called", "it"
 
 
@@ -141,7 +141,7 @@ def _whole(old: str, new: str) -> str:
     if max(len(old), len(new)) > _SHOWN_WHOLE:
         first = next(place for place, (one, other) in enumerate(zip_longest(old, new)) if one != other)
         start = max(0, first - _SHOWN)
-    before, after = (f"`{'…' * bool(start)}{_clip(text[start:], _SHOWN_WHOLE)}`" for text in (old, new))
+    before, after = (f"`{'…' * bool(start)}{clip(text[start:], _SHOWN_WHOLE)}`" for text in (old, new))
     return f"{before}, and now returns {after}"
 
 
@@ -149,7 +149,7 @@ def explain(difference: Difference, recorded: Body, request: Body) -> tuple[str,
     """The cause in words that episodes can share, and the field with this episode's own values."""
     where, old, new = difference
     field = ".".join(map(str, where))
-    change = _change(old, new)
+    change = describe_change(old, new)
     item: Any = request.get(str(where[0]), _ABSENT)
     if isinstance(item, list) and len(where) > 1 and int(where[1]) < len(item):
         item = item[int(where[1])]
@@ -160,7 +160,7 @@ def explain(difference: Difference, recorded: Body, request: Body) -> tuple[str,
     if where[0] == "tools":
         before, after = tool_names(recorded), tool_names(request)
         if before != after:
-            return f"the tools changed, {_change(' '.join(before), ' '.join(after))}", "field `tools`"
+            return f"the tools changed, {describe_change(' '.join(before), ' '.join(after))}", "field `tools`"
         name = after[int(where[1])] if len(where) > 1 else "a tool"
         return f"the schema of {name} changed, {change}", f"field `{field}`"
     if where[0] not in ("input", "messages"):
@@ -172,10 +172,10 @@ def explain(difference: Difference, recorded: Body, request: Body) -> tuple[str,
     return f"{subject} changed", f"field `{field}`: {change}"
 
 
-def _change(old: Any, new: Any) -> str:
+def describe_change(old: Any, new: Any) -> str:
     """`old` -> `new`, cut down to the words that differ."""
     if not (isinstance(old, str) and isinstance(new, str)):
-        return " -> ".join(f"`{_clip(json.dumps(v) if v is not _ABSENT else repr(v))}`" for v in (old, new))
+        return " -> ".join(f"`{clip(json.dumps(v) if v is not _ABSENT else repr(v))}`" for v in (old, new))
     before, after = (re.findall(r"\w+|\W", text) for text in (old, new))
     for end in (-1, 0):
         while before and after and before[end] == after[end]:
@@ -183,10 +183,10 @@ def _change(old: Any, new: Any) -> str:
     texts = ["".join(words) for words in (before, after)]
     if not any(text.strip() for text in texts):
         texts = [json.dumps(text) for text in texts]  # a change of white space alone must still show
-    return " -> ".join(f"`{_clip(' '.join(text.split(chr(10))).strip())}`" if text else "nothing" for text in texts)
+    return " -> ".join(f"`{clip(' '.join(text.split(chr(10))).strip())}`" if text else "nothing" for text in texts)
 
 
-def _clip(text: str, length: int = _SHOWN) -> str:
+def clip(text: str, length: int = _SHOWN) -> str:
     return text if len(text) <= length else f"{text[:length]}…"
 
 

@@ -10,7 +10,7 @@ from harness.cli import options
 from harness.errors import HarnessError, suggest
 
 if TYPE_CHECKING:
-    from harness.history.versions import Version
+    from harness.runs.versions import Version
     from harness.suite.load import Suite
 
 
@@ -27,11 +27,18 @@ if TYPE_CHECKING:
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def history(suite: Path, show: str | None, min_problems: int, as_json: bool) -> None:
     """Rank every recorded version of the prompts."""
-    from harness.history.ranking import rank
-    from harness.history.report import history_data, history_heading, history_notes, history_table, version_text
-    from harness.history.versions import recorded_versions
+    from harness.evaluation.recordings import recorded_versions
     from harness.reports import terminal
+    from harness.reports.history import (
+        history_changes,
+        history_data,
+        history_heading,
+        history_notes,
+        history_table,
+        version_text,
+    )
     from harness.reports.wording import for_terminal
+    from harness.runs.versions import rank
     from harness.suite.load import load_suite
 
     loaded = load_suite(suite)
@@ -47,7 +54,7 @@ def history(suite: Path, show: str | None, min_problems: int, as_json: bool) -> 
     else:
         terminal.print_wrapped(history_heading(ranking), bold=True)
         terminal.print_table(history_table(ranking))
-        for note in history_notes(ranking):
+        for note in [*history_changes(ranking), *history_notes(ranking)]:
             terminal.print_wrapped(note)
         click.echo(for_terminal(f"Next: {loaded.command('history')} --show {ranking.standings[0].version.id}"))
 
@@ -62,5 +69,5 @@ def _find(versions: list["Version"], start: str) -> "Version":
 
 def _present_prompts(suite: "Suite", versions: list["Version"]) -> dict[str, str]:
     if suite.settings.agent.is_users and not suite.settings.prompts:  # only its traffic tells its prompt
-        return {version.prompt: version.text for version in versions if version.is_present}
+        return {version.variant.prompt: version.text for version in versions if version.is_present}
     return {variant.prompt: variant.prompt_text.strip() for variant in suite.variants}

@@ -140,3 +140,66 @@ def test_an_answer_through_a_tool_is_not_taken_for_the_turn_limit(project, serve
 def test_nothing_recorded_is_an_empty_history(project):
     assert project.write().run("history") == "Nothing is recorded yet. Next: harness record"
     assert history(project)["versions"] == []
+
+
+def changes(project):
+    """Of each version, oldest first, with its accuracy and whether it is present."""
+    versions = sorted(history(project)["versions"], key=lambda version: version["first_tried"])
+    assert len({version["id"] for version in versions}) == len(versions)
+    return [("; ".join(version["changes"]), version["accuracy"], version["present"]) for version in versions]
+
+
+@pytest.mark.parametrize(
+    ("name", "setting", "said"),
+    [
+        ("m", "params = { temperature = 0.7 }", "`temperature` unset -> `0.7`"),
+        ("larger", "", "the model `m` -> `larger`"),
+        ("m", 'query = { deployment = "b" }', "the server's `query`"),
+    ],
+)
+def test_another_setting_is_another_version(project, server, name, setting, said):
+    project.write().run("record")
+    server.model = lambda chat: [say("5")]
+    project.write(name=name, model=f'label = "m"\n{setting}')
+    assert changes(project) == [("", 1, False)]
+    project.run("record")
+    assert changes(project) == [("", 1, False), (said, 0, True)]
+    assert said in project.run("history")
+    project.write(name=name, model=f'label = "m"\n{setting}', tables='[prompts]\ndefault = "You solve."').run("record")
+    assert changes(project)[2][0].startswith("the prompt, `math problems. Use")
+
+
+def test_naming_the_server_makes_no_new_version(project):
+    project.write().run("record")
+    project.write(model='server = "ours"').run("record", "--fresh")
+    project.write(model='server = "ours"').run("record")
+    assert len(changes(project)) == 1
+
+
+def test_another_tool_is_another_version(project, server):
+    server.model = lambda chat: (
+        [say(str(json.loads(chat.results[0])["result"]))]
+        if chat.results
+        else [call("add", n=int(re.search(r"\d+", chat.question)[0]))]
+    )
+    project.write(sums(4), tables='[agent]\ntools = "mine:TOOLS"')
+
+    def record(description, result):
+        project.file("mine.py", f'def add(n: int):\n    "{description}"\n    return {result}\nTOOLS = [add]')
+        project.run("record")
+        return changes(project)
+
+    record("Adds.", "n + 100")
+    broken = "the results of the tool add, such as `104` -> `0`"
+    assert record("Adds.", "n + 100 if n < 4 else 0") == [("", 1, False), (broken, 0.75, True)]
+    assert record("Adds.", "n + 100") == [("", 1, True), (broken, 0.75, False)]
+    assert record("Sums.", "n + 100")[2] == ("the schema of the tool add, `Adds` -> `Sums`", 1, True)
+
+
+def test_a_param_that_an_agent_sets_for_each_problem_makes_no_version(project):
+    project.file(
+        "mine.py", OWN_PROMPT.replace('"model": model', '"model": model, "user": question').split("    return")[0]
+    )
+    project.file("mine.py", project.read("mine.py") + "    return '101'")
+    project.write(sums(3), tables='[agent]\nfunction = "mine:solve"').run("record")
+    assert len(changes(project)) == 1

@@ -4,9 +4,9 @@ import difflib
 from collections.abc import Iterable
 from typing import Any
 
-from harness.history.ranking import Ranking, Standing
-from harness.history.versions import Version
+from harness.cassettes.matching import clip, describe_change
 from harness.reports.wording import Table, count, dollars, interval, listed, percent
+from harness.runs.versions import Change, Ranking, Standing, Version
 
 
 def history_table(ranking: Ranking) -> Table:
@@ -21,6 +21,32 @@ def history_table(ranking: Ranking) -> Table:
         for standing in ranking.standings
     ]
     return Table(["version (* present)", "accuracy", "95% interval", "spent", "last tried, UTC"], rows)
+
+
+def history_changes(ranking: Ranking) -> list[str]:
+    """A line for each version but the first of its model and effort, in the table's order."""
+    lines = (_changes_line(standing.version) for standing in ranking.standings if standing.version.parent)
+    return list(dict.fromkeys(lines))
+
+
+def _changes_line(version: Version) -> str:
+    parent = version.parent.id if version.parent else ""
+    return f"{version.id} changed from {parent}: {'; '.join(map(_change_text, version.changes))}."
+
+
+def _change_text(change: Change) -> str:
+    (kind, name), old, new = change
+    if kind == "query":
+        return "the server's `query`"
+    if kind == "prompt":
+        return f"the prompt, {describe_change(old, new)}"
+    if kind == "tool" and None in (old, new):
+        return f"the tool {name} was {'added' if old is None else 'removed'}"
+    if kind == "tool":
+        return f"the schema of the tool {name}, {describe_change(old, new)}"
+    subject = {"param": f"`{name}`", "results": f"the results of the tool {name}, such as", "api": "the API"}
+    before, after = ("unset" if value is None else f"`{clip(str(value))}`" for value in (old, new))
+    return f"{subject.get(kind, f'the {kind}')} {before} -> {after}"
 
 
 def history_heading(ranking: Ranking) -> str:
@@ -44,7 +70,7 @@ def history_notes(ranking: Ranking) -> list[str]:
         )
     if unranked := _ids(standing.version for standing in ranking.standings if standing.score.accuracy is None):
         notes.append(f"Not ranked, for too few of today's problems in common: {unranked}.")
-    if guessed := _ids(version for version in versions if version.has_guessed_replies):
+    if guessed := _ids(version for version in versions if any(a.has_guessed_reply for a in version.attempts)):
         notes.append(
             f"This machine did not record {guessed}, so the model's last message stands for your agent's reply."
         )
@@ -57,19 +83,21 @@ def history_data(ranking: Ranking) -> dict[str, Any]:
         "versions": [_version_data(standing) for standing in ranking.standings],
         "problems": ranking.shared,
         "spent_usd": _spent(versions),
-        "unpriced_calls": sum(version.unpriced_calls for version in versions),
+        "unpriced_calls": _unpriced(versions),
         "notes": history_notes(ranking),
     }
 
 
 def version_text(version: Version, present: dict[str, str]) -> str:
     """`present` has today's prompts by name. The diff is from its namesake, or else from the first."""
-    heading = f"Version {version.id} of the prompt `{version.prompt}`:\n\n{version.text}\n"
+    heading = f"Version {version.id} of the prompt `{version.variant.prompt}`:\n\n{version.text}\n"
+    if version.parent:
+        heading += f"\n{_changes_line(version)}\n"
     if version.text in present.values():
         return f"{heading}\nThis is the present text."
     if not present:
         return f"{heading}\nThere is no present text to compare it with: record the agent as it is now."
-    name = version.prompt if version.prompt in present else next(iter(present))
+    name = version.variant.prompt if version.variant.prompt in present else next(iter(present))
     old, new = present[name].split("\n"), version.text.split("\n")
     return "\n".join([heading, *difflib.unified_diff(old, new, f"{name}, at present", version.id, lineterm="")])
 
@@ -78,17 +106,19 @@ def _version_data(standing: Standing) -> dict[str, Any]:
     version, score = standing.version, standing.score
     return {
         "id": version.id,
-        "prompt": version.prompt,
+        "prompt": version.variant.prompt,
         "text": version.text,
-        "model": version.model,
-        "effort": version.effort,
+        "model": version.variant.model,
+        "effort": version.variant.effort,
+        "changed_from": version.parent.id if version.parent else None,
+        "changes": list(map(_change_text, version.changes)),
         "present": version.is_present,
         "accuracy": score.accuracy,
         "low": score.low,
         "high": score.high,
         "recorded_problems": standing.recorded,
         "spent_usd": _spent([version]),
-        "unpriced_calls": version.unpriced_calls,
+        "unpriced_calls": _unpriced([version]),
         "first_tried": version.first_tried or None,
         "last_tried": version.last_tried or None,
     }
@@ -96,13 +126,16 @@ def _version_data(standing: Standing) -> dict[str, Any]:
 
 def _spent(versions: list[Version]) -> float | None:
     """None if there were calls, and none of them has a price."""
-    if any(version.unpriced_calls for version in versions) and not any(version.priced_calls for version in versions):
-        return None
-    return round(sum(version.spent_usd for version in versions), 10)
+    costs = [cost for version in versions for cost in version.costs]
+    return None if set(costs) == {None} else round(sum(filter(None, costs)), 10)
+
+
+def _unpriced(versions: list[Version]) -> int:
+    return sum(version.costs.count(None) for version in versions)
 
 
 def _total_sentence(versions: list[Version]) -> str:
-    spent, unpriced = _spent(versions), sum(version.unpriced_calls for version in versions)
+    spent, unpriced = _spent(versions), _unpriced(versions)
     if spent is None:
         return f"No price is known for their {count(unpriced, 'call')}."
     rest = f", and {count(unpriced, 'call')} with no known price" if unpriced else ""

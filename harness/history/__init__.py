@@ -1,1 +1,0 @@
-"""Every recorded version of a suite's prompts, scored again and ranked."""
