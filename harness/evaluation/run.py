@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from harness.cassettes.folder import CassetteFolder
 from harness.cassettes.fresh import Fresh
 from harness.cassettes.recorder import Mode
 from harness.datasets.problem import Problem
@@ -100,6 +101,8 @@ def evaluate(suite: Suite, options: Options, progress: Progress | None = None) -
                         schedule.hear(result)
                         results.append(result)
             results += schedule.spared()
+            if options.mode == "record":
+                CassetteFolder(suite).resolve_conflicts()
             context = with_results(context, results)
             run = beside(results, context, baseline, options.pairing, regrader) if baseline else alone(results, context)
             run = with_explanations(run, evaluator.scoring)
