@@ -56,7 +56,10 @@ class Sampler:
         with self._guard():
             keys = self._keys.of(self._server_ids, protocol, request, played)
             exchange = self._cached(keys, protocol, request, played)
-        return exchange or self._pay(keys[0], protocol, request, played)
+        exchange = exchange or self._pay(keys[0], protocol, request, played)
+        if exchange:
+            exchange.check_readable()
+        return exchange
 
     def is_fresh_enough(self, exchange: Exchange) -> bool:
         return (exchange.recorded_at or "") >= (self._fresh_since or "")
@@ -108,12 +111,20 @@ class Sampler:
         text, swaps = PLACEHOLDER.subn(lambda found: self._blob_to_send(found[0]), compact(request))
         if self._live is None:
             return None
-        answered = self._live(protocol, json.loads(text) if swaps else request, text)
+
+        def note_failure(error: str) -> None:
+            """On disk, since the sample that follows may be taken by a later run."""
+            error = self._redactor.text(error, played)
+            with self._guard():
+                self._cache.add_failure(key, error)
+
+        answered = self._live(protocol, json.loads(text) if swaps else request, text, note_failure)
         self.paid = True
         blobs: Blobs = {}
         answered = replace(answered, request=request, tier=self._model.table.tier or "")
         exchange = fit_to_commit(answered, self._redactor, played, blobs)
         with self._guard():
+            exchange.failed_attempts = self._cache.failures(key)
             self._cache.add_blobs(blobs)
             self._cache.add_sample(key, exchange)
         self._blobs |= blobs

@@ -14,7 +14,8 @@ from harness.transcript import Transcript, Turn
 _NO_TOOLS = {"tools": None}
 _STANDARD_TIERS = (None, "default", "auto", "standard", "on_demand")
 
-Live = Callable[[Protocol, Body, str], Exchange]  # the last argument is the request as text
+# After the request come its text, and what is told of each failed attempt that the model may have caused.
+Live = Callable[[Protocol, Body, str, Callable[[str], None]], Exchange]
 Source = Callable[[Protocol, Body, list[Exchange]], Exchange | None]  # the last is what was played so far
 
 

@@ -51,7 +51,7 @@ class LiveCalls:
         protocol: Protocol,
         request: Body,
         text: str,
-        on_failure: Callable[[str], None] = lambda error: None,
+        on_failure: Callable[[str], None],
     ) -> Exchange:
         client = self._client(variant, protocol)
 

@@ -229,7 +229,8 @@ def classify(error: ServerError, facts: RequestFacts, wait: float = 0, may_retry
     if facts.follows_broken_turn and error.status in (400, 422):
         return Failure.BROKEN_CALL
     if error.status == 403:
-        return Fault(str(error), advice="Check that the key may use this model.", explained=True)
+        # After an accepted turn the key is sound, so it may be a filter that refuses what the model wrote.
+        return Fault(str(error), advice="Check that the key may use this model.", explained=facts.is_first_turn)
     return Fault(str(error))
 
 

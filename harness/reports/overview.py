@@ -9,6 +9,7 @@ from harness.reports.gate import acceptance_messages, failure_messages, many_uns
 from harness.reports.wording import Detail, Message, Tone, count, dollars, listed, points, rough_dollars
 from harness.stats.compare import Comparison, Comparisons, Verdict
 from harness.stats.gate import Breach
+from harness.stats.retries import Retried
 from harness.stats.run import JudgeUsage, Summary
 from harness.stats.summary import Unscored
 
@@ -217,6 +218,7 @@ def notes(summary: Summary) -> list[Message]:
         found.append(Message("plain", f"{spared} Recording without --until-decided fills them in."))
     if cut_off := _cut_off(summary):
         found.append(Message("warn", f"Cut off at a limit on tokens or context, and graded wrong: {listed(cut_off)}."))
+    found += map(_retried, summary.retried)
     if unsure := sum(each.unsure for each in summary.variants):
         found.append(Message("warn", f"{count(unsure, 'unsure grade')}: see `harness show --unsure`."))
     if overruled := sum(each.overruled for each in summary.variants):
@@ -224,6 +226,14 @@ def notes(summary: Summary) -> list[Message]:
     if summary.judge:
         found.append(Message("plain", _judge_sentence(summary.judge)))
     return found + _warning_messages(summary)
+
+
+def _retried(retried: Retried) -> Message:
+    return Message(
+        "warn",
+        f"{retried.variant.name}: {count(retried.episodes, 'episode')} had to be retried after an error that the model "
+        f"may have caused. If it did, the accuracy is {retried.worst_accuracy:.1%}. The commonest: {retried.error}",
+    )
 
 
 def _judge_sentence(judge: JudgeUsage) -> str:

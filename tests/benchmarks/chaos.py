@@ -27,11 +27,12 @@ FAULTS = [
     "timeout",
 ]
 TIMEOUT_S = 3
+NO_SCORES = ("latency_s", "api_retries", "retried_errors")
 OVERFLOW = error(400, "Your input exceeds the context window of this model.", "context_length_exceeded")
 
 
 def scores(project):
-    return [{name: value for name, value in row.items() if name != "latency_s"} for row in project.rows()]
+    return [{name: value for name, value in row.items() if name not in NO_SCORES} for row in project.rows()]
 
 
 def chaos(folder, episodes, concurrency, kills, seed, timeouts=False, api="responses"):
