@@ -40,3 +40,22 @@ def test_a_real_cut_off_is_wrong_whatever_the_server_calls_it(project, model, ol
     assert [(row["outcome"], row["correct"], row["turns"]) for row in project.rows("run")] == [
         ("truncated", False, 1)
     ] * 2
+
+
+def test_the_agent_replays_real_calls_on_ollamas_messages_endpoint(project):
+    project.run("replay", SUITES / "ollama_messages.toml", "--out", "run")
+    looped, ran_past = project.rows("run")
+    assert [call["result"] for call in ran_past["tool_calls"]] == [763 * 22, 763 * 22 * 60, None]
+    assert (looped["input_tokens"], looped["output_tokens"]) == (504 + 572 + 640, 3 * 39)
+    assert [(row["outcome"], row["cause"]) for row in (looped, ran_past)] == [
+        ("turn_limit", "looped"),
+        ("turn_limit", "ran_past"),
+    ]
+
+
+def test_a_prompt_that_a_real_ollama_cut_is_named(project):
+    output = project.run("replay", SUITES / "ollama_context.toml", "--out", "run")
+    (row,) = project.rows("run")
+    assert (row["outcome"], row["correct"], row["cause"]) == ("truncated", False, "cut_off")
+    assert "cut the prompt to 256 tokens" in row["cause_detail"]
+    assert "silently cut the prompt" in output
