@@ -52,6 +52,7 @@ def error_from(status: int, error: Any) -> ServerError:
     metadata = _object(error.get("metadata"))
     inner = _object(error.get("innererror") or error.get("inner_error"))  # Azure
     named = [error.get("code"), error.get("type"), error.get("status"), inner.get("code"), metadata.get("error_type")]
+    named.append(_object(error.get("details")).get("error_code"))  # Anthropic
     codes = {str(code).lower() for code in named if isinstance(code, str | int)}
     details = [_object(each) for each in error["details"]] if isinstance(error.get("details"), list) else []  # Google
     codes |= {each["reason"].lower() for each in details if isinstance(each.get("reason"), str)}
@@ -195,7 +196,10 @@ _NO_CAPACITY = _any_of(r"resource[_ ]unavailable", r"capacity")
 _LASTING_CODE = _any_of(r"invalid|unsupported|unknown_parameter|not_found|mismatch|unfinished")
 
 _EFFORT_PARAMS = {"reasoning", "reasoning.effort", "reasoning_effort"}
-_EMPTY_ACCOUNT = {"insufficient_quota", "billing_hard_limit_reached", "billing_not_active", "billing_error"}
+_EMPTY_ACCOUNT = {
+    *("insufficient_quota", "billing_hard_limit_reached", "billing_not_active"),  # OpenAI
+    *("billing_error", "enforced_spend_limit_reached"),  # Anthropic, whose monthly cap comes as a 429
+}
 _THROTTLED = {"rate_limit_exceeded", "rate_limit_error", "slow_down", "resource_unavailable", "overloaded_error"}
 _BAD_PARAMETER = {"unsupported_parameter", "unsupported_value", "unknown_parameter", "invalid_function_parameters"}
 _TRY_LATER = (408, 409, 429, 498)  # 498 is Groq's lack of flex capacity

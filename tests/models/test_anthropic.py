@@ -18,6 +18,7 @@ from tests.shared import DATA, needs_data
 
 API = 'api = "anthropic"\n'
 ADD = call("sum_numbers", a=2, b=2)
+SPEND_CAP = {"error_code": "enforced_spend_limit_reached"}
 ANTHROPIC_KEY = "sk-ant-api03-0123456789abcdefghijklmnop"
 
 
@@ -142,6 +143,7 @@ def test_the_servers_faults_are_retried(project, server, fault):
     [
         (anthropic_error(400, "Your credit balance is too low to access the Anthropic API."), "Add credit"),
         (anthropic_error(400, "You have reached your specified workspace API usage limits."), "Add credit"),
+        (Raw(429, {"error": {"type": "rate_limit_error", "message": "Capped.", "details": SPEND_CAP}}), "Add credit"),
         (anthropic_error(401, "invalid x-api-key", "authentication_error"), "Check the API key"),
         (anthropic_error(404, "model: claude-hiaku", "not_found_error"), "Correct the model's name"),
         (anthropic_error(400, "This model does not support the effort parameter."), "Take `low` out of `efforts`"),
