@@ -144,6 +144,10 @@ class Cache:
     def add_failure(self, key: str, error: str) -> None:
         self._append(f"turns/{key}", compact({"failed": error}))
 
+    def clear_failures(self, key: str) -> None:
+        if self.failures(key):
+            self._append(f"turns/{key}", "{}")
+
     def blob(self, placeholder: str) -> str | None:
         lines = self._read(f"blobs/{placeholder}").splitlines()
         return next((line for line in lines if placeholder_for(line) == placeholder), None)

@@ -111,12 +111,13 @@ class Sampler:
         text, swaps = PLACEHOLDER.subn(lambda found: self._blob_to_send(found[0]), compact(request))
         if self._live is None:
             return None
+        # Failures go to disk, since a later run may take the sample. A `--fresh` one begins at the first request.
+        first_key = self._keys.of(self._server_ids, played[0].protocol, played[0].request, [])[0] if played else key
 
         def note_failure(error: str) -> None:
-            """On disk, since the sample that follows may be taken by a later run."""
-            error = self._redactor.text(error, played)
             with self._guard():
-                self._cache.add_failure(key, error)
+                for each in {key, first_key}:
+                    self._cache.add_failure(each, self._redactor.text(error, played))
 
         answered = self._live(protocol, json.loads(text) if swaps else request, text, note_failure)
         self.paid = True
@@ -127,6 +128,7 @@ class Sampler:
             exchange.failed_attempts = self._cache.failures(key)
             self._cache.add_blobs(blobs)
             self._cache.add_sample(key, exchange)
+            self._cache.clear_failures(first_key)
         self._blobs |= blobs
         return exchange
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from harness.errors import EpisodeError
 from harness.models.connection import Connection, Received, Server
@@ -102,7 +103,7 @@ class Client:
 
             attempts.note(result)
             if result.may_be_the_models:
-                caller.on_failure(self._connection.without_secrets(result.message)[:_KEPT_OF_AN_ERROR])
+                self._tell_of_failure(result, caller, facts)
             if result.may_be_billed:
                 caller.on_lost()
             if result.throttled and not attempts.waits_for_capacity(result):
@@ -113,6 +114,14 @@ class Client:
                     self._stopped.setdefault((fault.scope, scopes[fault.scope]), fault)
                 return fault
             attempts.wait(result)
+
+    def _tell_of_failure(self, fault: Fault, caller: Caller, facts: RequestFacts) -> None:
+        """A server that rejects every question is badly set up, which is no failure of the model's."""
+        tell = partial(caller.on_failure, self._connection.without_secrets(fault.message)[:_KEPT_OF_AN_ERROR])
+        if facts.is_first_turn and not fault.transient:
+            self.breaker(caller.variant, is_first_turn=True).once_accepted(tell)
+        else:
+            tell()
 
     def _retries_for(self, fault: Fault) -> int:
         """A server that has never answered most likely has another address."""
@@ -179,7 +188,9 @@ def connect(protocol: Protocol, base_url: str | None = None, api_key_env: str | 
     def respond(request: Body) -> Body:
         effort = requested_effort(request)
         caller = Caller((request.get("model"), effort), effort)
-        return client.call(protocol, request, json.dumps(request), caller).response
+        exchange = client.call(protocol, request, json.dumps(request), caller)
+        exchange.check_readable()
+        return exchange.response
 
     return respond
 

@@ -3,10 +3,11 @@
 import random
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
+from harness.errors import EpisodeError
 from harness.models.errors import Fault
 
 _SETTLE_S = 1.0  # the calls of one burst are refused together, and count as one signal
@@ -92,6 +93,7 @@ class CircuitBreaker:
     def __init__(self) -> None:
         self._accepted = False
         self._rejections: list[Fault] = []
+        self._deferred: list[Callable[[], None]] = []
         self._in_flight = 0
         self._changed = threading.Condition()
 
@@ -113,7 +115,19 @@ class CircuitBreaker:
     def accepted(self) -> None:
         with self._changed:
             self._accepted = True
+            due, self._deferred = self._deferred, []
             self._changed.notify_all()
+        for action in due:
+            with suppress(EpisodeError):  # it is another episode's, and this one's response must not be lost
+                action()
+
+    def once_accepted(self, action: Callable[[], None]) -> None:
+        """Run it now if the server has accepted such a call, or else when it does."""
+        with self._changed:
+            if not self._accepted:
+                self._deferred.append(action)
+                return
+        action()
 
     def rejected(self, fault: Fault) -> None:
         with self._changed:

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from harness.models import CHAT, RESPONSES, requested_effort
-from tests.project import PRICE, sums
+from tests.project import KEY, PRICE, sums
 from tests.server import Raw, Turn, call, error, failing_first, say, script, usage
 from tests.shared import DATA, needs_data
 
@@ -182,14 +182,30 @@ def test_a_retry_stays_in_the_results_and_the_report(project, server, api):
             assert "50.0%" in report
 
 
-@pytest.mark.parametrize("fault", [error(400, "the frobnicator jammed"), error(500, "the frobnicator jammed")])
-def test_a_failure_is_kept_for_the_run_that_samples_it_again(project, server, fault):
-    server.model = failing_on_even_problems(fault, times=1)
+@pytest.mark.parametrize(("status", "options"), [(400, []), (403, []), (500, []), (400, ["--fresh"])])
+def test_a_failure_is_kept_for_the_run_that_samples_it_again(project, server, status, options):
+    server.model = failing_on_even_problems(error(status, "the frobnicator jammed"), times=1)
     project.write(sums(2), top="retries = 0").run("record", code=3)
-    assert "the frobnicator jammed" in project.run("record")
+    assert "the frobnicator jammed" in project.run("record", *options)
     assert project.column("api_retries") == [0, 1]
     project.run("record", "--fresh")
     assert project.column("api_retries") == [0, 0]
+
+
+@pytest.mark.parametrize(("rejected", "retries"), [({1}, [1, 0]), ({2}, [0, 1]), ({1, 2}, [0, 0])])
+def test_a_rejected_question_counts_only_if_the_server_accepts_others(project, server, rejected, retries):
+    server.model = lambda chat: error(400, "the frobnicator jammed") if number_in(chat) in rejected else solve(chat)
+    project.write(sums(2)).run("record", "--concurrency", 1, code=3)
+    server.model = solve
+    project.run("record")
+    assert project.column("api_retries") == retries
+
+
+def test_a_key_in_a_retried_error_reaches_no_file(project, server):
+    server.model = failing_first(error(500, f"jammed on {KEY} and ghp_0123456789abcdefghijKLMNOP"))
+    project.write().run("record")
+    written = "".join(path.read_text() for path in project.folder.glob("cassettes/**/*") if path.is_file())
+    assert ("jammed on" in written, KEY in written, "ghp_" in written) == (True, False, False)
 
 
 @pytest.mark.parametrize("fault", [error(429, "Slow."), error(503, "The model is overloaded."), error(529, "No.")])
