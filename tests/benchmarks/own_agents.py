@@ -1,19 +1,18 @@
-"""A user's agent on replay: `python -m tests.benchmarks.own_agents races`, or `cpu OTHER_CHECKOUT`."""
+"""A user's agent on replay: `python -m tests.benchmarks.own_agents concurrent`, or `cpu [EPISODES]`."""
 
 import itertools
 import os
 import resource
+import subprocess
 import sys
 import tempfile
 from collections import Counter
-from pathlib import Path
 
 from tests.project import KEY, Project, sums
 from tests.server import Server, call, say, script
 
-CHECKOUT = Path(__file__).parents[2]
 REPLAYS = 50
-RACER = """
+FOUR_AT_ONCE = """
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from openai import OpenAI
 client, pool = OpenAI(), ThreadPoolExecutor(4)
@@ -28,21 +27,37 @@ def last_to_be_sent(question, model):
     return [call.result() for call in send_four(question, model)][-1]
 """
 LOOP = """
+import json
 from openai import OpenAI
-client = OpenAI()
 
-def solve(question, model):
+client = OpenAI()
+NAMES = ["sum_numbers", "multiply_numbers", "subtract_numbers", "divide_numbers", "power", "square_root"]
+NUMBERS = {"type": "object", "properties": {"a": {"type": "number"}, "b": {"type": "number"}}}
+TOOLS = [{"type": "function", "name": name, "description": name, "parameters": NUMBERS} for name in NAMES]
+
+def solve(question, model="m"):
     items = [{"role": "user", "content": question}]
-    while (response := client.responses.create(model=model, input=items)).output[0].type == "function_call":
-        call = response.output[0]
-        items += [call, {"type": "function_call_output", "call_id": call.call_id, "output": "4"}]
-    return response.output_text
+    while True:
+        response = client.responses.create(model=model, instructions="Solve.", input=items, tools=TOOLS, store=False)
+        items += [item.to_dict() for item in response.output]
+        if not (calls := [item for item in response.output if item.type == "function_call"]):
+            return response.output_text
+        for call in calls:
+            output = json.dumps({"result": sum(json.loads(call.arguments).values())})
+            items.append({"type": "function_call_output", "call_id": call.call_id, "output": output})
+
+if __name__ == "__main__":
+    for line in open("data.jsonl"):
+        solve(json.loads(line)["question"])
 """
 
 
-def start(project, server, *arguments, checkout=CHECKOUT):
-    environment = {"PYTHONPATH": str(checkout), "OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": KEY}
-    return project.start(*arguments, env=os.environ | environment)
+def environment(server):
+    return os.environ | {"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": KEY}
+
+
+def start(project, server, *arguments):
+    return project.start(*arguments, env=environment(server))
 
 
 def finish(process):
@@ -54,13 +69,13 @@ def finish(process):
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def races(project, server):
-    """Every sample has another number, so any other end of the race shows."""
+def concurrent(project, server):
+    """Every sample has another number, so any other reply shows."""
     numbers = itertools.count(101)
     server.model, server.latency = lambda chat: [say(str(next(numbers)))], 0.1
-    project.file("racer.py", RACER)
+    project.file("four.py", FOUR_AT_ONCE)
     for name in ("first_to_come", "last_to_be_sent"):
-        project.write(sums(1), f'cassettes = "{name}"', tables=f'[agent]\nfunction = "racer:{name}"')
+        project.write(sums(1), f'cassettes = "{name}"', tables=f'[agent]\nfunction = "four:{name}"')
         finish(start(project, server, "record"))
         [recorded] = project.rows()
         ends = Counter()
@@ -71,24 +86,20 @@ def races(project, server):
         print(name, dict(ends), flush=True)
 
 
-def cpu(project, server, other):
-    """The two checkouts replay their own recordings side by side, so that they meet the same noise."""
-    server.model = script(*[call("add", x=2, y=2)] * 3, "4")
-    for agent in ('function = "loop:solve"', 'tools = "my_tools:TOOLS"'):
-        projects = {}
-        for checkout in (CHECKOUT, other):
-            own = projects[checkout] = Project(tempfile.mkdtemp(dir=project.folder))
-            own.file("loop.py", LOOP)
-            own.file("my_tools.py", "def add(x: int, y: int):\n    return x + y\nTOOLS = [add]")
-            own.write(sums(500), tables=f"[agent]\n{agent}")
-            finish(start(own, server, "record", "--concurrency", 2, checkout=checkout))
-        for _ in range(3):
-            replays = [start(own, server, "replay", checkout=checkout) for checkout, own in projects.items()]
-            here, there = map(finish, replays)
-            assert all(set(own.column("outcome")) == {"answered"} for own in projects.values())
-            print(f"{agent}: {here:.2f} s of CPU here, {there:.2f} s there, {here / there:.2f}", flush=True)
+def cpu(project, server, episodes=800, rounds=3):
+    """A replay against the same loop run bare. They run side by side, so that they meet the same noise."""
+    server.model = script(*[call("sum_numbers", a=2, b=2)] * 5, "4")
+    project.file("loop.py", LOOP)
+    project.write(sums(int(episodes)), tables='[agent]\nfunction = "loop:solve"')
+    finish(start(project, server, "record", "--concurrency", 2))
+    for _ in range(int(rounds)):
+        alone = subprocess.Popen([sys.executable, "loop.py"], cwd=project.folder, env=environment(server))
+        replay = start(project, server, "replay")
+        bare, replayed = finish(alone), finish(replay)
+        assert set(project.column("turns")) == {6}
+        print(f"replay {replayed:.2f} s of CPU, bare {bare:.2f} s: {replayed / bare:.2f} times", flush=True)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, Server() as running:
-        {"races": races, "cpu": cpu}[sys.argv[1]](Project(folder), running, *sys.argv[2:])
+        {"concurrent": concurrent, "cpu": cpu}[sys.argv[1]](Project(folder), running, *sys.argv[2:])
