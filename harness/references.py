@@ -1,15 +1,35 @@
 """Importing what a suite names as "module:attribute"."""
 
 import importlib
+import os
 import sys
-from functools import reduce
+import sysconfig
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
+_HARNESS = f"{Path(__file__).parent}{os.sep}"
+
 
 def resolve(reference: str, folder: Path) -> Any:
-    """Modules beside the suite file come first."""
+    """Modules beside the suite file come first, and those under its `src` last."""
     module, _, attribute = reference.partition(":")
-    if str(folder) not in sys.path:
+    if str(folder) not in sys.path[:1]:
         sys.path.insert(0, str(folder))
+    if (folder / "src").is_dir() and str(folder / "src") not in sys.path:
+        sys.path.append(str(folder / "src"))
     return reduce(getattr, attribute.split("."), importlib.import_module(module))
+
+
+def is_harness_file(filename: str) -> bool:
+    """Or the import system's, through which the harness loads a user's code."""
+    return filename.startswith((_HARNESS, "<frozen")) or "importlib" in filename
+
+
+def is_users_file(filename: str) -> bool:
+    return filename.endswith(".py") and not filename.startswith(_libraries()) and not is_harness_file(filename)
+
+
+@cache
+def _libraries() -> tuple[str, ...]:
+    return tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))

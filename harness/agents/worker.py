@@ -1,68 +1,116 @@
 """The process in which a user's agent runs, one episode at a time."""
 
+import gc
+import os
 import sys
+import traceback
+from pathlib import Path
 from typing import Any
 
-from harness.agents.environment import NOWHERE, export, hide_keys
-from harness.agents.forms import load_agent
-from harness.agents.leftovers import Leftovers
+from harness.agents.adapters import AgentFailed, AgentObject, Solve, Task, load_agent
+from harness.agents.background import BackgroundWork
 from harness.agents.loop import TurnLimitReached
-from harness.agents.objects import AgentObject
-from harness.agents.task import AgentFailed, Solve, Task
-from harness.agents.users_code import is_setup_error, reads_variant, users_traceback
+from harness.agents.offline import NO_PROXY_YET, hide_keys, point_clients_at
 from harness.child import serve
+from harness.references import is_harness_file, is_users_file
+
+_FRAMES_SHOWN = 12
 
 
-class Worker:
-    """The first message says which agent to load. Each later one has a task, and gets the fields of an Answer."""
+class _Server:
+    """The first message is `AgentTable.load_in`'s. Each later one is a Task, and gets the fields of an Answer."""
 
     _solve: Solve
-    _leftovers: Leftovers
+    _background: BackgroundWork
 
-    def __call__(self, message: dict[str, Any]) -> dict[str, Any]:
-        if "table" in message:
-            return self._load(message)
-        task = Task(*message["task"])
-        if not task.is_follow_up:
-            self._leftovers.begin_episode()
-        return self._answer(task) | {"reusable": not self._leftovers.exist()}
-
-    def _load(self, message: dict[str, Any]) -> dict[str, Any]:
-        self._leftovers = Leftovers()
-        sys.path += [entry for entry in message["sys_path"] if entry not in sys.path]
+    def __call__(self, message: Any) -> dict[str, Any]:
         try:
-            hide_keys(message["key_variables"])
-            if "task" in message:
-                export(Task(*message["task"]))
-            elif "variant" in message:
-                model, effort, prompt = message["variant"]
-                export(Task("", model, effort, prompt, 1, url=NOWHERE))
-            self._solve = load_agent(message["table"], message["must_set"])
+            return self._load(**message) if isinstance(message, dict) else self._answer(Task(*message))
         except BaseException as error:
             return _fault(error)
+
+    def _load(
+        self,
+        table: dict[str, Any],
+        sys_path: list[str],
+        variant: list[Any] | None = None,
+        key_variables: tuple[str, ...] = (),
+        must_set: tuple[str, ...] = (),
+        url: str = NO_PROXY_YET,
+    ) -> dict[str, Any]:
+        sys.path += [entry for entry in sys_path if entry not in sys.path]
+        hide_keys(key_variables)
+        point_clients_at(url)
+        if variant:
+            _export_variant(*variant)
+        self._background = BackgroundWork()
+
+        # What imports make lives for good, so the collector need not search it, now or later.
+        gc.disable()
+        self._solve = load_agent(table, must_set)
+        gc.freeze()
+        gc.enable()
         agent = self._solve if isinstance(self._solve, AgentObject) else None
         return {
-            "reads_variant": reads_variant(),
+            "reads_variant": _reads_variant(),
             "own_turn_limit": agent and agent.own_turn_limit,
             "own_settings": agent and agent.own_settings,
         }
 
     def _answer(self, task: Task) -> dict[str, Any]:
+        if not task.is_follow_up:
+            self._background.begin_episode()
+        answer: dict[str, Any]
         try:
-            export(task)
-            return {"reply": self._solve(task)}
+            point_clients_at(task.url)
+            _export_variant(*task.variant)
+            answer = {"reply": self._solve(task)}
         except TurnLimitReached:
-            return {"turn_limit": True}
+            answer = {"turn_limit": True}
         except BaseException as error:
-            return _fault(error)
+            answer = _fault(error)
+        return answer | {"reusable": not self._background.is_running()}
+
+
+def _export_variant(model: str, effort: str | None, prompt: str) -> None:
+    os.environ.update(HARNESS_MODEL=model, HARNESS_PROMPT=prompt)
+    if effort is None:
+        os.environ.pop("HARNESS_EFFORT", None)
+    else:
+        os.environ["HARNESS_EFFORT"] = effort
+
+
+def _reads_variant() -> bool:
+    """Whether any of the user's modules names a HARNESS_ variable, and so may have read it on import."""
+    for module in list(sys.modules.values()):
+        file = getattr(module, "__dict__", {}).get("__file__") or ""  # a lazy module would load at `.__file__`
+        if is_users_file(file) and os.path.exists(file) and b"HARNESS_" in Path(file).read_bytes():
+            return True
+    return False
 
 
 def _fault(error: BaseException) -> dict[str, Any]:
     if isinstance(error, AgentFailed):
         return {"fault": str(error), "is_setup": error.is_setup}
-    fault = f"raised {type(error).__name__}"
-    return {"fault": fault, "traceback": users_traceback(error), "is_setup": is_setup_error(error)}
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not is_harness_file(frame.filename)]
+    lines = traceback.format_list(frames[-_FRAMES_SHOWN:]) + traceback.format_exception_only(error)
+    text = "".join(["Traceback:\n", *lines] if frames else lines).rstrip().replace(f"{Path.cwd()}{os.sep}", "")
+    return {"fault": f"raised {type(error).__name__}", "traceback": text, "is_setup": _is_setup_error(error)}
+
+
+def _is_setup_error(error: BaseException) -> bool:
+    """Whether it comes of a missing module, variable, file or service, which says nothing of the model's response."""
+    chain = [error]
+    for each in chain:
+        files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(each.__traceback__)]
+        is_missing_variable = isinstance(each, KeyError) and files[-1:] == [os.getenv.__code__.co_filename]
+        is_in_models_code = "<string>" in files  # as `eval` and `exec` name it
+        if (isinstance(each, ImportError | OSError) or is_missing_variable) and not is_in_models_code:
+            return True
+        causes = [each.__cause__ or each.__context__, *(each.exceptions if isinstance(each, ExceptionGroup) else ())]
+        chain += [cause for cause in causes if cause is not None and cause not in chain]
+    return False
 
 
 if __name__ == "__main__":
-    serve(Worker())
+    serve(_Server())

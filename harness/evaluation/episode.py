@@ -191,7 +191,7 @@ class Evaluator:
 def _agent_runner(suite: Suite) -> AgentRunner:
     if not suite.settings.agent.is_users:
         return BuiltInRunner(suite)
-    from harness.agents.users_agent import UserAgentRunner
+    from harness.agents.user_agent import UserAgentRunner
 
     return UserAgentRunner(suite)
 

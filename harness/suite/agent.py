@@ -14,6 +14,7 @@ from harness.datasets.problem import Problem
 from harness.errors import HarnessError
 from harness.suite.tables import Name, Reference, Table
 
+WORKER = "harness.agents.worker"
 _LOAD_LIMIT_S = 120
 
 
@@ -49,11 +50,24 @@ class AgentTable(Table):
                     f"at a time. Have it {how}, and add `follow_ups = true` to [agent]."
                 )
 
-    def read_object(self, folder: Path, **more: Any) -> dict[str, str | None]:
-        """The object's own "model", "effort" and "prompt". A worker imports it, so that none of its code runs here."""
-        with closing(Child("harness.agents.worker", cwd=folder)) as worker:
-            worker.send({"table": self.model_dump(), "must_set": [], "key_variables": [], "sys_path": sys.path} | more)
-            return dict(wait_until_loaded(worker, self.name)["own_settings"])
+    def load_in(self, worker: Child, **more: Any) -> dict[str, Any]:
+        """Have a new WORKER import the agent, so that none of its code runs here. Returns what it says of it."""
+        worker.send({"table": self.model_dump(), "sys_path": sys.path, **more})
+        try:
+            loaded: dict[str, Any] = worker.receive(_LOAD_LIMIT_S)
+        except TimeoutError:
+            loaded = {"fault": f"it took more than {_LOAD_LIMIT_S} s", "traceback": worker.output()}
+        except ChildDied as error:
+            loaded = {"fault": str(error), "traceback": worker.output()}
+        if "fault" in loaded:
+            fault = f"[agent] `{self.name}` could not be loaded: {loaded['fault']}"
+            raise HarnessError(f"{fault}\n{loaded.get('traceback', '')}".strip())
+        return loaded
+
+    def read_object(self, folder: Path, **more: Any) -> dict[str, Any]:
+        """The object's own "model", "effort" and "prompt"."""
+        with closing(Child(WORKER, cwd=folder)) as worker:
+            return dict(self.load_in(worker, **more)["own_settings"])
 
     @field_validator("ignore_patterns")
     @classmethod
@@ -72,17 +86,3 @@ class AgentTable(Table):
         if self.schemas and not self.tools:
             raise ValueError("`schemas` goes with `tools`")
         return self
-
-
-def wait_until_loaded(worker: Child, name: str) -> dict[str, Any]:
-    """What a worker says of the agent that it was told to load."""
-    try:
-        loaded: dict[str, Any] = worker.receive(_LOAD_LIMIT_S)
-    except TimeoutError:
-        loaded = {"fault": f"it took more than {_LOAD_LIMIT_S} s", "traceback": worker.output()}
-    except ChildDied as error:
-        loaded = {"fault": str(error), "traceback": worker.output()}
-    if "fault" in loaded:
-        fault = f"[agent] `{name}` could not be loaded: {loaded['fault']}"
-        raise HarnessError(f"{fault}\n{loaded.get('traceback', '')}".strip())
-    return loaded

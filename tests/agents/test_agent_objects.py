@@ -5,8 +5,7 @@ import sys
 
 import pytest
 
-from harness.agents.objects import AgentObject
-from harness.agents.task import AgentFailed, Task
+from harness.agents.adapters import AgentFailed, AgentObject, Task
 from tests.agents.test_own_agents import CLIENT
 from tests.project import TWO_PLUS_TWO, sums
 from tests.server import call, error, failing_first, say, script

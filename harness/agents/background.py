@@ -1,7 +1,7 @@
 """Finding work that an agent leaves running after its episode, and that could call the API in the next one.
 
-A client that is built at import keeps one address for good, so the endpoint cannot tell a late call from a new one.
-A worker with leftovers is therefore replaced.
+A client that is built at import keeps one address for good, so the proxy cannot tell a late call from a new one.
+A worker with such work is therefore replaced.
 """
 
 import asyncio
@@ -16,7 +16,7 @@ import traceback
 from types import FrameType
 from typing import Any
 
-from harness.agents.users_code import is_users_file
+from harness.references import is_users_file
 
 _POOL_THREADS = ("ThreadPoolExecutor", "asyncio_", "AnyIO")
 _LOOKS = 5
@@ -25,7 +25,7 @@ _BETWEEN_LOOKS_S = 0.002
 Work = concurrent.futures.Future[Any] | asyncio.Task[Any] | subprocess.Popen[Any]
 
 
-class Leftovers:
+class BackgroundWork:
     """Make one for the whole process, before the agent is loaded."""
 
     def __init__(self) -> None:
@@ -41,8 +41,8 @@ class Leftovers:
         self._earlier_threads = set(threading.enumerate())
         self._work = []
 
-    def exist(self) -> bool:
-        if self._own_threads.issuperset(threading.enumerate()):
+    def is_running(self) -> bool:
+        if not self._agents_threads():
             return any(map(_is_running, self._work))
         for _ in range(_LOOKS):
             time.sleep(_BETWEEN_LOOKS_S)  # for a thread to take up a job, or to put down the one that it has done
@@ -50,9 +50,12 @@ class Leftovers:
                 return False
         return True
 
+    def _agents_threads(self) -> set[threading.Thread]:
+        return {thread for thread in threading.enumerate() if thread.name != "harness"} - self._own_threads
+
     def _has_busy_thread(self) -> bool:
         frames = sys._current_frames()
-        for thread in set(threading.enumerate()) - self._own_threads:
+        for thread in self._agents_threads():
             if thread not in self._earlier_threads and not thread.name.startswith(_POOL_THREADS):
                 return True
             if thread.ident in frames and _runs_users_code(frames[thread.ident]):

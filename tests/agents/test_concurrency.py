@@ -38,7 +38,7 @@ def test_the_first_of_four_replies_is_the_recorded_one(project, server, body):
     assert (project.column("reply"), project.column("turns"), len(server.requests)) == (["101"], [4], 4)
 
 
-def test_a_race_that_ends_otherwise_is_stale_and_recording_it_again_is_free(project, server):
+def test_another_reply_to_the_same_responses_is_stale_and_recording_it_again_is_free(project, server):
     server.model = counting()
     function(project, FOUR_AT_ONCE + "return min(call.result() for call in calls)").run("record")
     function(project, FOUR_AT_ONCE + "return max(call.result() for call in calls)")
@@ -48,15 +48,15 @@ def test_a_race_that_ends_otherwise_is_stale_and_recording_it_again_is_free(proj
     assert (project.column("reply"), len(server.requests)) == (["104"], 4)
 
 
-def test_a_cassette_that_does_not_hold_the_races_end_is_replayed_with_a_warning(project, server):
+def test_a_cassette_with_no_digest_is_replayed_in_its_order_and_recording_adds_one(project, server):
     server.model, server.latency = counting(), 0.1
-    function(project, FIRST_OF_FOUR).run("record")
+    function(project, FIRST_OF_FOUR).run("record", "--out", "live")
     cassette = json.loads(project.cassettes()[0].read_text())
     del cassette["metadata"]["race"]
     project.cassettes()[0].write_text(json.dumps(cassette))
-    assert "does not say what it replied" in project.run("replay")
+    assert replays_as_recorded(project)
     project.run("record")
-    assert "does not say what it replied" not in project.run("replay")
+    assert ("race" in json.loads(project.cassettes()[0].read_text())["metadata"], len(server.requests)) == (True, 4)
 
 
 def test_a_call_that_is_sent_again_after_a_timeout_is_paid_for_once(project, server):

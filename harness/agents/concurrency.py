@@ -1,0 +1,132 @@
+"""Replaying an agent whose calls were concurrent: it gives the recorded replies, or its cassette is stale.
+
+Requests and responses alone do not fix what such an agent replies. One that sends four calls and takes the
+first response to come matches its cassette whichever that is. So the cassette also keeps a digest of its replies.
+"""
+
+import hashlib
+import json
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from harness.cassettes.session import Session
+from harness.errors import EpisodeError
+from harness.models.exchange import Exchange
+from harness.outcomes import Outcome
+from harness.transcript import Reply
+
+_GAP_S = 0.05
+_GAP_AT_RECORDED_SPEED_S = 0.2
+_PATIENCE_S = 1  # for a request that was recorded earlier, and has not come yet
+
+
+@dataclass
+class AgentRun:
+    """One run of the agent on an episode. `replies` has one for each question that it finished or raised on."""
+
+    replies: list[Reply] = field(default_factory=list)
+    hit_turn_limit: bool = False
+    raised: bool = False
+    crash: EpisodeError | None = None
+    warnings: list[str] = field(default_factory=list)
+    timing_matters: bool = False
+    overlapped: bool = False
+
+    @property
+    def digest(self) -> str:
+        said = [self.hit_turn_limit, *(reply.text for reply in self.replies)]
+        return hashlib.sha256(json.dumps(said).encode()).hexdigest()[:16]
+
+
+class RecordedOrder:
+    """Hands out responses in their recorded order, and apart. At recorded speed, an agent's own timeouts fire again."""
+
+    def __init__(self, recorded: Sequence[Exchange], at_recorded_speed: bool = False) -> None:
+        self._places = {id(exchange): place for place, exchange in enumerate(recorded)}
+        self._at_recorded_speed = at_recorded_speed
+        self._asked_for: set[int] = set()
+        self._held: list[int] = []
+        self._change = threading.Condition()
+        self._stopped = False
+
+    def wait_for_turn(self, exchange: Exchange) -> None:
+        place = self._places.get(id(exchange))
+        if place is None:
+            return
+        delay = _GAP_AT_RECORDED_SPEED_S + (exchange.latency_s or 0) if self._at_recorded_speed else _GAP_S
+        with self._change:
+            self._asked_for.add(place)
+            self._held.append(place)
+            self._change.notify_all()
+            self._change.wait_for(lambda: self._stopped or self._asked_for.issuperset(range(place)), _PATIENCE_S)
+            self._change.wait_for(lambda: self._stopped or place == min(self._held))
+            self._change.wait_for(lambda: self._stopped, delay)
+            self._held.remove(place)
+            self._change.notify_all()
+
+    def stop(self) -> None:
+        with self._change:
+            self._stopped = True
+            self._change.notify_all()
+
+
+RunAgent = Callable[[RecordedOrder | None], AgentRun]
+
+
+def run_as_recorded(run_agent: RunAgent, session: Session) -> AgentRun:
+    run = _run_with_digest(run_agent, session) if session.reply_digest else _run_without_digest(run_agent, session)
+    if session.can_record:
+        session.reply_digest = run.digest if run.timing_matters else None
+    return run
+
+
+def _run_with_digest(run_agent: RunAgent, session: Session) -> AgentRun:
+    try:
+        run = _reproduce(run_agent, session)
+    except EpisodeError as error:
+        if error.outcome != Outcome.STALE or not session.can_record:
+            raise
+        session.rewind(offline=False)
+        run = run_agent(RecordedOrder(session.recorded))
+        has_same_turns = not session.unplayed and len(session.played) == len(session.recorded)
+        if has_same_turns and run.digest != session.reply_digest:
+            run.warnings.append("the agent gave another reply to the same responses, and that is now the recorded one")
+        return run
+    run.timing_matters = True  # a replay may be too fast to show it
+    return run
+
+
+def _reproduce(run_agent: RunAgent, session: Session) -> AgentRun:
+    """From the cassette alone, and more slowly at each try."""
+    for order in (None, *(RecordedOrder(session.recorded, slowly) for slowly in (False, False, True))):
+        session.rewind(offline=True)
+        try:
+            run = run_agent(order)
+            session.check_all_played()
+        except EpisodeError as error:
+            if error.outcome != Outcome.STALE or not session.played:  # timing cannot change a first request
+                raise
+            failure = error
+            continue
+        if run.digest == session.reply_digest:
+            return run
+        failure = EpisodeError(
+            Outcome.STALE,
+            "the agent's calls overlap or are equal, and its reply is not the recorded one",
+            "Its code has changed, or its reply depends on which of its threads got which response.",
+        )
+    raise failure
+
+
+def _run_without_digest(run_agent: RunAgent, session: Session) -> AgentRun:
+    """Where calls prove to be concurrent all the same, the recorded order is the best evidence of what happened."""
+    requests = [exchange.request for exchange in session.recorded]
+    if any(request in requests[:index] for index, request in enumerate(requests)):
+        return run_agent(RecordedOrder(session.recorded))
+    run = run_agent(None)
+    was_in_order = all(played is recorded for played, recorded in zip(session.played, session.recorded, strict=False))
+    if not session.can_record and (run.overlapped or not was_in_order):
+        session.rewind(offline=False)
+        return run_agent(RecordedOrder(session.recorded))
+    return run

@@ -1,0 +1,170 @@
+"""The worker processes of a user's agent, each with a proxy of its own. They are reused where that is safe."""
+
+import re
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from harness.agents.adapters import Task
+from harness.agents.episode_calls import EpisodeCalls
+from harness.agents.proxy import Proxy
+from harness.child import Child, ChildDied
+from harness.errors import HarnessError
+from harness.suite.agent import WORKER
+from harness.suite.load import Suite
+
+# How Python and Node.js report a missing module, variable, file or service. A command gives us only its output.
+_SETUP_ERROR = re.compile(
+    r"^(ModuleNotFound|Import|FileNotFound|Permission|Connection\w*)Error: |<frozen os>.*\nKeyError"
+    r"|MODULE_NOT_FOUND|\b(ENOENT|EACCES|ECONNREFUSED|ENOTFOUND)\b",
+    re.MULTILINE,
+)
+
+
+@dataclass
+class Answer:
+    """What came of a question: a reply, the turn limit, or a fault of the agent. `output` is what it printed then.
+
+    `unsupported` are requests that the proxy refused.
+    """
+
+    reply: str | None = None
+    turn_limit: bool = False
+    fault: str | None = None
+    is_setup: bool = False
+    traceback: str = ""
+    output: str = ""
+    unsupported: Sequence[str] = ()
+    reusable: bool = False
+
+
+class Worker:
+    """The parent's end of the process that worker.py runs."""
+
+    def __init__(self, suite: Suite) -> None:
+        self._suite = suite
+        self.proxy = Proxy()
+        self._child = Child(WORKER, cwd=suite.folder)
+        self.reusable = False
+        self.own_turn_limit: int | None = None
+        self._only_variant: tuple[str, str | None, str] | None = None
+
+    def load(self, task: Task) -> None:
+        suite, agent = self._suite, self._suite.settings.agent
+        loaded = agent.load_in(
+            self._child,
+            variant=task.variant,
+            key_variables=suite.key_variables,
+            must_set=_set_by_variants(suite),
+            url=self.proxy.url,
+        )
+        self.own_turn_limit = loaded["own_turn_limit"]
+        # A module that read HARNESS_PROMPT or the like when it was imported would keep them.
+        if loaded["reads_variant"] and (agent.function or agent.object):
+            self._only_variant = task.variant
+
+    def can_take(self, task: Task) -> bool:
+        return self._only_variant in (None, task.variant)
+
+    def ask(self, task: Task, calls: EpisodeCalls) -> Answer:
+        calls.begin_question()
+        self.proxy.unsupported.clear()
+        self._child.send(task._replace(url=self.proxy.url))
+        answer = self._wait(calls)
+        calls.end_question()
+        self.reusable = answer.reusable
+        answer.unsupported = list(dict.fromkeys(self.proxy.unsupported))
+        if answer.fault:
+            answer.output = self._child.output()
+            answer.is_setup |= not answer.traceback and bool(_SETUP_ERROR.search(answer.output))
+        return answer
+
+    def close(self) -> None:
+        self._child.close()
+        self.proxy.close()
+
+    def _wait(self, calls: EpisodeCalls) -> Answer:
+        """The clock stops while the agent waits for the API."""
+        limit = self._suite.settings.agent.timeout
+        deadline = time.monotonic() + limit - calls.waited
+        while (left := deadline + calls.waited - time.monotonic()) > 0:
+            try:
+                return Answer(**self._child.receive(max(left, 0.05)))
+            except TimeoutError:
+                continue
+            except ChildDied as error:
+                return Answer(fault=f"stopped: {error}", is_setup=error.was_killed)
+        return Answer(fault=f"timed out after {limit:g} s of its own time ([agent] timeout)", is_setup=True)
+
+
+def _set_by_variants(suite: Suite) -> list[str]:
+    """An object is checked for all of them when it is loaded, so that no variant is paid for before another fails."""
+    is_set = {
+        "model": "models" in suite.settings.model_fields_set,
+        "reasoning_effort": any(variant.table.sent_effort(variant.effort) for variant in suite.variants),
+        "system_prompt": bool(suite.settings.prompts),
+    }
+    return [name for name in is_set if is_set[name]]
+
+
+class WorkerPool:
+    """Threads may share it."""
+
+    def __init__(self, suite: Suite) -> None:
+        self._suite = suite
+        self._idle: list[Worker] = []
+        self._all: set[Worker] = set()
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def borrow(self, task: Task, calls: EpisodeCalls) -> Iterator[Worker]:
+        """A worker for the episode that begins with this task. For that long, `calls` answers its proxy."""
+        worker = self._take_idle(task) or self._start(task)
+        if self._suite.settings.agent.command:
+            worker.proxy.renew_address()  # so that a process left over from the last episode reaches nothing
+        worker.proxy.answer = calls.answer
+        try:
+            yield worker
+        finally:
+            worker.proxy.answer = None
+            self._give_back(worker)
+            calls.close()
+
+    def close(self) -> None:
+        for worker in list(self._all):
+            self._stop(worker)
+
+    def _take_idle(self, task: Task) -> Worker | None:
+        with self._lock:
+            for worker in self._idle:
+                if worker.can_take(task):
+                    self._idle.remove(worker)
+                    return worker
+        return None
+
+    def _start(self, task: Task) -> Worker:
+        with self._lock:
+            worker = Worker(self._suite)
+            self._all.add(worker)
+        try:
+            worker.load(task)
+        except HarnessError:
+            self._stop(worker)
+            raise
+        return worker
+
+    def _give_back(self, worker: Worker) -> None:
+        if worker.reusable:
+            with self._lock:
+                self._idle.append(worker)
+        else:
+            self._stop(worker)
+
+    def _stop(self, worker: Worker) -> None:
+        with self._lock:
+            if worker not in self._all:
+                return
+            self._all.remove(worker)
+        worker.close()

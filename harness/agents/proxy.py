@@ -1,0 +1,149 @@
+"""The loopback server that takes a user's model calls, so that they can be recorded and replayed."""
+
+import json
+import re
+import secrets
+import socket
+import socketserver
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import NamedTuple
+
+from harness.errors import EpisodeError
+from harness.models import PROTOCOLS, Body, Protocol
+from harness.models.exchange import Exchange
+
+_PROTOCOL_AT = {protocol.path: protocol for protocol in PROTOCOLS.values()}
+_AZURE_PREFIX = re.compile(r"^/+openai(?:/v1|/deployments/[^/]+)?")
+_LONGEST_LINE = 65536
+
+
+class Refusal(Exception):
+    """A call is not passed on. The client is told why."""
+
+
+@dataclass(eq=False, slots=True)
+class Caller:
+    """The client's end of one request. `is_retry` is as its SDK says."""
+
+    connection: socket.socket
+    is_retry: bool
+
+    def has_hung_up(self) -> bool:
+        self.connection.setblocking(False)
+        try:
+            return self.connection.recv(1, socket.MSG_PEEK) == b""
+        except BlockingIOError:
+            return False
+        except ConnectionError:
+            return True
+        finally:
+            self.connection.setblocking(True)
+
+
+class Request(NamedTuple):
+    method: str
+    target: str
+    headers: dict[str, str]
+    body: bytes
+
+
+class RequestHandler(socketserver.StreamRequestHandler):
+    """HTTP/1.1 with no more than API clients need. `http.server` takes longer over a request than its replay does."""
+
+    disable_nagle_algorithm = True
+
+    def read_request(self) -> Request | None:
+        """None once the client has closed the connection. ValueError if it does not speak HTTP."""
+        if not (first := self.rfile.readline(_LONGEST_LINE)):
+            return None
+        method, target, _ = first.decode("latin-1").split()
+        headers = {}
+        while line := self.rfile.readline(_LONGEST_LINE).rstrip():
+            name, _, value = line.decode("latin-1").partition(":")
+            headers[name.lower()] = value.lstrip()
+        if headers.pop("expect", None):
+            self.connection.sendall(b"HTTP/1.1 100 Continue\r\n\r\n")
+        if not headers.pop("transfer-encoding", None):
+            return Request(method, target, headers, self.rfile.read(max(0, int(headers.get("content-length", 0)))))
+        chunks = []
+        while size := int(self.rfile.readline().split(b";")[0], 16):
+            chunks.append(self.rfile.read(size + 2)[:size])
+        self.rfile.readline()
+        return Request(method, target, headers, b"".join(chunks))
+
+    def respond(self, status: int, content_type: str, text: str) -> None:
+        body = text.encode(errors="replace")
+        head = f"HTTP/1.1 {status} {'OK' if status == HTTPStatus.OK else 'Error'}\r\ncontent-type: {content_type}\r\n"
+        if status != HTTPStatus.OK:
+            head += "x-should-retry: false\r\n"
+        self.connection.sendall(f"{head}content-length: {len(body)}\r\n\r\n".encode() + body)
+
+    def refuse(self, reason: object) -> None:
+        error = {"message": f"harness: {reason}", "type": "invalid_request_error", "code": "harness_refused"}
+        self.respond(HTTPStatus.BAD_REQUEST, "application/json", json.dumps({"type": "error", "error": error}))
+
+
+class Proxy(socketserver.ThreadingTCPServer):
+    """Passes each model call to `answer`, which may raise Refusal or EpisodeError. With none, it refuses them all.
+
+    `unsupported` collects the other requests. Its address holds a secret, so that no other program can spend the key.
+    """
+
+    daemon_threads = True
+    request_queue_size = 64
+
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), _ProxyHandler)
+        self.answer: Callable[[Protocol, Body, Caller], Exchange] | None = None
+        self.unsupported: list[str] = []
+        self.renew_address()
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+
+    def renew_address(self) -> None:
+        self.prefix = f"/{secrets.token_hex(16)}/v1"
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.server_address[1]}{self.prefix}"
+
+    def close(self) -> None:
+        self.shutdown()
+        self.server_close()
+
+
+class _ProxyHandler(RequestHandler):
+    server: Proxy
+
+    def handle(self) -> None:
+        with suppress(ConnectionError, ValueError):  # the client may be killed at any moment
+            while request := self.read_request():
+                try:
+                    exchange = self._answer(request)
+                except (Refusal, EpisodeError, ValueError) as error:
+                    self.refuse(error)
+                else:
+                    self.respond(exchange.status, exchange.content_type, exchange.response_text)
+                if request.headers.get("connection", "").lower() == "close":
+                    return
+
+    def _answer(self, request: Request) -> Exchange:
+        answer, prefix = self.server.answer, self.server.prefix
+        if answer is None or not secrets.compare_digest(request.target[: len(prefix)].encode(), prefix.encode()):
+            raise Refusal("this address belongs to no running episode")
+        path = request.target.removeprefix(prefix).partition("?")[0]
+        protocol = _PROTOCOL_AT.get(_AZURE_PREFIX.sub("", path)) if request.method == "POST" else None
+        body = json.loads(request.body) if protocol else None
+        if protocol is None or not isinstance(body, dict):
+            raise self._unsupported(f"{request.method} {path}")
+        if body.get("background"):
+            raise self._unsupported(f"POST {path} in the background")
+        is_retry = request.headers.get("x-stainless-retry-count", "0") != "0"
+        return answer(protocol, protocol.with_headers(body, request.headers), Caller(self.connection, is_retry))
+
+    def _unsupported(self, call: str) -> Refusal:
+        self.server.unsupported.append(call)
+        return Refusal(f"{call} is not supported: only POST {', '.join(_PROTOCOL_AT)} are")

@@ -1,0 +1,140 @@
+"""Running an episode with a user's agent, and telling its faults from the model's and from those of its set-up."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from harness.agents.adapters import Task
+from harness.agents.concurrency import AgentRun, RecordedOrder, run_as_recorded
+from harness.agents.episode_calls import EpisodeCalls, RequestRules
+from harness.agents.offline import MODEL_PATH
+from harness.agents.pool import Answer, WorkerPool
+from harness.cassettes.recorder import EpisodeState
+from harness.cassettes.session import Session
+from harness.errors import EpisodeError
+from harness.models.exchange import Exchange
+from harness.outcomes import Outcome
+from harness.suite.load import Suite
+from harness.suite.plan import Episode, turn_limit
+from harness.transcript import Reply
+
+_PLACEHOLDER = re.compile(r"\$?\{+ ?\w* ?\}+|\{\{|\}\}|\$[A-Za-z_]\w+|%(?:\(\w+\))?s")
+
+
+class UserAgentRunner:
+    def __init__(self, suite: Suite) -> None:
+        self._suite = suite
+        self._pool = WorkerPool(suite)
+
+    def run(self, state: EpisodeState, session: Session) -> None:
+        problem, prompt = state.episode.problem, state.episode.variant.prompt_text
+        self._suite.settings.agent.check_can_answer([problem])
+        rules = self._rules(state.episode)
+        task = Task("", rules.model, rules.effort, prompt, rules.max_turns, rules.api, rules.keeps_own_effort)
+        tasks = [task._replace(question=part.question, is_follow_up=n > 0) for n, part in enumerate(problem.parts)]
+
+        run = run_as_recorded(partial(self._ask_all, tasks, session, rules), session)
+        state.replies, state.hit_turn_limit, state.error = run.replies, run.hit_turn_limit, run.crash
+        state.warnings += dict.fromkeys(run.warnings)
+        # One that raised may not have reached the call that holds the prompt.
+        if self._suite.settings.prompts and not run.raised and not _was_sent(prompt, session):
+            advice = "Make the agent send the prompt that it is given, or take [prompts] out of the suite."
+            raise EpisodeError(Outcome.AGENT_ERROR, "the agent did not send the suite's prompt", advice)
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _rules(self, episode: Episode) -> RequestRules:
+        table, effort = episode.variant.table, episode.variant.effort
+        return RequestRules(
+            model=table.name,
+            effort=table.sent_effort(effort),
+            api=table.api,
+            params=table.params_for(effort),
+            max_turns=turn_limit(self._suite, episode.problem),
+            keeps_own_effort=self._suite.keeps_own_effort(episode.variant),
+            # Other agents' cassettes hold their nulls, and must go on matching.
+            drops_null_effort=bool(self._suite.settings.agent.object) or effort in table.effort_params,
+        )
+
+    def _ask_all(
+        self, tasks: Sequence[Task], session: Session, rules: RequestRules, order: RecordedOrder | None
+    ) -> AgentRun:
+        """EpisodeError if the episode cannot be scored."""
+        run, calls = AgentRun(), EpisodeCalls(session, rules, order)
+        with self._pool.borrow(tasks[0], calls) as worker:
+            for task in tasks:
+                answer = worker.ask(task, calls)
+                run.warnings += _check_calls(answer, session)
+                run.raised = bool(answer.fault)
+                if _hit_turn_limit(answer, calls, worker.own_turn_limit):
+                    run.hit_turn_limit = True
+                    break
+                if answer.fault and not _model_failed(calls):
+                    run.crash = _crash(answer, session)
+                    session.unplayed.clear()  # a recording would end here too
+                elif not session.played:
+                    advice = "It must take its address from the environment, as `OpenAI()` does."
+                    raise _agent_error("made no call through the harness", answer, advice)
+                run.replies.append(Reply(answer.reply or "", len(session.played)))
+                if answer.fault or (task is not tasks[-1] and any(map(_failed, calls.turns[-1:]))):
+                    break
+        run.timing_matters, run.overlapped = calls.timing_matters, calls.overlapped
+        return run
+
+
+def _check_calls(answer: Answer, session: Session) -> list[str]:
+    """Raises if a model call went unanswered, whatever the agent made of that. Returns warnings."""
+    if session.error:
+        raise session.error
+    for request in answer.unsupported:
+        if request.startswith("POST") and MODEL_PATH.search(request.split()[1]):
+            raise EpisodeError(Outcome.AGENT_ERROR, f"the agent's {request} is not supported")
+    return [f"the agent asked for {request}, and was refused" for request in answer.unsupported]
+
+
+def _hit_turn_limit(answer: Answer, calls: EpisodeCalls, own_limit: int | None) -> bool:
+    if calls.hit_turn_limit or answer.turn_limit:
+        return True
+    # An object with a lower `max_turns` of its own raises there, with an exception of its own.
+    if not (answer.fault and calls.turns and len(calls.turns) == own_limit):
+        return False
+    last = calls.turns[-1]
+    return not _failed(last) and bool(last.protocol.function_calls(last.response))
+
+
+def _model_failed(calls: EpisodeCalls) -> bool:
+    """An SDK raises at a full context, for example. Of concurrent calls, any may be the last that it heard of."""
+    return any(map(_failed, calls.turns if calls.overlapped else calls.turns[-1:]))
+
+
+def _failed(exchange: Exchange) -> bool:
+    return exchange.protocol.ending(exchange.request, exchange.response) is not None
+
+
+def _crash(answer: Answer, session: Session) -> EpisodeError:
+    """Raises instead where no response of the model's can have brought the fault on."""
+    if answer.is_setup or answer.unsupported or not session.played:
+        raise _agent_error(str(answer.fault), answer, answer.output, answer.traceback)
+    return EpisodeError(Outcome.CRASHED, f"the agent {answer.fault}", answer.traceback or answer.output)
+
+
+def _agent_error(fault: str, answer: Answer, *details: str) -> EpisodeError:
+    lines = [*(f"The harness refused {request}." for request in answer.unsupported), *details]
+    return EpisodeError(Outcome.AGENT_ERROR, f"the agent {fault}", "\n".join(filter(None, lines)))
+
+
+def _was_sent(prompt: str, session: Session) -> bool:
+    """The agent may fill in a template, or wrap and indent the text."""
+    if session.has_sent(prompt.strip()):
+        return True
+    sent = [" ".join(text.split()) for exchange in session.played for text in _texts(exchange.request)]
+    return all(any(" ".join(piece.split()) in text for text in sent) for piece in _PLACEHOLDER.split(prompt))
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _texts(part)
