@@ -124,13 +124,14 @@ class Chat(OpenAIProtocol):
         turn.refused = bool(message.get("refusal"))
         if turn.reasoning_tokens == 0 and (any(map(message.get, _REASONING_FIELDS)) or shows_thinking(turn.text)):
             turn.reasoning_tokens = None  # the server does not count them
-        return turn, _calls_of(message)
+        return turn, [*map(_hosted_call, message.get("executed_tools") or []), *_calls_of(message)]
 
     def _join_stream(self, text: str) -> Body:
         body: Body = {}
         last: Body = {}
         message = dict.fromkeys(["content", "refusal", *_REASONING_FIELDS], "")
         calls: list[Body] = []
+        executed: dict[Any, Body] = {}
         for event in events_of(text):
             # OpenRouter follows `length` with an error. The turn has ended by then, and the event has its usage.
             if (error := event.pop("error", None)) and not _ending(str(last.get("finish_reason"))):
@@ -145,10 +146,13 @@ class Chat(OpenAIProtocol):
                     message[key] += text_of(delta.get(key))
                 for part in delta.get("tool_calls") or []:
                     _add_to_call(calls, part)
+                for tool in delta.get("executed_tools") or []:  # each comes again with its output
+                    executed[tool.get("index")] = executed.get(tool.get("index"), {}) | tool
         is_done = bool(last) and _DONE.search(text)  # Snowflake gives no finish_reason
         if not (last.get("finish_reason") or last.get("error") or is_done):
             raise ValueError("it has no final event")
-        return {**body, "choices": [{**last, "message": {**message, "tool_calls": calls}}]}
+        hosted = {"executed_tools": list(executed.values())} if executed else {}
+        return {**body, "choices": [{**last, "message": {**message, "tool_calls": calls, **hosted}}]}
 
 
 def _nested(schema: Body) -> Body:
@@ -176,6 +180,12 @@ def _tool_call(call: Body) -> ToolCall:
         return ToolCall(call.get("id"), custom.get("name"), {"input": custom.get("input")})
     function = call.get("function") or {}
     return ToolCall(call.get("id"), function.get("name"), function.get("arguments"))
+
+
+def _hosted_call(tool: Body) -> ToolCall:
+    """One of the `executed_tools` that Groq runs itself."""
+    output = text_of(tool.get("output")).strip() or None
+    return ToolCall(None, tool.get("name") or tool.get("type"), tool.get("arguments"), output, hosted=True)
 
 
 def _add_to_call(calls: list[Body], part: Body) -> None:

@@ -152,15 +152,15 @@ def _model_message(items: list[Body]) -> Message:
 
 
 def _tool_call(item: Body, turn: list[Body]) -> ToolCall | None:
-    """Every item whose type ends in `_call` is one, so that no new kind of tool goes unseen."""
+    """Every item whose type ends in `_call` is one, so that no new tool goes unseen. OpenRouter's have a prefix."""
     kind, call_id = str(item.get("type")), item.get("call_id")
     if kind == "function_call":
         return ToolCall(call_id, item.get("name"), item.get("arguments"))
     if kind == "custom_tool_call":
         return ToolCall(call_id, item.get("name"), {"input": item.get("input")})
-    if not kind.endswith("_call") and kind != "program":
+    if not (kind.endswith("_call") or kind.startswith("openrouter:") or kind == "program"):
         return None
-    name = item.get("name") or kind.removesuffix("_call")
+    name = item.get("name") or kind.removesuffix("_call").removeprefix("openrouter:")
     arguments = item.get("arguments") or {field: item[field] for field in _ARGUMENT_FIELDS if field in item}
     if call_id is None:
         return ToolCall(item.get("id"), name, arguments, _hosted_output(item), hosted=True)

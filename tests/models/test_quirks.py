@@ -10,7 +10,7 @@ import yaml
 
 from harness.models import CHAT, RESPONSES, requested_effort
 from tests.project import KEY, PRICE, sums
-from tests.server import Raw, Turn, call, error, failing_first, say, script, usage
+from tests.server import Raw, Turn, call, completion, error, failing_first, say, script, usage
 from tests.shared import DATA, needs_data
 
 ADD = call("sum_numbers", a=2, b=2)
@@ -24,6 +24,10 @@ def short_waits(monkeypatch):
 
 def number_in(chat):
     return int(chat.question.split()[2])
+
+
+def stream(chunks):
+    return "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks) + "data: [DONE]\n\n"
 
 
 def solve(chat):
@@ -74,6 +78,7 @@ def test_a_bad_key_that_is_a_400_stops_the_server(project, server, fault):
         ({"type": "mcp_call", "name": "add", "arguments": '{"a": 2}', "output": "4"}, ("add", {"a": 2}, 4)),
         ({"type": "mcp_call", "name": "add", "arguments": "{}", "error": "down"}, ("add", {}, "Error: down")),
         ({"type": "web_search_call", "action": {"query": "2+2"}}, ("web_search", {"action": {"query": "2+2"}}, None)),
+        ({"type": "openrouter:web_search", "action": {}}, ("web_search", {"action": {}}, None)),
         ({"type": "shell_call", "call_id": "s", "action": {}}, ("shell", {"action": {}}, 4)),
     ],
 )
@@ -82,6 +87,19 @@ def test_a_tool_that_the_server_runs_is_a_call(project, server, item, seen):
     project.write([{"id": "p", "question": "2 + 2?", "answer": 4, "expected_tools": []}]).run("record")
     (row,) = project.rows()
     assert [(made["name"], made["arguments"], made["result"]) for made in row["tool_calls"]] == [seen]
+    assert (row["correct"], row["match_exact"]) == (True, False)
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_a_tool_that_groq_runs_is_a_call(project, server, streamed):
+    begun = {"index": 0, "type": "python", "arguments": '{"code": "2 + 2"}'}
+    message = {"content": "4", "executed_tools": [begun | {"output": "4\n"}]}
+    chunks = [{"choices": [{"delta": delta}]} for delta in ({"executed_tools": [begun]}, message)]
+    server.model = script(Raw(200, stream(chunks)) if streamed else completion(**message))
+    problem = {"id": "p", "question": "2 + 2?", "answer": 4, "expected_tools": []}
+    project.write([problem], model='api = "chat"').run("record")
+    (row,) = project.rows()
+    assert row["tool_calls"] == [{"turn": 1, "name": "python", "arguments": {"code": "2 + 2"}, "result": 4}]
     assert (row["correct"], row["match_exact"]) == (True, False)
 
 
@@ -113,7 +131,7 @@ def piece(call_id, name, arguments, index=0):
 )
 def test_streamed_calls_stay_apart(pieces):
     chunks = [{"choices": [{"delta": {"tool_calls": [each]}}]} for each in pieces]
-    body = CHAT.parse("".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks) + "data: [DONE]\n\n")
+    body = CHAT.parse(stream(chunks))
     assert [(made.name, made.arguments) for made in CHAT.read_turn({}, body)[1]] == [
         ("mul", '{"x": 1}'),
         ("mul", '{"x": 2}'),
@@ -124,6 +142,16 @@ def test_an_item_of_the_history_may_set_the_effort():
     update = {"type": "configuration_update", "reasoning": {"effort": "high"}}
     history = [update, {"role": "user", "content": "?"}, {"type": "configuration_update", "text": {}}]
     assert requested_effort(RESPONSES.request("m", "", history, [], "low", {})) == "high"
+
+
+def test_an_agent_that_changes_the_effort_in_its_history_is_refused(project, server):
+    items = [{"type": "configuration_update", "reasoning": {"effort": "high"}}, {"role": "user", "content": "?"}]
+    request = json.dumps({"model": "m", "reasoning": {"effort": "low"}, "input": items}).encode()
+    send = f"urllib.request.urlopen(os.environ['OPENAI_BASE_URL'] + '/responses', {request})"
+    project.file("mine.py", f"import os, urllib.request\ndef solve(question):\n    {send}\n")
+    project.write(top='efforts = ["low"]', tables='[agent]\nfunction = "mine:solve"')
+    assert "sent the effort `high`" in project.run("record", code=3)
+    assert (project.column("correct"), server.requests) == ([None], [])
 
 
 @pytest.mark.parametrize(
