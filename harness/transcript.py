@@ -72,6 +72,7 @@ class Turn:
 
     With `broken_call`, the server could not read a call of the model's, or would not take it back.
     With `prompt_cut`, the token counts show that the server left out part of the request without saying so.
+    With `overflowed`, the server refused the request as too long for its context.
     Of `cache_write_tokens`, `hour_cache_write_tokens` are kept for an hour and `long_cache_write_tokens` for 12.
     """
 
@@ -80,6 +81,7 @@ class Turn:
     truncated: bool = False
     broken_call: bool = False
     prompt_cut: bool = False
+    overflowed: bool = False
     failed_attempts: Sequence[str] = ()
     input_tokens: int | None = None
     cached_tokens: int | None = None

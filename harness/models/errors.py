@@ -242,7 +242,7 @@ def model_failure(error: ServerError) -> Failure | None:
     """The model's failure that the error's own words tell of, if any."""
     if error.status in (401, 402, 404, *_TRY_LATER) or error.codes & (_THROTTLED | _BAD_PARAMETER):
         return None
-    if re.search(_OVERFLOW, error.words) or re.search(_OUTPUT_LIMIT, error.words):
+    if is_overflow(error) or re.search(_OUTPUT_LIMIT, error.words):
         return Failure.TRUNCATED
     if re.search(_UNREADABLE_CALL, error.words):
         return Failure.BROKEN_CALL
@@ -250,6 +250,10 @@ def model_failure(error: ServerError) -> Failure | None:
     if error.status < 500 and "content_filter_error" not in error.codes and re.search(_FILTERED, error.words):
         return Failure.REFUSED
     return None
+
+
+def is_overflow(error: ServerError) -> bool:
+    return re.search(_OVERFLOW, error.words) is not None
 
 
 def _of_the_account(error: ServerError, wait: float) -> Fault | None:
@@ -291,7 +295,7 @@ def _refuses_effort(error: ServerError, facts: RequestFacts) -> bool:
 
 def _limit_leaves_no_room(error: ServerError, facts: RequestFacts) -> bool:
     """vLLM counts the request's limit on output against the context, before the model has written a word."""
-    if not (facts.is_first_turn and facts.output_limit and re.search(_OVERFLOW, error.words)):
+    if not (facts.is_first_turn and facts.output_limit and is_overflow(error)):
         return False
     return str(facts.output_limit) in re.findall(r"\d+", error.message)
 

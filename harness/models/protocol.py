@@ -13,7 +13,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from harness.errors import EpisodeError
-from harness.models.errors import Failure, RequestFacts, ServerError, error_from, model_failure
+from harness.models.errors import Failure, RequestFacts, ServerError, error_from, is_overflow, model_failure
 from harness.models.usage import count_of, unbilled
 from harness.outcomes import Outcome
 from harness.transcript import Message, Role, ToolCall, Turn
@@ -143,6 +143,7 @@ class Protocol(ABC):
             turn.service_tier = tier
         if ending := self.ending(request, body):
             turn.truncated = ending is Failure.TRUNCATED
+            turn.overflowed = bool(body.get("error")) and is_overflow(error_from(400, body["error"]))
             turn.refused |= ending is Failure.REFUSED
             turn.broken_call = ending is Failure.BROKEN_CALL
         return turn, calls

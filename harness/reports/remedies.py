@@ -79,6 +79,9 @@ _FOR_A_CAUSE: dict[str | None, Remedy] = {
     ),
 }
 _FOR_A_CIRCUMSTANCE = {
+    Circumstance.CONTEXT_FULL: Remedy(
+        "Give the model a longer context (`num_ctx` on Ollama), or shorten the prompt and the tools' results."
+    ),
     Circumstance.CALL_NEVER_MADE: Remedy(
         "Check that the server parses this model's tool calls.",
         "Make each tool call as a function call. Never write one into your reply.",

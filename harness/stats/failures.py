@@ -11,6 +11,7 @@ from harness.results import Result
 from harness.transcript import describe_call
 
 _MOST_TOOL_ERRORS = 20
+_CONTEXT_FULL = re.compile(r"cut the prompt|outgrew the context|context may be full")  # in a cause's detail
 _NUMBER = re.compile(r"(?<!\w)-?\d[\w.]*")  # also an address, such as 0x7f3a
 
 
@@ -23,6 +24,7 @@ class Kind(StrEnum):
 class Circumstance(StrEnum):
     """What sets apart the episodes of one cause that need different remedies."""
 
+    CONTEXT_FULL = auto()
     CALL_NEVER_MADE = auto()
     PARALLEL_CALLS = auto()
     TURN_LIMIT = auto()
@@ -86,6 +88,8 @@ def _tool_at_fault(result: Result) -> str | None:
 
 
 def _circumstance(result: Result) -> Circumstance | None:
+    if result.cause == Cause.CUT_OFF and _CONTEXT_FULL.search(result.cause_detail or ""):
+        return Circumstance.CONTEXT_FULL
     if result.cause == Cause.BAD_CALL and result.cause_call is None:
         return Circumstance.CALL_NEVER_MADE
     if result.cause == Cause.WRONG_OPERAND and result.parallel_turns:

@@ -50,6 +50,20 @@ def test_a_models_failure_that_comes_as_an_error_is_never_sampled_again(project,
     assert (project.column("outcome"), project.column("correct"), len(server.requests)) == ([outcome], [False], 1)
 
 
+@pytest.mark.parametrize(
+    ("fault", "detail", "remedy"),
+    [
+        (error(400, LIMIT), "cut off at `max_output_tokens` = 50", "Raise `max_output_tokens`"),
+        (error(400, "Too long.", "context_length_exceeded"), "outgrew the context", "a longer context"),
+    ],
+)
+def test_a_full_context_and_a_limit_on_output_have_their_own_remedies(project, server, fault, detail, remedy):
+    server.model = script(ADD, fault)
+    project.write(model="params = { max_output_tokens = 50 }").run("record")
+    assert detail in project.column("cause_detail")[0]
+    assert remedy in project.read("reports/latest/summary.json")
+
+
 def google(status, message, **details):
     return Raw(status, [{"error": {"code": status, "message": message, "details": [details]}}])
 

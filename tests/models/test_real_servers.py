@@ -59,3 +59,4 @@ def test_a_prompt_that_a_real_ollama_cut_is_named(project):
     assert (row["outcome"], row["correct"], row["cause"]) == ("truncated", False, "cut_off")
     assert "cut the prompt to 256 tokens" in row["cause_detail"]
     assert "silently cut the prompt" in output
+    assert "Raise `max_output_tokens`" not in project.read("run/summary.json")

@@ -52,9 +52,11 @@ def cause_of_ending(outcome: str, result: Result, transcript: Transcript) -> Fin
     request = transcript.first_request
     if request is None and result.cause == Cause.CUT_OFF and result.cause_detail:  # graded again, from its line
         return Finding(Cause.CUT_OFF, result.cause_detail)
+    if any(turn.overflowed for turn in transcript.turns):
+        return Finding(Cause.CUT_OFF, "the conversation outgrew the context")
     for name in _TOKEN_LIMITS:
         if isinstance(limit := (request or {}).get(name), int):
-            if result.last_turn_tokens is not None and result.last_turn_tokens < 0.9 * limit:
+            if result.last_turn_tokens and result.last_turn_tokens < 0.9 * limit:
                 return Finding(
                     Cause.CUT_OFF, f"the reply was cut off short of `{name}` = {limit}: the context may be full"
                 )
