@@ -11,7 +11,7 @@ from tests.test_release import FACTS, lost
 
 @pytest.fixture
 def released(project, monkeypatch):
-    """A clone in CI: no key, no address and no local store."""
+    """A clone in CI: no key, no address and no cache."""
     shutil.copytree(ROOT / "tests/release_2", project.folder, dirs_exist_ok=True)
     monkeypatch.delenv("OPENAI_API_KEY")
     monkeypatch.delenv("OPENAI_BASE_URL")

@@ -40,10 +40,10 @@ def migrate(suite: Path) -> None:
 
 @click.command()
 @click.argument("suites", nargs=-1, type=options.PATH, metavar="[SUITE]...")
-@click.option("--delete", "--yes", is_flag=True, help="Delete them. The local store keeps what they hold.")
-@click.option("--empty-store", is_flag=True, help="Empty the local store: earlier recordings, and the history.")
+@click.option("--delete", "--yes", is_flag=True, help="Delete them. The cache keeps what they hold.")
+@click.option("--empty-store", is_flag=True, help="Empty the cache: earlier recordings, and the history.")
 def prune(suites: tuple[Path, ...], delete: bool, empty_store: bool) -> None:
-    """List unused cassettes, and the local store's size.
+    """List unused cassettes, and the cache's size.
 
     Where suites share a cassette folder, name them all.
     """
@@ -83,11 +83,11 @@ def prune(suites: tuple[Path, ...], delete: bool, empty_store: bool) -> None:
     if empty_store:
         for pruning in prunings:
             pruning.cache.empty()
-        click.echo(f"Emptied the local store, which held {size_text(size)}.")
+        click.echo(f"Emptied the cache, which held {size_text(size)}.")
     elif size:
-        click.echo(f"The local store holds {size_text(size)}. Add --empty-store to empty it.")
+        click.echo(f"The cache holds {size_text(size)}. Add --empty-store to empty it.")
     else:
-        click.echo("The local store is empty.")
+        click.echo("The cache is empty.")
 
 
 @click.command()

@@ -108,7 +108,7 @@ class Chat(OpenAIProtocol):
 
     def _stated_ending(self, body: Body) -> Failure | None:
         choice = body["choices"][0]
-        # OpenRouter says `error` where the provider's own word blames the model.
+        # OpenRouter says `error` even where the provider's own reason is a failure of the model's.
         return _ending(f"{choice.get('finish_reason')} {choice.get('native_finish_reason')}")
 
     def _read_output(self, body: Body) -> tuple[Turn, list[ToolCall]]:

@@ -154,9 +154,9 @@ class Client:
             error = read_error(status, received.text)
 
         if error:
-            verdict = classify(error, facts, received.retry_after, received.may_retry)
-            if not isinstance(verdict, Failure):
-                return verdict
+            cause = classify(error, facts, received.retry_after, received.may_retry)
+            if not isinstance(cause, Failure):
+                return cause
             status, body_text = _stored_failure(error, received)
             body = json.loads(body_text)
         return self._exchange(protocol, request, received, status, body_text, body)

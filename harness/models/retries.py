@@ -103,10 +103,10 @@ class CircuitBreaker:
         with self._changed:
             # Rejections come at once and answers take time, so the calls in flight must be heard first.
             self._changed.wait_for(lambda: not (self._looks_hopeless() and self._in_flight))
-            verdict = self._rejections[-1] if self._looks_hopeless() else None
+            rejection = self._rejections[-1] if self._looks_hopeless() else None
             self._in_flight += 1
         try:
-            yield verdict
+            yield rejection
         finally:
             with self._changed:
                 self._in_flight -= 1
@@ -115,9 +115,9 @@ class CircuitBreaker:
     def accepted(self) -> None:
         with self._changed:
             self._accepted = True
-            due, self._deferred = self._deferred, []
+            actions, self._deferred = self._deferred, []
             self._changed.notify_all()
-        for action in due:
+        for action in actions:
             with suppress(EpisodeError):  # it is another episode's, and this one's response must not be lost
                 action()
 

@@ -137,7 +137,7 @@ def test_an_episode_goes_on_from_its_middle_or_starts_over_without_its_blobs(pro
     assert project.column("correct") == [True]
 
 
-def test_a_damaged_store_costs_calls_and_no_score(recorded, server):
+def test_a_damaged_cache_costs_calls_and_no_score(recorded, server):
     for path in recorded.folder.glob("cassettes/.recording/*/*"):
         path.write_bytes(path.read_bytes()[:-9])
     shutil.rmtree(recorded.folder / "cassettes/m")
@@ -171,13 +171,13 @@ def test_equal_questions_are_paid_for_once(project, server):
     assert paid_for(project.write([{**TWO_PLUS_TWO, "id": name} for name in "abc"]), server) == 1
 
 
-def test_prune_reports_the_store_and_empties_it_only_when_told(recorded, server):
+def test_prune_reports_the_cache_and_empties_it_only_when_told(recorded, server):
     fixture = recorded.file("cassettes/pytest/m/test_a/test_b/question.1.json", "{}")
     as_a_clone(recorded)
     recorded.write(sums(1), tables=prompts(default="A"))
-    assert "Deleted 1 cassette. The local store holds" in recorded.run("prune", "--delete")
+    assert "Deleted 1 cassette. The cache holds" in recorded.run("prune", "--delete")
     assert paid_for(recorded.write(sums(2), tables=prompts(default="A")), server) == 0
-    assert "Emptied the local store" in recorded.run("prune", "--empty-store")
-    assert recorded.run("prune").endswith("The local store is empty.")
+    assert "Emptied the cache" in recorded.run("prune", "--empty-store")
+    assert recorded.run("prune").endswith("The cache is empty.")
     assert fixture.exists()
     recorded.run("replay")

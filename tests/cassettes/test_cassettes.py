@@ -55,7 +55,7 @@ def test_a_clone_replays_the_same_bytes_and_sees_every_change(project, server):
     assert "turn 4 of cassettes/m/default/_/data/p1.1.json, field `input.9.output`" in project.run("replay", code=3)
 
 
-def test_git_ignores_the_store_by_itself(project):
+def test_git_ignores_the_cache_by_itself(project):
     project.write().run("record")
     assert project.read("cassettes/.recording/.gitignore") == "*\n"
 
@@ -68,7 +68,7 @@ def test_git_ignores_the_store_by_itself(project):
         lambda value: {"thinking_blocks": [{"thinking": "Hm.", "signature": value}]},
     ],
 )
-def test_chat_signatures_get_stand_ins_and_go_back_whole(project, server, extra):
+def test_chat_signatures_get_placeholders_and_go_back_whole(project, server, extra):
     value = blob(4000) + "=="
     calls = [{"id": "c", "type": "function", "function": {"name": "sum_numbers", "arguments": '{"a":2,"b":2}'}}]
     messages = [{"role": "assistant", "tool_calls": calls, **extra(value)}, {"role": "assistant", "content": "4"}]
@@ -113,7 +113,7 @@ def solve(question, model):
 
 
 @pytest.mark.slow
-def test_a_streaming_agent_gets_stand_ins_and_its_echoes(project, server):
+def test_a_streaming_agent_gets_placeholders_and_its_echoes(project, server):
     server.model = heavy(counting_to(3))
     project.file("mine.py", STREAMING_AGENT)
     project.write(tables='[agent]\nfunction = "mine:solve"').run("record")

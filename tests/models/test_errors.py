@@ -98,13 +98,13 @@ def test_a_history_that_the_model_broke_is_its_failure_whatever_the_words(projec
         "other words": script(HALF_A_CALL, error(422, "No.")),
         "OpenAI": script(call("power<|channel|>", "{}"), error(400, "String does not match pattern.")),
         "outage": lambda chat: [HALF_A_CALL] if chat.turn == 1 else outage(chat),
-        "mended since": script(HALF_A_CALL, ADD, error(400, "No.")),
+        "corrected since": script(HALF_A_CALL, ADD, error(400, "No.")),
     }
     rows, requests = play(project, server, models, api, code=3)
     assert {name: (rows[name]["outcome"], requests[name]) for name in models} == {
         **dict.fromkeys(["llama.cpp", "vLLM", "other words", "OpenAI"], ("no_answer", 2)),
         "outage": ("answered", 3),
-        "mended since": ("api_error", 3),
+        "corrected since": ("api_error", 3),
     }
 
 
@@ -123,7 +123,7 @@ def test_a_cut_off_turn_ends_the_episode_at_once(project, server, api):
     assert set(requests.values()) == {1}
 
 
-def test_a_finish_reason_can_blame_the_model(project, server):
+def test_a_finish_reason_can_be_the_models_failure(project, server):
     endings = {
         "length": "truncated",
         "model_length": "truncated",
@@ -251,7 +251,7 @@ def test_the_timeout_is_a_deadline_and_gets_few_tries(project, server, status):
     assert len(server.requests) <= 3
 
 
-def test_any_error_body_gets_a_verdict():
+def test_any_error_body_is_classified():
     rng = random.Random(1)
     names = ["error", "code", "type", "message", "param", "metadata", "raw", "status", "innererror"]
 
