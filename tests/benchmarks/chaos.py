@@ -1,4 +1,4 @@
-"""Recording through failing calls and kills must end as a clean recording does, on either protocol."""
+"""Recording through failing calls and kills must end as a clean recording does, on every protocol."""
 
 import json
 import random
@@ -10,14 +10,16 @@ from pathlib import Path
 
 from harness.datasets.generators import generate
 from harness.datasets.problem import Problem
+from harness.models import PROTOCOLS
 from tests.heavy import heavy
 from tests.project import Project
-from tests.server import Raw, Server, Simulated, Turn, error, say
+from tests.server import Raw, Server, Simulated, Turn, anthropic_error, error, say
 
 FAULTS = [
     error(429, "Slow down.", "rate_limit_exceeded", headers={"retry-after-ms": "50"}),
     error(500, "Oops."),
     error(503, "Busy."),
+    anthropic_error(529, "Overloaded", "overloaded_error"),
     Raw(0),
     Raw(200, "<html>Sign in</html>"),
     Raw(200, {"status": "failed", "output": [], "error": {"code": "server_error", "message": "Oops."}}),
@@ -82,6 +84,7 @@ def chaos(folder, episodes, concurrency, kills, seed, timeouts=False, api="respo
             "same_scores": scores(rough) == scores(clean),
             "calls_needed": needed,
             "failed_calls": failures["calls"],
+            "episodes_marked_as_retried": sum(map(bool, rough.column("api_retries"))),
             "reruns": failures["reruns"],
             "repeated_calls": len(server.answered) - len(set(server.answered)),
             "most_that_could_be_in_flight": kills * concurrency,
@@ -90,13 +93,14 @@ def chaos(folder, episodes, concurrency, kills, seed, timeouts=False, api="respo
 
 def main(episodes=2000, concurrency=64):
     results = {}
-    for api in ("responses", "chat"):
+    for api in PROTOCOLS:
         with tempfile.TemporaryDirectory() as scratch:
             results[api] = chaos(scratch, episodes, concurrency, kills=5, seed=1, timeouts=True, api=api)
-    by_responses, by_chat = (result.pop("scores") for result in results.values())
-    outcomes = Counter(f"{row['outcome']}, {'right' if row['correct'] else 'wrong'}" for row in by_chat)
-    print(json.dumps({**results, "same_on_both": by_responses == by_chat, "outcomes": outcomes}, indent=1))
-    return by_responses == by_chat and all(
+    first, *others = (result.pop("scores") for result in results.values())
+    same_on_all = all(each == first for each in others)
+    outcomes = Counter(f"{row['outcome']}, {'right' if row['correct'] else 'wrong'}" for row in first)
+    print(json.dumps({**results, "same_on_all": same_on_all, "outcomes": outcomes}, indent=1))
+    return same_on_all and all(
         result["same_scores"] and result["repeated_calls"] <= result["most_that_could_be_in_flight"]
         for result in results.values()
     )
