@@ -5,6 +5,7 @@ versions, to just over half of it. It reports only the tokens that it kept.
 """
 
 import json
+import math
 from collections.abc import Sequence
 
 from harness.models.protocol import Body, Protocol
@@ -42,10 +43,11 @@ def _has_more_words(count: int, request: Body, protocol: Protocol) -> bool:
 def _fills_a_context(count: int, request: Body, times: int) -> bool:
     """`times` is how many of the episode's requests have this count."""
     size = 1 << (count + 1).bit_length() - 1
-    if count != size and not (size >= _USUAL_CONTEXT and -1 <= count - size <= 3):
+    is_round = count >= _USUAL_CONTEXT and (count % 1024 == 0 or count % 1000 == 0)
+    if not (count == size or is_round or (size >= _USUAL_CONTEXT and -1 <= count - size <= 3)):
         return False
     characters = len(json.dumps(request, ensure_ascii=False)) / count
-    is_telling = count == size and (size >= _USUAL_CONTEXT or times > 1)
+    is_telling = count == size >= _USUAL_CONTEXT or (times > 1 and (count == size or is_round))
     return characters > (_FEWEST_CHARACTERS if is_telling else _MOST_CHARACTERS)
 
 
@@ -58,6 +60,6 @@ def _lost_messages(before: Turn, earlier: Body, request: Body, protocol: Protoco
     if not is_below_first and any(message.role == "user" for message in added):
         return False  # at a new question, templates drop the reasoning about the earlier ones
     count = before.input_tokens or 0
-    size = 1 << (count - 1).bit_length()
+    size = math.ceil(count / 1024) * 1024
     at_most = count + (before.output_tokens or 0) + sum(len(message.text) for message in added) + _TEMPLATE_TOKENS
-    return size >= _USUAL_CONTEXT // 2 and at_most > size
+    return count > _USUAL_CONTEXT // 4 and at_most > size
