@@ -43,6 +43,7 @@ def summary_data(run: Run) -> Data:
         "gate": gate_data(summary.gate),
         "judge": _plain(summary.judge),
         "unscored": [_unscored(group) for group in summary.unscored],
+        "retried": _plain(summary.retried),
         "warnings": warnings_of(summary),
         "context": _plain(summary.context),
     }

@@ -219,7 +219,9 @@ def test_a_retry_stays_in_the_results_and_the_report(project, server, api):
         output = project.run(command)
         assert (project.column("correct"), project.column("api_retries")) == ([True] * 4, [0, 2, 0, 2])
         assert project.column("retried_errors")[1] == ["HTTP 500: the frobnicator jammed"]
-        for report in (output, project.read("reports/latest/report.md")):
+        (retried,) = project.summary()["retried"]
+        assert (retried["episodes"], retried["retries"], retried["worst_accuracy"]) == (2, 4, 0.5)
+        for report in (output, *(project.read(f"reports/latest/report.{kind}") for kind in ("md", "html"))):
             assert "the frobnicator jammed" in report
             assert "50.0%" in report
 
