@@ -27,7 +27,7 @@ _SETUP_ERROR = re.compile(
 class Answer:
     """What came of a question: a reply, the turn limit, or a fault of the agent. `output` is what it printed then.
 
-    `unsupported` are requests that the proxy refused.
+    `outside_calls` are model calls that went round the proxy, and `unsupported` are requests that the proxy refused.
     """
 
     reply: str | None = None
@@ -36,6 +36,7 @@ class Answer:
     is_setup: bool = False
     traceback: str = ""
     output: str = ""
+    outside_calls: Sequence[str] = ()
     unsupported: Sequence[str] = ()
     reusable: bool = False
 
@@ -43,9 +44,9 @@ class Answer:
 class Worker:
     """The parent's end of the process that worker.py runs."""
 
-    def __init__(self, suite: Suite) -> None:
-        self._suite = suite
-        self.proxy = Proxy()
+    def __init__(self, suite: Suite, offline: bool) -> None:
+        self._suite, self._offline = suite, offline
+        self.proxy = Proxy(suite.settings.agent.allow_hosts)
         self._child = Child(WORKER, cwd=suite.folder)
         self.reusable = False
         self.own_turn_limit: int | None = None
@@ -59,6 +60,7 @@ class Worker:
             key_variables=suite.key_variables,
             must_set=_set_by_variants(suite),
             url=self.proxy.url,
+            offline=self._offline,
         )
         self.own_turn_limit = loaded["own_turn_limit"]
         # A module that read HARNESS_PROMPT or the like when it was imported would keep them.
@@ -74,7 +76,10 @@ class Worker:
         self._child.send(task._replace(url=self.proxy.url))
         answer = self._wait(calls)
         calls.end_question()
-        self.reusable = answer.reusable
+        answer.outside_calls = self.proxy.take_outside_calls()
+        # An agent that went on after a blocked call may keep what it made of that, for later episodes.
+        went_on = self._offline and answer.outside_calls and not (answer.fault or self._suite.settings.agent.command)
+        self.reusable = answer.reusable and not went_on
         answer.unsupported = list(dict.fromkeys(self.proxy.unsupported))
         if answer.fault:
             answer.output = self._child.output()
@@ -121,7 +126,7 @@ class WorkerPool:
     @contextmanager
     def borrow(self, task: Task, calls: EpisodeCalls) -> Iterator[Worker]:
         """A worker for the episode that begins with this task. For that long, `calls` answers its proxy."""
-        worker = self._take_idle(task) or self._start(task)
+        worker = self._take_idle(task) or self._start(task, offline=not calls.session.can_record)
         if self._suite.settings.agent.command:
             worker.proxy.renew_address()  # so that a process left over from the last episode reaches nothing
         worker.proxy.answer = calls.answer
@@ -144,9 +149,9 @@ class WorkerPool:
                     return worker
         return None
 
-    def _start(self, task: Task) -> Worker:
+    def _start(self, task: Task, offline: bool) -> Worker:
         with self._lock:
-            worker = Worker(self._suite)
+            worker = Worker(self._suite, offline)
             self._all.add(worker)
         try:
             worker.load(task)

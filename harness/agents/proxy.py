@@ -1,17 +1,20 @@
 """The loopback server that takes a user's model calls, so that they can be recorded and replayed."""
 
+import http.client
 import json
 import re
 import secrets
 import socket
 import socketserver
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from http import HTTPStatus
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
+from harness.agents.offline import outside_call
 from harness.errors import EpisodeError
 from harness.models import PROTOCOLS, Body, Protocol
 from harness.models.exchange import Exchange
@@ -91,15 +94,19 @@ class Proxy(socketserver.ThreadingTCPServer):
     """Passes each model call to `answer`, which may raise Refusal or EpisodeError. With none, it refuses them all.
 
     `unsupported` collects the other requests. Its address holds a secret, so that no other program can spend the key.
+    It is also the HTTP proxy that `offline.guard` reports to, and refuses model calls to any host but `allow_hosts`.
     """
 
     daemon_threads = True
     request_queue_size = 64
 
-    def __init__(self) -> None:
+    def __init__(self, allow_hosts: Collection[str] = ()) -> None:
         super().__init__(("127.0.0.1", 0), _ProxyHandler)
         self.answer: Callable[[Protocol, Body, Caller], Exchange] | None = None
         self.unsupported: list[str] = []
+        self.allow_hosts = allow_hosts
+        self.outside_calls: list[str] = []
+        self.origin = f"http://127.0.0.1:{self.server_address[1]}"
         self.renew_address()
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
@@ -108,7 +115,12 @@ class Proxy(socketserver.ThreadingTCPServer):
 
     @property
     def url(self) -> str:
-        return f"http://127.0.0.1:{self.server_address[1]}{self.prefix}"
+        return self.origin + self.prefix
+
+    def take_outside_calls(self) -> list[str]:
+        """The addresses of the model calls that went round the proxy, or tried to, since the last time."""
+        addresses, self.outside_calls = self.outside_calls, []
+        return list(dict.fromkeys(addresses))
 
     def close(self) -> None:
         self.shutdown()
@@ -119,8 +131,11 @@ class _ProxyHandler(RequestHandler):
     server: Proxy
 
     def handle(self) -> None:
-        with suppress(ConnectionError, ValueError):  # the client may be killed at any moment
+        with suppress(OSError, ValueError):  # the client may be killed at any moment
             while request := self.read_request():
+                if not request.target.startswith(("/", f"{self.server.origin}/")):
+                    self._forward(request)
+                    return
                 try:
                     exchange = self._answer(request)
                 except (Refusal, EpisodeError, ValueError) as error:
@@ -132,9 +147,10 @@ class _ProxyHandler(RequestHandler):
 
     def _answer(self, request: Request) -> Exchange:
         answer, prefix = self.server.answer, self.server.prefix
-        if answer is None or not secrets.compare_digest(request.target[: len(prefix)].encode(), prefix.encode()):
+        target = request.target.removeprefix(self.server.origin)  # curl ignores a port in no_proxy
+        if answer is None or not secrets.compare_digest(target[: len(prefix)].encode(), prefix.encode()):
             raise Refusal("this address belongs to no running episode")
-        path = request.target.removeprefix(prefix).partition("?")[0]
+        path = target.removeprefix(prefix).partition("?")[0]
         protocol = _PROTOCOL_AT.get(_AZURE_PREFIX.sub("", path)) if request.method == "POST" else None
         body = json.loads(request.body) if protocol else None
         if protocol is None or not isinstance(body, dict):
@@ -147,3 +163,22 @@ class _ProxyHandler(RequestHandler):
     def _unsupported(self, call: str) -> Refusal:
         self.server.unsupported.append(call)
         return Refusal(f"{call} is not supported: only POST {', '.join(_PROTOCOL_AT)} are")
+
+    def _forward(self, request: Request) -> None:
+        """A request for another server. Plain HTTP is passed on, unless it is a model call."""
+        is_tunnel = request.method == "CONNECT"
+        url = f"https://{request.target}" if is_tunnel else request.target
+        if address := outside_call(request.method, url, self.server.allow_hosts):
+            self.server.outside_calls.append(address)
+            self.refuse(f"replay is offline, and {address} may not be called")
+        elif is_tunnel:  # to an allowed host, by a client that ignores no_proxy
+            self.refuse(f"{request.target} must be called directly")
+        else:
+            parts = urlsplit(url)
+            headers = request.headers | {"connection": "close", "content-length": str(len(request.body))}
+            lines = [f"{request.method} {parts._replace(scheme='', netloc='').geturl() or '/'} HTTP/1.1"]
+            lines += [f"{name}: {value}" for name, value in headers.items()]
+            with socket.create_connection((parts.hostname, parts.port or http.client.HTTP_PORT)) as server:
+                server.sendall("\r\n".join([*lines, "", ""]).encode("latin-1") + request.body)
+                while data := server.recv(65536):
+                    self.connection.sendall(data)

@@ -85,12 +85,22 @@ class UserAgentRunner:
 
 def _check_calls(answer: Answer, session: Session) -> list[str]:
     """Raises if a model call went unanswered, whatever the agent made of that. Returns warnings."""
+    if answer.outside_calls and not (session.can_record and session.played):
+        advice = (
+            "Have its client take the address from the environment, as `OpenAI()` does. "
+            "If this is a tool's service, add its host to `allow_hosts` in [agent]."
+        )
+        fault = f"the agent called {answer.outside_calls[0]} directly, which cannot be replayed"
+        raise EpisodeError(Outcome.AGENT_ERROR, fault, advice)
     if session.error:
         raise session.error
     for request in answer.unsupported:
         if request.startswith("POST") and MODEL_PATH.search(request.split()[1]):
             raise EpisodeError(Outcome.AGENT_ERROR, f"the agent's {request} is not supported")
-    return [f"the agent asked for {request}, and was refused" for request in answer.unsupported]
+    return [
+        *(f"the agent asked for {request}, and was refused" for request in answer.unsupported),
+        *(f"the agent called {url} directly, so a replay will not score it" for url in answer.outside_calls),
+    ]
 
 
 def _hit_turn_limit(answer: Answer, calls: EpisodeCalls, own_limit: int | None) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 from harness.agents.adapters import AgentFailed, AgentObject, Solve, Task, load_agent
 from harness.agents.background import BackgroundWork
 from harness.agents.loop import TurnLimitReached
-from harness.agents.offline import NO_PROXY_YET, hide_keys, point_clients_at
+from harness.agents.offline import NO_PROXY_YET, CallBlocked, guard, hide_keys, point_clients_at
 from harness.child import serve
 from harness.references import is_harness_file, is_users_file
 
@@ -37,12 +37,14 @@ class _Server:
         key_variables: tuple[str, ...] = (),
         must_set: tuple[str, ...] = (),
         url: str = NO_PROXY_YET,
+        offline: bool = True,
     ) -> dict[str, Any]:
         sys.path += [entry for entry in sys_path if entry not in sys.path]
         hide_keys(key_variables)
         point_clients_at(url)
         if variant:
             _export_variant(*variant)
+        guard(url, table["allow_hosts"], blocks=offline)
         self._background = BackgroundWork()
 
         # What imports make lives for good, so the collector need not search it, now or later.
@@ -92,6 +94,8 @@ def _reads_variant() -> bool:
 def _fault(error: BaseException) -> dict[str, Any]:
     if isinstance(error, AgentFailed):
         return {"fault": str(error), "is_setup": error.is_setup}
+    if isinstance(error, CallBlocked):
+        return {"fault": f"it called {error} directly, which cannot be replayed", "is_setup": True}
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not is_harness_file(frame.filename)]
     lines = traceback.format_list(frames[-_FRAMES_SHOWN:]) + traceback.format_exception_only(error)
     text = "".join(["Traceback:\n", *lines] if frames else lines).rstrip().replace(f"{Path.cwd()}{os.sep}", "")

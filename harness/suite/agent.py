@@ -26,6 +26,7 @@ class AgentTable(Table):
     command: Annotated[list[str], Field(min_length=1)] | None = None
     follow_ups: bool = False
     timeout: Annotated[float, Field(gt=0)] = 120
+    allow_hosts: list[Name] = []
     ignore_fields: list[Name] = []
     ignore_patterns: list[Name] = []
 
