@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from harness.errors import HarnessError, suggest
 from harness.evaluation.comparing import compare_runs, comparison_json
 from harness.evaluation.run import Options, PathLike, evaluate
+from harness.importers.scoring import for_comparison
 from harness.reports import wording
 from harness.reports.overview import headline
 from harness.reports.summary_json import summary_data
@@ -200,7 +201,9 @@ def compare(
     if margin is not None and not 0 <= margin < 1:
         raise HarnessError(f"`margin` must be a fraction from 0 to below 1, not {margin!r}")
     graded_by = Path(suite) if suite else new._suite if isinstance(new, FinishedRun) else None
-    before, after = (each._run if isinstance(each, FinishedRun) else Path(each) for each in (base, new))
+    before, after = (
+        each._run if isinstance(each, FinishedRun) else for_comparison(Path(each), graded_by) for each in (base, new)
+    )
     return comparison_json(compare_runs(before, after, Pairing(), margin=margin, strict=strict, suite=graded_by))
 
 

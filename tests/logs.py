@@ -2,11 +2,13 @@
 
 import itertools
 import json
+from pathlib import Path
 
 import yaml
 
 from tests.server import call, say, stream_of, usage
 
+FILES = Path(__file__).parent / "importers" / "files"
 _ids = itertools.count(1)
 
 
@@ -86,6 +88,20 @@ def solves(question, a, b, **options):
 def write_log(project, interactions, name="logs/a.json"):
     dump = json.dumps if name.endswith(".json") else yaml.safe_dump
     return project.file(name, dump({"version": 1, "interactions": interactions}))
+
+
+def write_lines(project, records, name="log.jsonl"):
+    return project.file(name, "".join(json.dumps(record) + "\n" for record in records))
+
+
+def spoiled(value, rng, deeper=0.85):
+    """JSON data, with one value somewhere in it replaced."""
+    if isinstance(value, dict | list) and value and rng.random() < deeper:
+        place = rng.choice(list(value) if isinstance(value, dict) else range(len(value)))
+        value = value.copy()
+        value[place] = spoiled(value[place], rng, deeper)
+        return value
+    return rng.choice([None, 1, "x", [], {}, [1], {"a": None}, True])
 
 
 def score(project, *options, code=0):

@@ -33,16 +33,19 @@ def compare(
 ) -> None:
     """Compare two runs, problem by problem.
 
-    With one run, --from and --to say which of its variants to compare. Either may be a commit, such as origin/main.
+    With one run, --from and --to say which of its variants to compare. Either may be a commit, such as origin/main,
+    or a log that carries its answers.
     """
     from harness.evaluation.comparing import compare_runs, comparison_json
+    from harness.importers.scoring import for_comparison
     from harness.reports import overview, terminal
     from harness.stats.pairing import Pairing
 
     pairing = Pairing(base_parts, new_parts)
     if new and new.resolve() == base.resolve() and not pairing.is_by_name:
         new = None
-    run = compare_runs(base, new, pairing, margin=margin, strict=strict, suite=suite)
+    before, after = for_comparison(base, suite), new and for_comparison(new, suite)
+    run = compare_runs(before, after, pairing, margin=margin, strict=strict, suite=suite)
     summary = run.summary
     if as_json:
         click.echo(json.dumps(comparison_json(run), indent=1))

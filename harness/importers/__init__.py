@@ -1,1 +1,1 @@
-"""Scoring traffic that was recorded without the harness."""
+"""Reading logs that were written without the harness, and scoring the conversations in them."""

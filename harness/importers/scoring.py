@@ -1,33 +1,37 @@
 """From logs to the results of a run."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
+from harness import __version__
+from harness.cassettes.redaction import Redactor
 from harness.datasets.load import load_dataset
+from harness.errors import EpisodeError, HarnessError
+from harness.evaluation.context import with_rules_of
 from harness.evaluation.scoring import Scoring
-from harness.importers.calls import model_of
-from harness.importers.episodes import Contents, LoggedEpisode, LogReader
-from harness.importers.matching import PLACEHOLDER, Finder
-from harness.importers.naming import Namer
-from harness.models.exchange import Exchange
+from harness.importers.conversation import Conversation, Log, ModelCall, is_result, messages_of
+from harness.importers.problems import PLACEHOLDER, Finder, Known, Match, Miss, OwnProblems, Why, check_template
+from harness.importers.reader import is_log, read_logs
+from harness.importers.variants import Namer, Setup, filed_under, names_of, setup_of
 from harness.models.pricing import Pricer
-from harness.names import VariantKey
+from harness.names import ProblemKey, VariantKey
 from harness.outcomes import Outcome
+from harness.reports.imported import FOLLOW_UP_WARNING, Account, Unmatched, nothing_to_score, warnings
 from harness.results import Result
 from harness.scorers.trajectory.right_episodes import with_causes_from_right_episodes
-from harness.suite.load import Suite
-from harness.transcript import Turn
-
-_GOES_ON = "the log goes on with a follow-up that is not in the dataset, and the reply before it was graded"
+from harness.stats.context import Context
+from harness.stats.run import Run
+from harness.suite.load import Suite, load_suite
+from harness.transcript import Reply, Transcript
 
 
 @dataclass(frozen=True)
 class Options:
     """`prompt` and `model` name every episode so, whatever the logs say."""
 
+    dataset: Path | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     suite: Suite | None = None
     template: str = PLACEHOLDER
@@ -36,74 +40,222 @@ class Options:
     scored_only: bool = False
 
 
-@dataclass
-class Scored:
-    """`prompts` has the texts that go by each name. `retried` and `left_out` count episodes that have no result."""
+@dataclass(slots=True)
+class _Episode:
+    """With `error` it cannot be scored. `key` is its conversation's, if the log tells a retry from a repeat."""
 
-    results: list[Result]
-    prompts: dict[str, list[str]]
-    contents: Contents
-    dataset_notes: list[str]
-    absent_problems: list[str]
-    retried: int
-    left_out: int
+    match: Match
+    setup: Setup
+    error: EpisodeError | None
+    hit_turn_limit: bool
+    key: str | None
+
+    @property
+    def problem_key(self) -> ProblemKey:
+        return ProblemKey(self.match.known.dataset, self.match.known.problem.id)
 
 
-def score_logs(paths: list[Path], dataset_file: Path, options: Options, scoring: Scoring) -> Scored:
-    suite = options.suite
-    name, columns = _name_and_columns(dataset_file, suite)
-    dataset = load_dataset(dataset_file, {**columns, **options.columns})
-    finder = Finder(dataset.problems, options.template)
-    contents = LogReader(name, finder, partial(_price, suite)).read(paths)
+_Tries = dict[tuple[ProblemKey, VariantKey], list[_Episode]]
 
-    asked = [(episode.problem.id, episode.setup) for episode in contents.episodes]
-    namer = Namer(asked, suite.variants if suite else [], options.prompt, options.model)
-    tries: dict[tuple[str, VariantKey], list[LoggedEpisode]] = defaultdict(list)
+
+def score_logs(paths: list[Path], options: Options, scoring: Scoring) -> tuple[Run, Account]:
+    check_template(options.template)
+    account, suite = Account(), options.suite
+    problems = _given_problems(options, account)
+    tries = _by_variant(list(_episodes(paths, problems, options, account)), options, account)
+    results = _results(tries, options, scoring, account)
+    account.episodes = len(results)
+    if not results:
+        raise HarnessError(nothing_to_score(account))
+    if not account.answer_fields:
+        logged = {key for key, _ in tries}
+        account.absent = [problem.id for name, problem in problems if ProblemKey(name, problem.id) not in logged]
+
+    context = Context(
+        prompts={name: texts[0] for name, texts in account.prompts.items()},
+        warnings=warnings(account),
+        harness_version=__version__,
+        unmatched_questions=len(account.unmatched),
+        damaged_logs=len(account.damaged),
+    )
+    if suite:
+        context = with_rules_of(suite, context)
+        if options.dataset and len(suite.datasets) > 1:
+            context.scope.datasets = [results[0].dataset]
+    return Run(results, context), account
+
+
+def run_or_log(location: Path, options: Options, scoring: Scoring) -> Run | Path:
+    """A log may stand for the run that scoring it gives. Anything else is left to be opened as a run."""
+    return _whole_run(location, options, scoring) if is_log(location) else location
+
+
+def for_comparison(location: Path, suite: Path | None) -> Run | Path:
+    """Like `run_or_log`, for a command that calls no model and has no options for logs."""
+    if not is_log(location):
+        return location
+    options = Options(suite=load_suite(suite) if suite else None)
+    with Scoring(options.suite) as scoring:
+        return _whole_run(location, options, scoring)
+
+
+def _whole_run(log: Path, options: Options, scoring: Scoring) -> Run:
+    """A baseline's own warnings are not shown, so a log that lacks a part cannot be one."""
+    run, account = score_logs([log], options, scoring)
+    if account.damaged:
+        raise HarnessError(account.damaged[0])
+    return run
+
+
+def _by_variant(episodes: list[_Episode], options: Options, account: Account) -> _Tries:
+    asked = [(episode.problem_key, episode.setup) for episode in episodes]
+    namer = Namer(asked, options.suite.variants if options.suite else [], options.prompt, options.model)
+    variants = {setup: namer.key_of(setup) for setup in {setup for _, setup in asked}}
+    tries: _Tries = defaultdict(list)
     prompts: dict[str, Counter[str]] = defaultdict(Counter)
-    for episode in contents.episodes:
-        variant = namer.key_of(episode.setup)
-        tries[episode.problem.id, variant].append(episode)
+    for episode in episodes:
+        variant = variants[episode.setup]
+        tries[episode.problem_key, variant].append(episode)
         prompts[variant.prompt][episode.setup.prompt_text] += 1
+    account.prompts = {prompt: [text for text, _ in counts.most_common()] for prompt, counts in prompts.items()}
+    return tries
 
+
+def _results(tries: _Tries, options: Options, scoring: Scoring, account: Account) -> list[Result]:
     results = []
-    retried = left_out = 0
     for (_, variant), episodes in tries.items():
         repeats = _without_retried(episodes)
         kept = [episode for episode in repeats if not (episode.error and options.scored_only)]
-        retried += len(episodes) - len(repeats)
-        left_out += len(repeats) - len(kept)
+        account.retried += len(episodes) - len(repeats)
+        account.left_out += len(repeats) - len(kept)
         for repeat, episode in enumerate(kept, 1):
-            warnings = [_GOES_ON] if episode.goes_on else []
-            transcript, error = episode.transcript, episode.error
+            dataset, problem = episode.match.known
+            transcript = _transcript(episode, options.suite, scoring.redactor)
+            notes = [FOLLOW_UP_WARNING] if episode.match.goes_on else []
             results.append(
-                scoring.score_transcript(name, episode.problem, variant, repeat, transcript, error, warnings)
+                scoring.score_transcript(dataset, problem, variant, repeat, transcript, episode.error, notes)
             )
-
-    results, _ = with_causes_from_right_episodes(results)
-    logged = {problem for problem, _ in asked}
-    absent = [problem.id for problem in dataset.problems if problem.id not in logged]
-    texts = {prompt: [text for text, _ in counts.most_common()] for prompt, counts in prompts.items()}
-    return Scored(results, texts, contents, dataset.notes, absent, retried, left_out)
+        episodes.clear()  # the logs' messages need not outlast their results
+    return with_causes_from_right_episodes(results)[0]
 
 
-def _name_and_columns(file: Path, suite: Suite | None) -> tuple[str, Mapping[str, str]]:
-    if suite:
-        for name, table in suite.datasets.items():
-            if (suite.folder / table.path).resolve() == file.resolve():
-                return name, table.columns
-    return file.stem, {}
+def _given_problems(options: Options, account: Account) -> list[Known]:
+    """Those of --dataset, or else of the suite."""
+    suite = options.suite
+    files = (
+        {name: (suite.folder / table.path, table.columns) for name, table in suite.datasets.items()} if suite else {}
+    )
+    if dataset := options.dataset:
+        named = [(name, columns) for name, (file, columns) in files.items() if file.resolve() == dataset.resolve()]
+        name, columns = named[0] if named else (dataset.stem, {})
+        files = {name: (dataset, {**columns, **options.columns})}
+    problems = []
+    for name, (file, columns) in files.items():
+        loaded = load_dataset(file, columns)
+        problems += [Known(name, problem) for problem in loaded.problems]
+        account.dataset_notes += loaded.notes
+    account.has_dataset = bool(files)
+    return problems
 
 
-def _without_retried(episodes: list[LoggedEpisode]) -> list[LoggedEpisode]:
+def _episodes(paths: list[Path], problems: list[Known], options: Options, account: Account) -> Iterator[_Episode]:
+    """A log's own answers count only where the user's datasets lack the question, and never with --dataset."""
+    finder, own = Finder(problems, options.template), OwnProblems(options.template)
+    for log in read_logs(paths, account, None if options.dataset else options.columns.get("answer")):
+        carried = {} if options.dataset else own.matches(log)
+        seen: set[ModelCall] = set()
+        for index, conversation in enumerate(log.conversations):
+            findings = list(finder.find(conversation))
+            if index in carried and not isinstance(findings[-1], Match):
+                findings = [carried[index]]
+                account.answer_fields.add(conversation.answer_field)
+            for found in findings:
+                found = _settled_by_name(found, log)
+                last = (found.calls if isinstance(found, Match) else found.question.calls)[-1]
+                if last in seen:  # another branch of the same history
+                    continue
+                seen.add(last)
+                if isinstance(found, Match):
+                    yield _episode(found, conversation, log)
+                else:
+                    account.unmatched.append(_unmatched(found, log))
+
+
+def _settled_by_name(found: Match | Miss, log: Log) -> Match | Miss:
+    """Our own cassette is named for its problem, which tells apart two that ask the same."""
+    if log.is_ours and isinstance(found, Miss) and found.why is Why.SEVERAL_PROBLEMS:
+        for known in found.candidates:
+            if not known.problem.turns and filed_under(log.path, known.dataset, known.problem.id):
+                return Match(known, [found.question])
+    return found
+
+
+def _unmatched(miss: Miss, log: Log) -> Unmatched:
+    ids = [known.problem.id for known in miss.candidates]
+    return Unmatched(str(log.path), log.unit, miss.question.calls[0].number, miss.question.text, miss.why, ids)
+
+
+def _episode(match: Match, conversation: Conversation, log: Log) -> _Episode:
+    calls, (dataset, problem) = match.calls, match.known
+    hit_turn_limit = conversation.hit_turn_limit and calls[-1] is conversation.calls[-1]
+    error = None if hit_turn_limit else _error(match, conversation)
+    if error:
+        error = EpisodeError(error.outcome, error.fault, f"{log.unit} {calls[-1].number} of {log.path}")
+    folders = filed_under(log.path, dataset, problem.id) if log.is_ours else None
+    key = conversation.key if log.unit == "sample" else None
+    return _Episode(match, setup_of(conversation, calls[0], folders), error, hit_turn_limit, key)
+
+
+def _error(match: Match, conversation: Conversation) -> EpisodeError | None:
+    first, last = match.calls[0], match.calls[-1]
+    if last.error:
+        return last.error
+    if first is conversation.calls[0] and first.sent and is_result(first.sent[-1]):
+        return EpisodeError(Outcome.MISSING, "the log begins after the first tool calls")
+    if last.is_cut_short:
+        return None
+    if not last.is_answer:
+        return EpisodeError(Outcome.MISSING, "the log ends with a tool call, before any reply")
+    if len(match.questions) < len(match.known.problem.parts):
+        return EpisodeError(Outcome.MISSING, "the log ends before the conversation's last question")
+    return None
+
+
+def _without_retried(episodes: list[_Episode]) -> list[_Episode]:
     """As in a recording, a failure of the API is no episode once the problem has been tried again."""
-    others = [episode for episode in episodes if not (episode.error and episode.error.outcome == Outcome.API_ERROR)]
-    return others or episodes[-1:]
+    tries = defaultdict(list)
+    for episode in episodes:
+        tries[episode.key].append(episode)
+    kept = []
+    for key, same in tries.items():
+        failed = {id(each) for each in same if each.error and (key or each.error.outcome == Outcome.API_ERROR)}
+        kept += [each for each in same if id(each) not in failed] or same[-1:]
+    return kept
 
 
-def _price(suite: Suite | None, turn: Turn, exchange: Exchange) -> float | None:
+def _transcript(episode: _Episode, suite: Suite | None, redactor: Redactor) -> Transcript:
+    calls = episode.match.calls
+    for call in calls:
+        _add_cost(call, suite)
+    transcript = Transcript.of(messages_of(calls), calls[0].settings.tools, start=len(calls[0].sent))
+    for each in transcript.calls:  # as JSON within a string, an escape could hide a key's shape
+        each.arguments, each.result = redactor.redact_data([each.arguments, each.result])
+
+    replies, turns = [], 0
+    for question in episode.match.questions:
+        turns += sum(call.reply is not None for call in question.calls)
+        if question.calls[-1].reply and not (episode.hit_turn_limit and question.calls[-1] is calls[-1]):
+            replies.append(Reply(question.calls[-1].text, turns))
+    transcript.end_with(replies, episode.hit_turn_limit)
+    return transcript
+
+
+def _add_cost(call: ModelCall, suite: Suite | None) -> None:
     """By each call's own model, since a conversation may change models."""
-    model = model_of(exchange.request, exchange.response)
-    for table in suite.settings.models if suite else []:
-        if table.name == model:
-            return table.pricer()(turn, exchange)
-    return Pricer(model, None)(turn, exchange)
+    turn, names = call.reply and call.reply.turn, names_of(call.settings.model)
+    if not turn or turn.cost_usd is not None or turn.input_tokens is None:
+        return
+    pricers = [table.pricer() for table in (suite.settings.models if suite else []) if table.name in names]
+    for pricer in pricers[:1] or [Pricer(name, None) for name in dict.fromkeys(names)]:
+        if turn.cost_usd is None:
+            turn.cost_usd = pricer.of_tokens(turn, call.settings.url, call.when)

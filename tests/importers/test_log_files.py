@@ -7,7 +7,8 @@ import zlib
 
 import pytest
 
-from tests.logs import Talk, interaction, lines, score, solves, write_log
+from harness.importers.parsing import zstd
+from tests.logs import Talk, interaction, lines, score, solves, spoiled, write_log
 from tests.project import KEY
 from tests.server import call, script
 from tests.shared import DATA, ROOT, needs_data
@@ -38,7 +39,14 @@ def as_parsed(response):
 
 @pytest.mark.parametrize(
     "change",
-    [packed(gzip.compress, "gzip"), packed(zlib.compress, "deflate"), packed(bytes, "gzip"), as_old_httpx, as_parsed],
+    [
+        packed(gzip.compress, "gzip"),
+        packed(zlib.compress, "deflate"),
+        packed(zstd.compress, "zstd"),
+        packed(bytes, "gzip"),
+        as_old_httpx,
+        as_parsed,
+    ],
 )
 def test_bodies_are_read_as_they_are_stored(project, change):
     log = solves(SIX, 6, 7)
@@ -89,6 +97,7 @@ def test_a_cassette_that_vcrpy_records_from_the_sdk(project, server):
     assert lines(project, "correct", "sequence", "answer_from_tool") == [(True, "multiply_numbers", True)]
 
 
+@pytest.mark.slow
 def test_a_real_models_cassettes_get_the_results_that_they_replay_to(project):
     suite = ROOT / "tests/llama_cpp"
     dataset = ROOT / "datasets/short-chains.jsonl"
@@ -133,9 +142,11 @@ def test_other_files_in_a_folder_are_passed_over(project):
     project.file("logs/settings.yaml", "a: 1")
     project.file("logs/tsconfig.json", "// settings\n{}")
     project.file("logs/README.md", "# Logs")
-    assert "Passed over 2 files with no cassette" in score(project)
+    assert "Passed over 2 files with no log" in score(project)
     assert len(project.rows()) == 1
-    assert "no vcrpy cassette" in project.run("score", "logs/settings.yaml", "--dataset", "data.jsonl", code=2)
+    assert "no log of a format that is read" in project.run(
+        "score", "logs/settings.yaml", "--dataset", "data.jsonl", code=2
+    )
 
 
 def test_no_secret_reaches_the_run_or_the_terminal(project):
@@ -155,21 +166,15 @@ def test_no_secret_reaches_the_run_or_the_terminal(project):
     assert project.column("correct") == [True, None, None]
 
 
+@pytest.mark.slow
 def test_no_change_to_a_body_is_a_fault_of_the_harness(project):
     rng = random.Random(2)
-
-    def spoil(value):
-        if isinstance(value, dict | list) and value and rng.random() < 0.85:
-            place = rng.choice(list(value) if isinstance(value, dict) else range(len(value)))
-            value[place] = spoil(value[place])
-            return value
-        return rng.choice([None, 1, "x", [], {}, [1], {"a": None}, True])
 
     for number in range(300):
         log = solves(SIX, 6, 7, api=rng.choice(["chat", "responses"]))
         each = rng.choice(log)
         holder, key = rng.choice([(each["request"], "body"), (each["response"]["body"], "string")])
-        holder[key] = json.dumps(spoil(json.loads(holder[key])))
+        holder[key] = json.dumps(spoiled(json.loads(holder[key]), rng))
         write_log(project, log, f"logs/{number}.json")
     score(project, "--prompt", "p", code=3)
     project.run("report", "reports/latest", code=3)
@@ -183,3 +188,81 @@ def test_other_projects_real_logs(project):
     )
     assert "Read 87 model calls in 43 logs" in project.run("score", DATA / "traffic", "--dataset", "data.jsonl")
     assert sorted(lines(project, "correct", "turns", "calls")) == [(True, 1, 0), *[(True, 2, 1)] * 3]
+
+
+@pytest.mark.parametrize("api", ["responses", "chat"])
+@pytest.mark.parametrize("uri", ["**REDACTED**", "https://gateway.test/llm/42"])
+def test_a_call_is_known_by_its_body(project, api, uri):
+    log = [*solves(SIX, 6, 7, api=api), interaction("/embeddings", {"input": SIX}, {"data": []})]
+    for each in log:
+        each["request"]["uri"] = uri
+    write_log(project, log)
+    score(project)
+    assert lines(project, "correct", "turns") == [(True, 2)]
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [("a.csv", b"q,a\n1,2"), ("a.bin", bytes(range(256))), ("a.json", b'{"a": 1}'), ("a.txt", b""), ("a.har", b"{}")],
+)
+def test_a_format_that_is_not_read_is_told_those_that_are(project, name, data):
+    (project.folder / name).write_bytes(data)
+    output = project.run("score", name, code=2)
+    assert all(format in output for format in ("vcrpy", "`messages`", "Inspect AI", "OTLP"))
+
+
+def test_a_response_that_is_nested_too_deeply_costs_only_its_episode(project):
+    deep = '{"output": [], "metadata": ' + "[" * 600 + "]" * 600 + "}"
+    write_log(project, [*solves(SIX, 6, 7), Talk(SIX, model="n").gets(deep)])
+    score(project, code=3)
+    assert project.column("correct") == [True, None]
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "cause"),
+    [
+        ("parsing.MAX_BYTES", 1000, "MB, packed or unpacked"),
+        ("parsing.MAX_VALUES", 20, "at most 20 keys and values"),
+        ("conversation.MAX_CALLS", 1, "at most 1 model calls"),
+    ],
+)
+def test_a_log_past_a_limit_is_refused(project, monkeypatch, limit, value, cause):
+    monkeypatch.setattr(f"harness.importers.{limit}", value)
+    file = write_log(project, solves(SIX, 6, 7))
+    file.write_bytes(gzip.compress(file.read_bytes()))
+    assert cause in score(project, code=2)
+
+
+@pytest.mark.slow
+def test_a_cassette_that_vcrpy_records_from_anthropics_sdk(project, server):
+    import anthropic
+    import vcr
+
+    server.model = script(call("multiply_numbers", a=6, b=7), "42")
+    asked = {"model": "m", "max_tokens": 100, "messages": [{"role": "user", "content": SIX}]}
+    with (
+        vcr.use_cassette(str(project.folder / "logs/a.yaml")),
+        anthropic.Anthropic(base_url=server.anthropic_url, api_key=KEY) as client,
+    ):
+        content = client.messages.create(**asked).content
+        result = {"type": "tool_result", "tool_use_id": content[-1].id, "content": "42"}
+        asked["messages"] += [{"role": "assistant", "content": content}, {"role": "user", "content": [result]}]
+        list(client.messages.create(**asked, stream=True))
+    score(project)
+    assert lines(project, "correct", "sequence", "answer_from_tool") == [(True, "multiply_numbers", True)]
+
+
+@needs_data
+def test_real_logs_of_anthropics_api(project):
+    answers = {"How much is 3 * 12390?": 37170, "How about 4 * 12390?": 49560, "What is 2+2?": 4}
+    answers["Alice, Bob, Charlie and Daisy are a family. Who is the youngest?"] = "Daisy"
+    project.write([{"id": str(answer), "question": text, "answer": answer} for text, answer in answers.items()])
+    output = project.run("score", DATA / "anthropic", "--dataset", "data.jsonl", code=3)
+    assert "Read 11 model calls in 7 logs" in output
+    assert lines(project, "problem", "correct", "calls") == [
+        ("4", True, 0),
+        ("4", None, None),  # the effort was refused
+        ("37170", True, 1),
+        ("49560", True, 1),
+        ("Daisy", True, 4),
+    ]

@@ -118,6 +118,18 @@ def test_a_reply_that_the_agent_began_for_the_model_is_scored(project):
     assert project.column("correct") == [True]
 
 
+def test_a_call_written_as_text_is_a_call_and_no_reply(project):
+    action = 'Thought: I need a tool.\nAction: multiply\nAction Input: {"a": 9, "b": 8}'
+    talk = Talk(NINE)
+    log = [talk.replies(action), talk.ask("Observation: 72").replies("Answer: 72")]
+    write_log(project, [*log, Talk(SIX).replies(action)])
+    score(project, code=3)
+    assert lines(project, "correct", "outcome", "cause") == [
+        (False, "answered", "wrong_operand"),
+        (None, "missing", None),
+    ]
+
+
 def test_a_nudge_or_an_observation_is_no_new_question(project):
     urged, observed = Talk(SIX), Talk(NINE)
     log = [urged.multiplies(6, 7), urged.ask("Answer now.").replies("42")]
@@ -230,6 +242,15 @@ def test_models_efforts_and_rival_prompts_are_variants(project):
     assert project.summary()["context"]["prompts"] == {exact: "Be exact.", quick: "Be quick."}
     score(project, "--prompt", "old", "--model", "x")
     assert set(lines(project, "prompt", "model")) == {("old", "x")}
+
+
+@both_apis
+@pytest.mark.parametrize("setting", ["temperature", "top_p"])
+def test_sampling_settings_keep_logs_apart(project, api, setting):
+    write_log(project, solves(SIX, 6, 7, api=api, **{setting: 0}))
+    write_log(project, solves(SIX, 6, 8, api=api, **{setting: 1.0}), "logs/b.json")
+    score(project)
+    assert lines(project, "model", "correct") == [(f"m ({setting}=0)", True), (f"m ({setting}=1)", False)]
 
 
 def test_a_prompt_that_is_filled_in_for_each_problem_is_one_prompt(project):

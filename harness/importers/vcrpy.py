@@ -1,0 +1,199 @@
+"""vcrpy cassettes: HTTP interactions, of which some call a model."""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from harness.agents.loop import Agent
+from harness.cassettes.format import CorruptCassette, read_cassette
+from harness.cassettes.redaction import credentials_in
+from harness.errors import EpisodeError
+from harness.importers.conversation import (
+    WRONG_SHAPE,
+    BadLog,
+    Log,
+    ModelCall,
+    check_count,
+    expecting,
+    settings_of,
+    texts_of,
+)
+from harness.importers.joining import Joiner, links_of
+from harness.importers.parsing import parse_json, unpacked
+from harness.models import PROTOCOLS, Body, Protocol, protocol_at
+from harness.models.errors import as_stored, error_from, model_failure
+from harness.outcomes import Outcome
+from harness.transcript import DEEPEST_JSON, is_too_deep
+
+_ABOUT_THE_KEY = (401, 403)  # their messages quote part of it
+
+
+@dataclass(slots=True)
+class _Interaction:
+    """One HTTP request and its response. `fault` says why the bodies could not be unpacked."""
+
+    method: str
+    url: str
+    status: int
+    request_text: str = ""
+    response_text: str = ""
+    fault: str | None = None
+    latency_s: float | None = None
+    recorded_at: str | None = None
+
+
+def read(path: Path, entries: Iterable[Any]) -> Log:
+    interactions = []
+    credentials: set[str] = set()
+    for number, entry in enumerate(entries, 1):
+        check_count(number)
+        with expecting(f"interaction {number} is not a request and a response, as vcrpy writes them"):
+            request, response = entry["request"], entry["response"]
+            interactions.append(_interaction(request, response))
+            credentials.update(credentials_in(interactions[-1].url, _headers(request) + _headers(response)))
+    log = _log_of(path, interactions, is_ours=False)
+    log.credentials = credentials
+    return log
+
+
+def read_ours(path: Path) -> Log:
+    """A cassette that `harness record` wrote, which holds one whole episode."""
+    try:
+        exchanges = read_cassette(path) or []
+    except CorruptCassette as error:
+        raise BadLog(f"the cassette {error}") from None
+    interactions = [
+        _Interaction("POST", e.url, e.status, e.request_text, e.response_text, None, e.latency_s, e.recorded_at)
+        for e in exchanges
+    ]
+    log = _log_of(path, interactions, is_ours=True)
+    for conversation in log.conversations:
+        # Only the built-in agent is known to stop at a call for no other reason. A user's may answer through a tool.
+        first, last = conversation.calls[0], conversation.calls[-1]
+        is_built_in = any(text.startswith(Agent.BASE_SYSTEM_PROMPT) for text in texts_of(first.sent, "system"))
+        conversation.hit_turn_limit = is_built_in and bool(last.waiting) and not last.is_cut_short
+    return log
+
+
+def _interaction(request: Body, response: Body) -> _Interaction:
+    # Before version 6, vcrpy kept httpx's responses as `status_code` and `content`.
+    status = response["status_code"] if "status_code" in response else response["status"]["code"]
+    interaction = _Interaction(request["method"].upper(), str(request["uri"]), int(status))
+    try:
+        interaction.request_text = _body_text(request)
+        interaction.response_text = _body_text(response)
+    except BadLog as error:
+        interaction.fault = str(error)
+    return interaction
+
+
+def _headers(message: Body) -> list[tuple[str, str]]:
+    headers = []
+    for name, values in (message.get("headers") or {}).items():
+        for value in values if isinstance(values, list) else [values]:
+            headers.append((str(name).lower(), str(value)))
+    return headers
+
+
+def _body_text(message: Body) -> str:
+    if "parsed_body" in message:  # as Pydantic AI's serializer keeps JSON
+        return json.dumps(message["parsed_body"], default=str)
+    body = message.get("body", message.get("content"))
+    if isinstance(body, dict):
+        body = body["string"] if "string" in body else json.dumps(body, default=str)
+    if not isinstance(body, bytes):
+        return body if isinstance(body, str) else ""
+    encoding = dict(_headers(message)).get("content-encoding")
+    try:
+        return unpacked(body, is_deflated=encoding == "deflate").decode()
+    except UnicodeDecodeError:
+        if encoding == "br":
+            advice = "Install brotli, and record with vcrpy's decode_compressed_response=True"
+            raise BadLog(f"it is packed with `br`. {advice}") from None
+        raise BadLog("it is not text") from None
+
+
+def _log_of(path: Path, interactions: list[_Interaction], is_ours: bool) -> Log:
+    polls = {_last_word(each.url): each for each in interactions if each.method == "GET" and each.status == 200}
+    joiner, count = Joiner(), 0
+    for number, interaction in enumerate(interactions, 1):
+        protocol = interaction.method == "POST" and (protocol_at(interaction.url) or _protocol_by_body(interaction))
+        if not protocol:
+            continue
+        with expecting(f"interaction {number} calls a model, and the log lacks a readable request body"):
+            request = _request(interaction)
+            call = ModelCall(number, settings_of(request, url=interaction.url), protocol.messages(request))
+        body: Body = {}
+        try:
+            body = _response(protocol, interaction, polls, is_ours)
+            _read_response(call, protocol, request, body, interaction)
+        except EpisodeError as error:
+            call.reply, call.error = None, error
+        except WRONG_SHAPE:
+            call.reply = None
+            call.error = EpisodeError(Outcome.API_ERROR, "a response in the log is damaged or cut short")
+        joiner.add(call, links_of(request, body))
+        count += 1
+    return Log(path, "interaction", joiner.conversations(), count, len(interactions) - count, is_ours=is_ours)
+
+
+def _last_word(url: str) -> str:
+    return url.partition("?")[0].rpartition("/")[2]
+
+
+def _request(interaction: _Interaction) -> Any:
+    try:
+        return parse_json(interaction.request_text.encode(errors="surrogatepass"))
+    except BadLog as error:
+        raise ValueError from error
+
+
+def _protocol_by_body(interaction: _Interaction) -> Protocol | None:
+    """For an address that a filter has removed, or a gateway's own path."""
+    if "/responses/" in interaction.url:  # compacting a history looks like a model call
+        return None
+    for protocol in PROTOCOLS.values():
+        with suppress(*WRONG_SHAPE):
+            if f'"{protocol.conversation_field}"' not in interaction.request_text:
+                continue
+            if interaction.status == 200 and not interaction.fault:
+                if protocol.error_in(protocol.parse(interaction.response_text)) is None:
+                    return protocol
+            elif "/" not in interaction.url.partition("://")[2] and protocol.messages(_request(interaction)):
+                return protocol
+    return None
+
+
+def _response(protocol: Protocol, interaction: _Interaction, polls: dict[str, _Interaction], is_ours: bool) -> Body:
+    """Raises if the call failed, unless that was the model's doing. Our own cassettes keep no other failure."""
+    if interaction.status != 200:
+        body = protocol.parse(as_stored(interaction.response_text))
+    elif interaction.fault:
+        raise EpisodeError(Outcome.UNSUPPORTED, f"a response in the log cannot be read: {interaction.fault}")
+    elif is_too_deep(interaction.response_text):
+        raise EpisodeError(Outcome.UNSUPPORTED, f"a response in the log is nested more than {DEEPEST_JSON} deep")
+    else:
+        body = protocol.parse(interaction.response_text)
+    if body.get("status") in ("queued", "in_progress") and body.get("id") in polls:  # it ran in the background
+        body = protocol.parse(polls[body["id"]].response_text)
+    error = protocol.error_in(body) if interaction.status == 200 else error_from(interaction.status, body["error"])
+    if error is None or (body.get("error") and (is_ours or model_failure(error))):
+        return body
+    raise EpisodeError(Outcome.API_ERROR, f"HTTP {error.status}" if error.status in _ABOUT_THE_KEY else str(error))
+
+
+def _read_response(call: ModelCall, protocol: Protocol, request: Body, body: Body, interaction: _Interaction) -> None:
+    call.when = interaction.recorded_at or ""
+    call.read_response(protocol, request, body)
+    if call.reply and call.reply.turn:
+        call.reply.turn.latency_s = interaction.latency_s
+    if not request.get("model"):
+        call.settings = call.settings._replace(model=str(body.get("model") or "unknown"))
+    if call.is_answer and not (call.text or call.is_cut_short):
+        # A turn that waits for the agent's approval would otherwise pass for an empty reply, and be graded wrong.
+        for item in body.get("output") or []:
+            if (kind := str(item.get("type"))).endswith("_request"):
+                raise EpisodeError(Outcome.UNSUPPORTED, f"the model made a call of a kind that is not read: `{kind}`")
