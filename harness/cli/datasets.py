@@ -14,8 +14,10 @@ from harness.errors import HarnessError
 from harness.names import NEW_PROJECT
 
 _STARTER = Path(__file__).parent.parent / "starter"
+_REPORTS = [f"reports/{name}/" for name in ("latest", "improve", "drift", "history")]
+_IGNORED = [*_REPORTS, NEW_PROJECT, "shards/", ".recording/"]
 _ADDED_TO = {
-    ".gitignore": f"reports/latest/\nreports/improve/\nreports/drift/\n{NEW_PROJECT}\nshards/\n.recording/\n",
+    ".gitignore": "".join(f"{line}\n" for line in _IGNORED),
     ".gitattributes": "# Collapsed in a review.\ncassettes/** linguist-generated=true gitlab-generated=true\n",
     NEW_PROJECT: "While this file is here, it is no error that the suite's baseline does not have the suite yet.\n",
 }

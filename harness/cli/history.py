@@ -1,6 +1,7 @@
-"""The command that ranks the recorded versions of the prompts."""
+"""The command that ranks the recorded versions of the prompts, or follows a suite along its commits."""
 
 import json
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from harness.runs.versions import Version
     from harness.suite.load import Suite
 
+_PAGE = Path("reports/history/commits.html")
+
 
 @click.command()
 @options.suite
@@ -24,8 +27,9 @@ if TYPE_CHECKING:
     metavar="N",
     help="Do not rank a version that would leave fewer problems shared.",
 )
+@click.option("--commits", is_flag=True, help="Show accuracy and cost at each commit of this branch instead.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-def history(suite: Path, show: str | None, min_problems: int, as_json: bool) -> None:
+def history(suite: Path, show: str | None, min_problems: int, commits: bool, as_json: bool) -> None:
     """Rank every recorded version of the prompts."""
     from harness.evaluation.recordings import recorded_versions
     from harness.reports import terminal
@@ -41,7 +45,12 @@ def history(suite: Path, show: str | None, min_problems: int, as_json: bool) -> 
     from harness.runs.versions import rank
     from harness.suite.load import load_suite
 
+    if commits and (show is not None or min_problems > 1):
+        raise HarnessError("--show and --min-problems are about versions, and do not go with --commits")
     loaded = load_suite(suite)
+    if commits:
+        _print_timeline(loaded, as_json)
+        return
     versions = recorded_versions(loaded)
     if show is not None:
         click.echo(for_terminal(version_text(_find(versions, show), _present_prompts(loaded, versions))))
@@ -57,6 +66,35 @@ def history(suite: Path, show: str | None, min_problems: int, as_json: bool) -> 
         for note in [*history_changes(ranking), *history_notes(ranking)]:
             terminal.print_wrapped(note)
         click.echo(for_terminal(f"Next: {loaded.command('history')} --show {ranking.standings[0].version.id}"))
+
+
+def _print_timeline(suite: "Suite", as_json: bool) -> None:
+    from rich.console import Console
+
+    from harness.evaluation.timeline import timeline
+    from harness.files import write_whole
+    from harness.reports import timeline as report
+    from harness.reports.terminal import print_wrapped
+
+    with Console(stderr=True, quiet=not sys.stderr.isatty()).status("Reading git") as status:
+        found = timeline(suite, lambda commit: status.update(f"Replaying {commit.hash[:7]}, of {commit.date[:10]}"))
+    if as_json:
+        click.echo(json.dumps(report.timeline_data(found), indent=1))
+        return
+    if not found.points:
+        print_wrapped(f"No commit of this branch has {suite.path} yet. Commit it, with its cassettes.")
+        return
+    print_wrapped(report.timeline_heading(found), bold=True)
+    for table in report.timeline_tables(found):
+        click.echo(f"\n{table}")
+    click.echo()
+    for note in report.timeline_notes(found):
+        print_wrapped(note)
+    _PAGE.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(_PAGE, [report.timeline_page(found)])
+    click.echo(f"Chart: {_PAGE}")
+    if fall := report.largest_fall(found):
+        click.echo(f"Next: git show --stat {fall[1].commit.hash[:7]}")
 
 
 def _find(versions: list["Version"], start: str) -> "Version":

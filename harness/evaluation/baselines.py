@@ -107,7 +107,7 @@ def stored_beside(
     """
     context = run.context
     of_required = None if context.retests is None else [each for each in context.retests if each.base is None]
-    context = replace(context, retests=of_required, baseline_was_retested=False)
+    context = replace(context, retests=of_required, baseline_was_retested=False, drift=None)
     questions = {result.problem_key: result.question for result in run.results}
     asked = Asked(context, pairing, questions, run.groups)
     location = "BASELINE" if isinstance(baseline, Run) else Path(baseline).as_posix()

@@ -17,10 +17,16 @@ from harness.suite.load import Suite, load_suite
 from harness.suite.plan import Episode, Selection, plan
 
 
+class NotReplayable(IncompleteError):
+    def __init__(self, ref: str, cause: str) -> None:
+        super().__init__(f"`{ref}` cannot be replayed: {cause}. To go on without a comparison, add --no-baseline.")
+        self.cause = cause
+
+
 class CommitSuite:
     """`today` runs the same suite file in the working tree, and lends its graders, scorers and budget.
 
-    HarnessError if git does not know `ref`, and IncompleteError if the commit's suite cannot be loaded.
+    HarnessError if git does not know `ref`, and NotReplayable if the commit's suite cannot be loaded.
     """
 
     def __init__(self, ref: str, today: Evaluator) -> None:
@@ -76,9 +82,7 @@ class CommitSuite:
         try:
             yield
         except (HarnessError, FileNotFoundError) as error:
-            cause = self.without_scratch(str(error)).rstrip(".")
-            advice = "To go on without a comparison, add --no-baseline."
-            raise IncompleteError(f"`{self.ref}` cannot be replayed: {cause}. {advice}") from None
+            raise NotReplayable(self.ref, self.without_scratch(str(error)).rstrip(".")) from None
 
 
 def has_suite(ref: str, suite: Suite) -> bool:
