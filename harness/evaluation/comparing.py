@@ -53,7 +53,7 @@ def within_one_run(run: Run, pairing: Pairing, only_paired: bool = False) -> Run
     pairing = replace(pairing, is_within_one_run=True)
     judged = {pair.new for pair in pairing.pairs(run.groups, run.groups)}
     results = [result for result in run.results if result.variant in judged or not only_paired]
-    return Run(results, replace(run.context, regraded=0, baseline_was_retested=False), run, pairing)
+    return Run(results, replace(run.context, regraded=0, baseline_was_retested=False, drift=None), run, pairing)
 
 
 def _opened(location: Run | Path, suite: Path | None) -> Run:

@@ -173,7 +173,11 @@ class _Scorer:
         results = [replayed] if replayed else self._scored(recording, transcript)
         return Attempt(
             recording.variant,
-            self._setup(recording),
+            {
+                Setting("prompt"): recording.text,
+                Setting("server"): recording.server,
+                **setup_of(exchanges[0], self._matcher),
+            },
             self._tool_results(recording, transcript),
             recording.recorded_at,
             results,
@@ -182,21 +186,6 @@ class _Scorer:
             is_present=replayed is not None,
             has_guessed_reply=bool(results) and self._is_users and not replayed and not recording.has_notes,
         )
-
-    def _setup(self, recording: Recording) -> Setup:
-        protocol, whole = recording.exchanges[0].protocol, recording.exchanges[0].request
-        request = {k: v for k, v in whole.items() if k not in (protocol.conversation_field, protocol.prompt_field)}
-        if self._matcher.ignores_something:
-            request = self._matcher.without_ignored(request)
-        tools = zip(tool_names(request), request.get("tools") or [], strict=True)
-        return {
-            Setting("prompt"): recording.text,
-            Setting("model"): request.get("model"),
-            Setting("server"): recording.server,
-            Setting("api"): protocol.name,
-            **dict(_params({name: value for name, value in request.items() if name not in _NO_PARAMS})),
-            **{Setting("tool", str(name)): sys.intern(canonical(schema)) for name, schema in tools},
-        }
 
     def _tool_results(self, recording: Recording, transcript: Transcript) -> ToolResults:
         """A result may depend on the calls before it, as in a Python session."""
@@ -233,6 +222,21 @@ class _Scorer:
         if recording.has_notes or not self._is_users or not found or found[1].turns:
             return []
         return [found] if compact(found[1].question)[1:-1] in recording.exchanges[0].request_text else []
+
+
+def setup_of(first: Exchange, matcher: Matcher) -> Setup:
+    """The model, API, params and tools of an episode's first request."""
+    protocol = first.protocol
+    request = {k: v for k, v in first.request.items() if k not in (protocol.conversation_field, protocol.prompt_field)}
+    if matcher.ignores_something:
+        request = matcher.without_ignored(request)
+    tools = zip(tool_names(request), request.get("tools") or [], strict=True)
+    return {
+        Setting("model"): request.get("model"),
+        Setting("api"): protocol.name,
+        **dict(_params({name: value for name, value in request.items() if name not in _NO_PARAMS})),
+        **{Setting("tool", str(name)): sys.intern(canonical(schema)) for name, schema in tools},
+    }
 
 
 def _replies_to(problem: Problem, recording: Recording) -> list[Reply]:

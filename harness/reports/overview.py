@@ -5,6 +5,7 @@ import re
 from harness.outcomes import Outcome
 from harness.reports.advice import advice_messages
 from harness.reports.comparison import comparison_messages, fall_ruled_out, is_open, pair_name, stopped_behind
+from harness.reports.drift import drift_headline
 from harness.reports.gate import acceptance_messages, failure_messages, many_unsure, missed_logs, too_few_pair
 from harness.reports.wording import Detail, Message, Tone, count, dollars, listed, points, rough_dollars
 from harness.stats.compare import Comparison, Comparisons, Verdict
@@ -28,6 +29,8 @@ _STATES: dict[str, tuple[str, str]] = {  # of one episode, and of several
 
 
 def headline(summary: Summary) -> Message:
+    if summary.context.drift:
+        return drift_headline(summary)
     pairs = summary.comparison.comparisons if summary.comparison else []
     unsure = list(filter(None, [many_unsure(summary.variants)]))
     news = [*_certain_breaks(pairs), *_changed_tools(pairs), *_other_models(summary, pairs)]

@@ -37,7 +37,7 @@ def summary_data(run: Run) -> Data:
         "spared": summary.spared,
         "saved_usd": summary.saved_usd,
         "choice": _choice(summary.choice, summary.margin) if summary.choice else None,
-        "variants": [_variant(each) for each in summary.variants],
+        "variants": [variant_data(each) for each in summary.variants],
         "effort_advice": [_effort_advice(family, summary.margin) for family in summary.effort_advice],
         "comparison": comparison_data(run),
         "gate": gate_data(summary.gate),
@@ -88,7 +88,7 @@ def _pairs(compared: Comparisons) -> list[Data]:
     return [{**_fields(pair), "sentence": verdict_sentence(pair, compared.margin)} for pair in compared.comparisons]
 
 
-def _variant(summary: VariantSummary) -> Data:
+def variant_data(summary: VariantSummary) -> Data:
     failures = [_failure_group(group) for group in summary.failures]
     return {**summary.variant._asdict(), **_fields(summary, but=["variant"]), "failures": failures}
 

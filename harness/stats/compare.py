@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from harness.names import ProblemKey, VariantKey
 from harness.results import Result
 from harness.stats.clusters import Clusters
-from harness.stats.context import Context
+from harness.stats.context import Context, DriftVerdict
 from harness.stats.groups import (
     ByProblem,
     Groups,
@@ -25,7 +25,7 @@ from harness.stats.groups import (
     share,
     unsure_share,
 )
-from harness.stats.intervals import AGAINST_BASELINE, ALPHA, PLAIN, Paired
+from harness.stats.intervals import AGAINST_BASELINE, ALPHA, FOR_DRIFT, PLAIN, Paired
 from harness.stats.matchup import Doubt, SuiteMatchup
 from harness.stats.pairing import Pair, Pairing
 from harness.stats.permutation import Counts, certain_breaks, could_show_a_break
@@ -183,7 +183,9 @@ class PairedVariants:
         self._pairable = [key for key in common if key not in edited and not self._base[key][0].is_spared]
         self._played = [key for key in self._pairable if not self._new[key][0].is_spared]
         self._spared = Shift(*(len(side) - len(played_only(side)) for side in (self._base, self._new)))
-        confidence = (AGAINST_BASELINE if self._spared.new else PLAIN).shared_by(comparisons)
+        self._drift = next((each.verdict for each in new.context.drift or () if each.variant == pair.new), None)
+        level = FOR_DRIFT if self._drift else AGAINST_BASELINE if self._spared.new else PLAIN
+        confidence = level.shared_by(comparisons)
         self._matchup = SuiteMatchup(self._base, self._new, self._played, confidence, whole=not self._spared.new)
         self.counts = self._matchup.counts
         self._before = scored_only({key: self._base[key] for key in self.counts})
@@ -203,9 +205,12 @@ class PairedVariants:
         test, names = self._matchup.test, _problem_namer(self._base, self._new)
         difference = test.difference()
         verdict = Verdict.UNCHANGED if self._is_unchanged() else verdict_of(test, margin)
+        if verdict is Verdict.REGRESSED and self._drift not in (None, DriftVerdict.WORSE):
+            verdict = Verdict.INCONCLUSIVE  # further samples did not confirm it
         retesting = self.retesting() if self._context.baseline_was_retested else None
         reproduces = retesting is None or retesting.baseline_reproduces
         fell_with_the_model = verdict is Verdict.REGRESSED and not reproduces
+        reproduces = reproduces and self._drift is not DriftVerdict.WORSE
         stopped_clear = self._spared.new > 0 and verdict is not Verdict.REGRESSED
         more = _problems_to_settle(test, margin) if verdict is Verdict.INCONCLUSIVE and not stopped_clear else None
         certain_breaks, certain_fixes = self._certain(retesting)

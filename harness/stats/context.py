@@ -1,6 +1,7 @@
 """What a run keeps of its suite, so that reports and comparisons need nothing else."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Any
 
 from harness.datasets.problem import hashed_split
@@ -28,6 +29,27 @@ class Scope:
         return bool(self.datasets or self.tags or self.capped or self.split)
 
 
+class DriftVerdict(StrEnum):
+    WORSE = "worse"
+    NO_FALL = "no_fall"
+
+    # There is no answer.
+    SUSPECTED = "suspected"  # the budget ran out before a fall was confirmed or cleared
+    TOO_FEW_SAMPLES = "too_few_samples"
+    TOO_FEW_RECORDINGS = "too_few_recordings"
+    UNSCORED = "unscored"
+    UNSURE = "unsure"
+
+
+@dataclass
+class DriftCheck:
+    """What `harness drift` found of a variant. `shifted` names the other fields of a result whose mean has moved."""
+
+    variant: VariantKey
+    verdict: DriftVerdict
+    shifted: list[str]
+
+
 @dataclass
 class Context:
     """`gate` has the keys that the suite sets, and `shard` is [I, N].
@@ -40,6 +62,7 @@ class Context:
     `retests` is None where they were switched off. `baseline` is the suite's own default.
     `commit` was checked out in the suite's folder, and `recorded_at` is when the newest call was recorded.
     Of logs that were scored, `unmatched_questions` match no problem, and `damaged_logs` could not be read.
+    `drift` is set where the baseline is the suite's own cassettes, and then it alone decides the gate.
     """
 
     prompts: dict[str, str] = field(default_factory=dict)
@@ -64,6 +87,7 @@ class Context:
     recorded_at: str | None = None
     unmatched_questions: int = 0
     damaged_logs: int = 0
+    drift: list[DriftCheck] | None = None
 
     @property
     def is_a_shard(self) -> bool:

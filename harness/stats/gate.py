@@ -13,7 +13,7 @@ from enum import StrEnum
 from harness.names import VariantKey
 from harness.results import Result
 from harness.stats.compare import Comparison, Comparisons, Results, Verdict
-from harness.stats.context import Context
+from harness.stats.context import Context, DriftCheck, DriftVerdict
 from harness.stats.groups import ByProblem, episodes_of, mean_of, scored_only, share, unsure_share
 from harness.stats.retests import first_error, required_problems
 from harness.stats.summary import RATES
@@ -153,6 +153,8 @@ class Judgement:
 def judge(run: Results, baseline: Results | None, compared: Comparisons | None) -> list[Judgement]:
     """Empty where there is nothing to judge by. A shard is judged only once it is merged."""
     gate, context = Gate(**run.context.gate), run.context
+    if context.drift and compared:
+        return [Judgement(each.variant, _against_drift(each, compared), []) for each in context.drift]
     has_required = any(repeats[0].required for problems in run.groups.values() for repeats in problems.values())
     limits = [] if context.is_a_shard else gate.limits
     if not (compared or limits or has_required):
@@ -178,6 +180,11 @@ def judge(run: Results, baseline: Results | None, compared: Comparisons | None) 
         )
         for variant, failures in found.items()
     ]
+
+
+def _against_drift(check: DriftCheck, compared: Comparisons) -> list[Failure]:
+    pairs = [pair for pair in compared.comparisons if pair.new == check.variant]
+    return [Failure(Breach.REGRESSED, pair) for pair in pairs if check.verdict is DriftVerdict.WORSE]
 
 
 def _unaccounted_for(run: Results, baseline: Results, compared: Comparisons) -> Iterator[tuple[VariantKey, Failure]]:

@@ -35,6 +35,7 @@ PLAIN = Confidence(ALPHA / 2, ALPHA / 2)
 # must be shown more surely than its absence.
 AGAINST_BASELINE = Confidence(below=0.005, above=0.001)
 BETWEEN_VARIANTS = Confidence(below=0.005, above=0.003)
+FOR_DRIFT = Confidence(below=0.005, above=0.002)
 FOR_A_MEAN = Confidence(below=0.0025, above=0.0025)
 
 

@@ -10,7 +10,7 @@ from harness.outcomes import GradedBy
 from harness.results import Result, place_of
 from harness.stats.clusters import Clusters, both, equal_questions, find_clusters
 from harness.stats.compare import Comparisons, Results, compare
-from harness.stats.context import Context
+from harness.stats.context import Context, DriftVerdict
 from harness.stats.effort import EffortAdvice, effort_advice
 from harness.stats.gate import Breach, Gate, Judgement, judge
 from harness.stats.groups import ByProblem, group
@@ -90,6 +90,9 @@ class Summary:
 
     @property
     def exit_code(self) -> ExitCode:
+        if self.context.drift and self.comparison:
+            is_clear = all(each.verdict is DriftVerdict.NO_FALL for each in self.context.drift)
+            return ExitCode.GATE_FAILED if self.gate_failed else ExitCode.PASSED if is_clear else ExitCode.INCOMPLETE
         if self.unscored or self.misses_logs or (self.comparison and self.comparison.baseline_unscored):
             return ExitCode.INCOMPLETE
         if self.breaches == {Breach.RETESTS_MISSING}:
