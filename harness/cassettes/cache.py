@@ -4,6 +4,7 @@ turns/     the responses and the failed attempts, in a file for each request
 blobs/     the encrypted reasoning that placeholders stand for
 servers/   for each address and model, the server that owns the samples which name none
 episodes/  a copy of each cassette that was ever written or replaced, after a line of notes
+improve/   the cassettes of prompt searches, and the tests that they made on held-out problems
 
 It is plain files, and no SQLite database, since a cluster's workers share it over a network file system. SQLite's
 locks are unreliable there, and one bad write can spoil a whole database. Here it spoils one line.
@@ -28,9 +29,17 @@ from harness.models.exchange import Exchange
 from harness.names import digest
 
 CACHE_FOLDER = ".recording"
-_PARTS = ("episodes", "turns", "blobs", "servers")
+SEARCH_FOLDER = "improve"  # within the cache
+_SEARCH_PARTS = (f"{SEARCH_FOLDER}/selected", f"{SEARCH_FOLDER}/shared")
+_PARTS = ("episodes", "turns", "blobs", "servers", *_SEARCH_PARTS)
 _SAVED_FIELDS = ("url", "status", "content_type", "latency_s", "recorded_at", "response_text")
 _SAVED_IF_SET = ("failed_attempts", "tier")
+
+
+def search_folders(cassettes: Path) -> tuple[Path, Path]:
+    """The cassette folders of `harness improve`: for the samples that it selects on, and for the others."""
+    selected, shared = (cassettes / CACHE_FOLDER / part for part in _SEARCH_PARTS)
+    return selected, shared
 
 
 def sample_id(exchange: Exchange) -> str:
@@ -197,8 +206,8 @@ class Cache:
 
     def size(self) -> int:
         """In bytes."""
-        patterns = [unfinished_turn_file("*", "*"), *(f"{part}/*" for part in _PARTS)]
-        return sum(path.stat().st_size for pattern in patterns for path in self.path.glob(pattern))
+        patterns = [unfinished_turn_file("*", "*"), *(f"{part}/**/*" for part in _PARTS)]
+        return sum(path.stat().st_size for pattern in patterns for path in self.path.glob(pattern) if path.is_file())
 
     def empty(self) -> None:
         for part in _PARTS:

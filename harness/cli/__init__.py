@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from harness import __version__
-from harness.cli import ask, cassettes, compare, datasets, drift, logs, run, show
+from harness.cli import ask, cassettes, compare, datasets, drift, improve, logs, run, show
 from harness.errors import EpisodeError, ExitCode, HarnessError, IncompleteError, InternalError
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -100,6 +100,7 @@ for _command in (
     run.replay,
     run.record,
     drift.drift,
+    improve.improve,
     logs.score,
     compare.compare,
     compare.report,

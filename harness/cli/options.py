@@ -60,6 +60,15 @@ pairing = together(
         help="Compare to this prompt, model or effort.",
     ),
 )
+filters = together(
+    *(
+        click.option(f"--{kind}", f"{kind}s", multiple=True, metavar="NAME", help=f"Only this {kind}. May be repeated.")
+        for kind in ("model", "effort", "prompt", "dataset", "tag")
+    ),
+    click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first N problems of each dataset."),
+    click.option("--sample", type=click.IntRange(1), metavar="N", help="A seeded random N problems of each dataset."),
+)
+concurrency = click.option("--concurrency", type=click.IntRange(1), metavar="N", help="Episodes at once.")
 run_options = together(
     suite,
     click.option("--out", type=PATH, default=LATEST, show_default=True, metavar="DIR", help="Where to write the run."),
@@ -67,15 +76,10 @@ run_options = together(
     click.option("--no-baseline", is_flag=True, help="Ignore the suite's own `baseline`."),
     click.option("--no-retest", is_flag=True, help="Judge on the first samples alone."),
     pairing,
-    *(
-        click.option(f"--{kind}", f"{kind}s", multiple=True, metavar="NAME", help=f"Only this {kind}. May be repeated.")
-        for kind in ("model", "effort", "prompt", "dataset", "tag")
-    ),
+    filters,
     click.option("--split", type=click.Choice(["tune", "holdout"]), help="Only the problems of this split."),
-    click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first N problems of each dataset."),
-    click.option("--sample", type=click.IntRange(1), metavar="N", help="A seeded random N problems of each dataset."),
     click.option("--shard", metavar="I/N", callback=_shard, help="Only the I-th of N stable parts."),
     click.option("--until-decided", is_flag=True, help="Stop once more episodes would not change the decision."),
-    click.option("--concurrency", type=click.IntRange(1), metavar="N", help="Episodes at once."),
+    concurrency,
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
 )

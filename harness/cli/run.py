@@ -50,13 +50,13 @@ def _run(mode: Any, suite: Path, base_parts: dict[str, str], new_parts: dict[str
         print_estimate(dry_run(loaded, chosen))
         return
     run, was_saved, *_ = evaluate(loaded, chosen, show_progress)
-    again = ["harness", "record", *_typed_arguments()]
+    again = ["harness", "record", *typed_arguments()]
     if chosen.fresh and not Fresh(loaded, selection).unfinished():
         again.remove("--fresh")  # it would start over
     finish(run, given["out"], was_saved, shlex.join(again))
 
 
-def _typed_arguments() -> list[str]:
+def typed_arguments() -> list[str]:
     """The present command's arguments, so that the next keeps the user's budget and filters."""
     context = click.get_current_context()
     words = []

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from harness.agents.loop import Agent
-from harness.cassettes.cache import episode_id, sample_id
+from harness.cassettes.cache import Cache, episode_id, sample_id, search_folders
 from harness.cassettes.folder import CassetteFolder, repeat_of
 from harness.cassettes.format import Cassette, CorruptCassette, canonical, compact, parse_cassette
 from harness.cassettes.matching import Matcher
@@ -74,6 +74,7 @@ class _Recordings:
     def __init__(self, suite: Suite, episodes: Sequence[Episode]) -> None:
         self._suite, self._folder = suite, CassetteFolder(suite)
         self._episodes = episodes
+        self._caches = [self._folder.cache, *map(Cache, search_folders(suite.cassettes))]
         self._variants = {
             _folders(cassette_name(v.model, v.prompt, v.effort, "", "", 1)): v.key for v in suite.variants
         }
@@ -96,7 +97,7 @@ class _Recordings:
                 yield recording
 
     def _others(self, unplanned: list[str]) -> Iterator[tuple[str, Cassette | None]]:
-        for notes, data in self._folder.cache.episodes():
+        for notes, data in (episode for cache in self._caches for episode in cache.episodes()):
             if self._folder.is_episode(notes["cassette"]):
                 with suppress(CorruptCassette):
                     yield notes["cassette"], parse_cassette(data)
@@ -111,7 +112,7 @@ class _Recordings:
             recording = self._from_traffic(name, exchanges, cassette.server)
         except (AttributeError, TypeError):  # a request of no known shape
             return None
-        notes = self._folder.cache.notes(exchanges)
+        notes = max((cache.notes(exchanges) for cache in self._caches), key=len)
         return _with_notes(recording, notes) if "replies" in notes else recording
 
     def _from_traffic(self, name: str, exchanges: list[Exchange], server: Server) -> Recording:

@@ -209,16 +209,16 @@ def prompt_changes(run: Run) -> list[PromptChange]:
         if before is None or after is None or before == after:
             continue
         if (base, new) not in changes:
-            changes[base, new] = PromptChange(base, new, [], _pieces(before, after), _lines(before, after))
+            changes[base, new] = PromptChange(base, new, [], word_diff(before, after), line_diff(before, after))
         changes[base, new].variants.append(pair.new.name)
     return list(changes.values())
 
 
-def _lines(before: str, after: str) -> list[str]:
+def line_diff(before: str, after: str) -> list[str]:
     return list(difflib.unified_diff(before.split("\n"), after.split("\n"), lineterm="", n=1))[3:]
 
 
-def _pieces(before: str, after: str) -> list[Piece]:
+def word_diff(before: str, after: str) -> list[Piece]:
     old, new = _words(before), _words(after)
     pieces = []
     for change, old_start, old_end, new_start, new_end in difflib.SequenceMatcher(None, old, new).get_opcodes():

@@ -38,14 +38,19 @@ class PromptTable(Table):
         return self
 
 
-class JudgeTable(ModelTable):
+class OneEffortTable(ModelTable):
+    """A model that the harness itself asks."""
+
     effort: Name | None = None
-    explain: bool = False
 
     @field_validator("efforts")
     @classmethod
     def _one_effort(cls, efforts: object) -> object:
-        raise ValueError("the judge has one effort. Set it with `effort`")
+        raise ValueError("this model has one effort. Set it with `effort`")
+
+
+class JudgeTable(OneEffortTable):
+    explain: bool = False
 
 
 class GateTable(Table):
@@ -79,11 +84,12 @@ class Settings(Table):
     agent: AgentTable = Field(default_factory=AgentTable)
     gate: GateTable = Field(default_factory=GateTable)
     judge: Annotated[JudgeTable, short_for("name")] | None = None
+    improve: Annotated[OneEffortTable, short_for("name")] | None = None
 
     @property
     def model_tables(self) -> list[ModelTable]:
         """Of every model that may be called."""
-        return [*filter(None, [self.judge]), *self.models]
+        return [*filter(None, [self.judge, self.improve]), *self.models]
 
     @property
     def may_call_a_judge(self) -> bool:

@@ -62,6 +62,7 @@ class Point:
 class Series(NamedTuple):
     name: str
     points: list[Point]
+    is_joined: bool = True
 
 
 def percent_axis(title: str, least: float = 0, most: float = 1) -> Axis:

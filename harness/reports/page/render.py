@@ -50,6 +50,12 @@ def render(run: Run) -> Iterator[str]:
     )
 
 
+def render_plain(template: str, **values: object) -> Iterator[str]:
+    """Another page in the report's style, with no script."""
+    style = _joined(f"styles/{name}.css" for name in ("base", "overview", "charts"))
+    return _templates().get_template(template).generate(style=style, **values)
+
+
 @cache
 def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(

@@ -1,0 +1,129 @@
+"""What a search found, as sentences, as improve.json and as a page."""
+
+import json
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+
+from harness.errors import HarnessError
+from harness.files import write_whole
+from harness.improve.run import Change, DearerEffort, Improvement
+from harness.improve.search import Status, Try
+from harness.reports.comparison import word_diff
+from harness.reports.page.charts import Chart, Point, Series, amount_axis, named_axis, percent_axis
+from harness.reports.page.render import render_plain
+from harness.reports.wording import Message, Table, count, dollars, number, percent, points
+
+
+def prepare_folder(folder: Path) -> None:
+    if (folder / "results.jsonl").exists():
+        raise HarnessError(f"{folder} holds a run, whose report this would replace. Choose another --out.")
+    folder.mkdir(parents=True, exist_ok=True)
+
+
+def write_reports(found: Improvement, folder: Path) -> None:
+    write_whole(folder / "improve.json", [json.dumps(asdict(found), indent=2), "\n"])
+    page = render_plain(
+        "improve.html",
+        found=found,
+        verdict=verdict(found),
+        facts=facts(found),
+        charts=[_search_chart(found.tries), _holdout_chart(found)],
+        diff=word_diff,
+        describe=describe,
+    )
+    write_whole(folder / "report.html", page)
+
+
+def verdict(found: Improvement) -> Message:
+    test = found.holdout
+    problems = count(test.problems, "held-out problem")
+    if found.prompt == found.present_prompt:
+        why = "no candidate beat the present prompt" if found.tries[1:] else "there was no candidate to try"
+        return Message("warn", f"No gain shown: {why}. It scores {percent(test.before)} on {problems}.")
+    figures = (
+        f"{percent(test.before)} -> {percent(test.after)} on {problems}, {points(test.after - test.before)} points "
+        f"({100 * test.confidence:.4g}% interval {points(test.low)} to {points(test.high)})."
+    )
+    return Message("good", f"Improved: {figures}") if test.shown else Message("warn", f"No gain shown: {figures}")
+
+
+def facts(found: Improvement) -> list[str]:
+    test, lines = found.holdout, []
+    if test.number > 1:
+        lines.append(f"The interval is widened for {count(test.number - 1, 'earlier test')} on these problems.")
+    if test.left_out:
+        lines.append(
+            f"The figures leave out {count(test.left_out, 'problem')} with an unscored episode. "
+            "The verdict counts them against the new prompt."
+        )
+    if found.prompt != found.present_prompt:
+        lines += _change("Cost", found.cost_usd, in_dollars=True) or _change("Tokens", found.tokens, in_dollars=False)
+    lines += [_against(other, found) for other in found.dearer_efforts]
+    statuses = Counter(each.status for each in {each.prompt: each for each in found.tries[1:]}.values())
+    tally = ", ".join(f"{statuses[status]} {status}" for status in Status if statuses[status])
+    cost = "at an unknown cost" if found.spent_usd is None else f"for {dollars(found.spent_usd)}"
+    tried = count(statuses.total(), "candidate") + (f" ({tally})" if tally else "")
+    return [*lines, f"Tried {tried} in {count(found.episodes, 'episode')}, {cost}."]
+
+
+def describe(attempt: Try) -> str:
+    if attempt.status is Status.REJECTED:
+        return f"{attempt.origin}: rejected, since {attempt.reason}"
+    score = f"{percent(attempt.accuracy)} on {count(attempt.problems, 'tuning problem')}"
+    if attempt.status is Status.PRESENT:
+        return f"present prompt: {score}"
+    return f"{attempt.origin}: {attempt.status}, {score} against {percent(attempt.parent_accuracy)}"
+
+
+def _change(what: str, change: Change, in_dollars: bool) -> list[str]:
+    if not change.before or change.after is None:
+        return []
+    before, after = (dollars(1000 * each) if in_dollars else number(each) for each in (change.before, change.after))
+    unit = "per 1,000 problems" if in_dollars else "per problem"
+    return [f"{what} {unit}: {before} -> {after} ({change.after / change.before - 1:+.0%})."]
+
+
+def _against(other: DearerEffort, found: Improvement) -> str:
+    ours = f"At `{found.effort}`, " + ("this prompt" if found.prompt == found.present_prompt else "the new prompt")
+    theirs = f"the present one at `{other.effort}`"
+    claim = {
+        "matches": f"matches {theirs}",
+        "worse": f"is worse than {theirs}",
+        "not_shown": f"is not shown to match {theirs}",
+    }[other.verdict]
+    cost = f", which costs {dollars(1000 * other.cost_usd)} per 1,000 problems" if other.cost_usd else ""
+    model = f" with {other.model}" if len({each.model for each in found.dearer_efforts}) > 1 else ""
+    return f"{ours} {claim}{model}{cost}: {points(other.change)} points ({points(other.low)} to {points(other.high)})."
+
+
+def _search_chart(tries: list[Try]) -> Chart:
+    best: list[Point] = []
+    dropped, rows = [], []
+    for index, each in enumerate(tries):
+        rows.append([f"{index}. {each.origin}", f"{each.episodes:,}", str(each.problems), percent(each.accuracy)])
+        if each.status is Status.DROPPED:
+            dropped.append(Point(each.episodes, each.accuracy or 0, str(index), label_lines=0))
+        elif each.accuracy is not None:
+            best.append(Point(each.episodes, each.accuracy, str(index)))
+    return Chart(
+        "The search",
+        amount_axis("episodes spent", [0, 1, *(each.episodes for each in tries)], lambda spent: f"{spent:,.7g}"),
+        percent_axis("accuracy on the tuning problems, which flatters the prompts that were kept"),
+        [Series("the best so far", best), Series("dropped, on the problems that it ran", dropped, is_joined=False)],
+        Table(["candidate", "episodes spent", "problems", "accuracy"], rows),
+    )
+
+
+def _holdout_chart(found: Improvement) -> Chart:
+    """The interval is that of the gain, so it clears the present prompt's point exactly where a gain is shown."""
+    test = found.holdout
+    reach = (max(0, test.before + test.low), min(1, test.before + test.high))
+    marks = [Point(0, test.before, percent(test.before)), Point(1, test.after, percent(test.after), reach)]
+    return Chart(
+        "The final test",
+        named_axis("prompt", ["present", "best"]),
+        percent_axis("accuracy on the held-out problems, with the interval of the gain"),
+        [Series(count(test.problems, "problem"), marks)],
+        Table(["prompt", "accuracy"], [["present", percent(test.before)], ["best", percent(test.after)]]),
+    )
