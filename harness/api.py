@@ -15,7 +15,7 @@ from harness.reports import wording
 from harness.reports.overview import headline
 from harness.reports.summary_json import summary_data
 from harness.runs.git import open_run
-from harness.scorers.answer.grade import judge
+from harness.scorers.answer.grade import grade_reply
 from harness.scorers.answer.reasons import grade_reason
 from harness.stats.pairing import Pairing
 from harness.stats.run import Run
@@ -230,5 +230,5 @@ def grade(reply: str, answer: Any, question: str | None = None, *, tolerance: fl
     values. `question` helps to tell a result from the numbers given, and may list lettered choices.
     `tolerance` is absolute, and replaces the rule for rounding.
     """
-    verdict = judge(reply, answer, question, tolerance=tolerance)
+    verdict = grade_reply(reply, answer, question, tolerance=tolerance)
     return Grade(verdict.correct, verdict.extracted, grade_reason(verdict), verdict.unsure)

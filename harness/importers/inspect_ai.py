@@ -20,7 +20,7 @@ from harness.importers.parsing import Member
 from harness.models import Body
 from harness.models.usage import count_of
 from harness.outcomes import Outcome
-from harness.scorers.answer.grade import judge
+from harness.scorers.answer.grade import grade_reply
 from harness.transcript import Message, ToolCall, Turn
 
 MAX_UNPACKED = 2 * 2**30  # most of a sample is events, which are dropped as it is read
@@ -167,7 +167,7 @@ def _problem(sample: Body) -> Body | None:
     targets = list(dict.fromkeys(filter(None, targets)))
     if len(targets) > 1 and not sample.get("choices"):
         # Inspect takes any one of them, where a dataset's list means all. So they must say the same.
-        targets = targets[:1] if all(judge(target, targets[0], None).correct for target in targets[1:]) else []
+        targets = targets[:1] if all(grade_reply(target, targets[0], None).correct for target in targets[1:]) else []
     if not targets:
         return None
     answer = targets[0] if len(targets) == 1 else targets

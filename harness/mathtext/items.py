@@ -7,6 +7,7 @@ from fractions import Fraction
 from harness.mathtext.expressions import Number, evaluate
 from harness.mathtext.notation import split_outside_brackets
 from harness.mathtext.numbers import TooLarge, decimal_mark
+from harness.mathtext.units import Unit, unit_at
 from harness.mathtext.words import spell_in_digits
 
 _TERM = r"\d{1,30}(?:\.\d{1,30})?"
@@ -124,6 +125,7 @@ class Item:
     too_large: bool = False
     label: str = ""
     form: Form | None = None
+    unit: Unit | None = None
 
     @property
     def is_numeric(self) -> bool:
@@ -214,7 +216,10 @@ def read_item(text: str, name: str | None = None, decimal_comma: bool = False) -
         text = ordinal[1]
     elif not text[-1:].isdecimal() or "^" in text:
         item.percent = bool(_PERCENT.search(text))
-        text = _UNIT.sub("", _PERCENT.sub("", text))
+        text = _PERCENT.sub("", text)
+        if unit := _UNIT.search(text):
+            found = unit_at(unit[0].lstrip())
+            text, item.unit = text[: unit.start()], found[0] if found else None
     try:
         number = evaluate(text, decimal_comma)
         item.readings = [number] if number else []

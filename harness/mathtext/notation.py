@@ -69,6 +69,7 @@ _COMMANDS = {
 _ESCAPED_TWICE = re.compile(r"(?<!\\)\\(?=\\(?:left|right|[dt]?frac|sqrt|boxed|text|[lg]eq?\b|pi\b|[()]))")
 _SPACED_COMMA = re.compile(r",\\! | ?\{, \}| \{,\}")
 _DEGREES = re.compile(r"\^ ?(?:\\circ|\{ ?\\circ ?\})|\\degree")
+_TEMPERATURES = {"C": " celsius", "F": " fahrenheit", None: ""}
 _FONT = re.compile(r"\\(?:mathbf|boldsymbol|mathit|mathrm(?=\{[ei]\}))\{([^{}]*)\}")
 
 _RAISED_ORDINAL = re.compile(
@@ -88,7 +89,7 @@ def normalise(text: str) -> str:
     if not text.isascii():
         text = _WIDE_THOUSANDS.sub(",", text)
         text = _UNUSUAL.sub(lambda match: _RAISED.sub(_spell_out, match[0]).translate(_CHARACTERS), text)
-        text = re.sub(r" ?°(?:[CF]\b)?", "", text)
+        text = re.sub(r" ?°(?: ?([CF])\b)?", lambda degrees: _TEMPERATURES[degrees[1]], text)
     if "\\" in text or "{," in text:
         text = _SPACED_COMMA.sub(",", _ESCAPED_TWICE.sub("", text))
         text = _COMMAND.sub(lambda match: _COMMANDS.get(match[0], match[0]), text)

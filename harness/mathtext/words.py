@@ -73,6 +73,17 @@ _RADICAND = (
     r"(?(bracket)\))(?(dollar)\$)(?(bold)\*\*)"
 )
 _SQUARE_ROOT = r"(?:square[- ]root (?:of )?|(?:(?<=\d )|(?<=\bis )|(?<=\bover )|(?<=: )|^)root )"
+_PARTS_AFTER_DIGITS = {
+    **dict(
+        zip(
+            ("halves", "thirds", "fourths", "fifths", "sixths", "sevenths", "eighths", "ninths", "tenths"),
+            range(2, 11),
+            strict=True,
+        )
+    ),
+    "hundredths": 100,
+    "thousandths": 1000,
+}
 # Applied in order, once the numbers are in digits. Each is tried only if the sentence has its word.
 _OPERATIONS = [
     (word, re.compile(pattern, re.I), replacement)
@@ -99,7 +110,7 @@ _OPERATIONS = [
         ("negative", r"\bnegative (?=\$?[\d\\])", "-"),
         ("minus", rf"(?:^|(?<=[=:*] )|(?<=\*)|{_BEFORE_SIGN})minus (?=\$?[\d\\])", "-"),
         ("minus", r"(?<!degrees )(?<!degree )(?<!\d )\bminus (?=\d+ degrees)", "-"),
-        ("thirds", r"(?<=\d) thirds\b", "/3"),
+        *((part, rf"(?<=\d) {part}\b", f"/{size}") for part, size in _PARTS_AFTER_DIGITS.items()),
         ("quarters", r"(?<=\d) quarters(?= of )", "/4"),
         ("chance", _ODDS, "/"),
         ("probability", _ODDS, "/"),

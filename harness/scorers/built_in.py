@@ -2,7 +2,7 @@
 
 from harness.datasets.problem import Problem
 from harness.outcomes import GradedBy, Outcome
-from harness.scorers.answer.grade import judge
+from harness.scorers.answer.grade import grade_reply
 from harness.scorers.answer.reasons import REASONS, grade_reason
 from harness.scorers.answer.verdict import Reason, Verdict
 from harness.scorers.base import FinalReply, Question, ScoreContext, ungraded
@@ -43,7 +43,7 @@ class Trajectory:
 
 
 def apply_rules(text: str, part: Problem) -> Verdict:
-    return judge(
+    return grade_reply(
         text, part.answer, part.question, tolerance=part.tolerance, choices=part.choices, declines=part.declines
     )
 

@@ -44,7 +44,8 @@ _UNANSWERABLE = re.compile(
     r"(?:determin|answer|calculat|comput|solv|know|tell\b|say\b|find\b|found\b|work(?:ed)? out|figure"
     r"|(?:give|provide) (?:you )?an? (?:[a-z]+ )?(?:answer|number|value|total))[a-z]*"
     r"|\b(?:unanswerable|unsolvable|ill-posed|underdetermined|underspecified|undeterminable|nonsensical)\b"
-    r"|\bno (?:[a-z]+ )?(?:answer|result)\b|(?:not|n't) have an? (?:[a-z]+ )?answer\b"
+    r"|\bno (?:[a-z]+ )?(?:answer|result)\b|(?:not|n't) have an? (?:[a-z]+ )?(?:answer|value)\b"
+    r"|\bhas no (?:[a-z]+ )?(?:value|meaning)\b|^\W*(?:sorry, (?:but )?)?i (?:can't|cannot|won't)\b(?! see| find any)"
     r"|(?:not|n't) (?:answerable|solvable)"
     r"|(?:not|n't) make (?:any )?sense|\bmakes no sense|\bfalse premise"
     r"|(?:\b(?:question|problem|scenario|situation|premise|this)|(?<![a-z$] )\bthat)(?: is|'s) (?:[a-z]+ly )?"
@@ -95,7 +96,7 @@ _BARE = {
 }
 _BARE_PATTERNS = {
     claim: re.compile(
-        rf"(?:\\text ?\{{|[\s*_#>`\"'$•(])*+({words})[}}*_`\"'$)]*(?:$|[.,;:!\n<]| [-—(]|—| because| since| it\b)"
+        rf"(?:\\text ?\{{|[\s*_#>`\"'$•(\[“])*+({words})[}}*_`\"'$)\]”]*(?:$|[.,;:!\n<]| [-—(]|—| because| since| it\b)"
     )
     for claim, words in _BARE.items()
 }

@@ -1,11 +1,14 @@
 """A reply made ready to read: without its reasoning and stray tool calls, and in one notation and wording."""
 
+import html
 import re
 from typing import NamedTuple
 
 from harness.mathtext.languages import cjk_digits_joined, has_cjk
 from harness.mathtext.notation import normalise, with_bases_lowered
-from harness.scorers.answer.units import in_one_unit
+from harness.mathtext.numbers import NUMBER, read_number
+from harness.mathtext.units import convert, unit_at
+from harness.scorers.answer.question import Question
 
 # How chat templates mark a call: Hermes and Qwen, Mistral, Llama, DeepSeek, Harmony, Gemma and others.
 _CALL_MARKUP = re.compile(
@@ -110,16 +113,25 @@ _REWORDINGS = [
         r"(?:the value of )?(?<![\w+*/^-])(?<![^\n][-+*/] )(?-i:([xyz]))(?: is|:) (?=-?\d)",
         r"\1 = ",
     ),
-    # m² and m/s²
-    _rewording(("m^", "s^"), r"(?<=\d )(m|[a-z]{1,2}/s)\^\{?[23]\}?" + _ENDS_QUANTITY, r"\1"),
+    # m², m³ and m/s²
+    _rewording(("m^",), r"(?<=\d )m\^\{?2\}?" + _ENDS_QUANTITY, "square meters"),
+    _rewording(("m^",), r"(?<=\d )m\^\{?3\}?" + _ENDS_QUANTITY, "cubic meters"),
+    _rewording(("s^",), r"(?<=\d )([a-z]{1,2}/s)\^\{?2\}?" + _ENDS_QUANTITY, r"\1"),
     # $45k and $2.4M, but not the LaTeX $2k$
     _rewording(("$",), r"(\$[\d.,]+)k" + _ENDS_QUANTITY, r"\1 thousand"),
     _rewording(("$",), r"(\$[\d.,]+)(?-i:M)" + _ENDS_QUANTITY, r"\1 million"),
     # A check that runs on from the result.
     _rewording(("check:",), r"(?:;|,| [-—])(?= check:)", "."),
-    # A row of a table.
-    _rewording(("|",), r"(?<=\n)\| *([xyz](?:_?\{?\d\}?)?) *\| *([^|\n]+)\|", r"\1 = \2"),
+    # "72 R 10"
+    _rewording(
+        (" r", "{r", "{ r"),
+        r"(?<![\w.])(?:(?:[\d,]+ ?/ ?\d+ )?= )?\**(\d+)\**,? ?(?:\\text ?\{ ?)?"
+        r"(?:(?-i:R)|(?<= )r(?= ?\d+\W*$)|rem\.?|remainder|with (?:a )?remainder(?: of)?)"
+        r" ?\}? ?\**(\d+)\b\**(?! ?[-+*/=^]|\.\d)",
+        r"; quotient = \1, remainder = \2",
+    ),
     _rewording((" and a half",), r"\b(?:an?|one) (hour|day|week|month|year|mile|cup) and a half\b", r"1.5 \1s"),
+    _rewording(("log_",), r"(log_\{?\d+\}?) (\d+)\b(?!\.\d)", r"\1(\2)"),
     # "1/5th"
     _rewording(("/",), r"(/(?<=\d/)\d+)(?:th|rd)s?\b", r"\1"),
     # "0.666..."
@@ -150,11 +162,43 @@ _REWORDINGS = [
 ]
 
 
-def prepare(text: str, question: str) -> str:
+_HTML = (
+    (re.compile(r"</?(?:b|strong|mark)>", re.I), "**"),
+    (re.compile(r"<sup>([^<]*)</sup>", re.I), r"^{\1}"),
+    (re.compile(r"</t[dh]>\s*<t[dh]\b[^<>]*>", re.I), ": "),
+    (re.compile(r"</(?:p|div|li|tr|h\d|summary)>|<br ?/?>", re.I), "\n"),
+    (
+        re.compile(
+            r"</?(?:p|div|span|li|[ou]l|t[dhr]|table|tbody|thead|h\d|[iu]|em|small|code|pre)(?: \w+=[^<>]*)?>", re.I
+        ),
+        "",
+    ),
+)
+_TABLE = re.compile(r"^(.*\|.*)\n[ |:]*+-[-|: ]*+\n((?:.*\|.*(?:\n|\Z))++)", re.M)
+_UNKNOWN = re.compile(r"[a-z](?:_?\{?\d\}?|[₁-₉])?")
+_CURRENCY_SIGN = re.compile(rf"(?:\\\$|[€£])({NUMBER})")
+_AMOUNT = r"\d{1,9}(?:\.\d{1,9})?"
+_TWO_UNITS = re.compile(
+    rf"(?=\d)(?<![\d.,/])(?P<first>{_AMOUNT}) (?P<first_unit>[a-z]+)(?P<joiner>\**,? or \**|,? and | )"
+    rf"(?P<second>{_AMOUNT}) (?P<second_unit>[a-z]+)\b(?! (?:a|per|each) |/)"
+)
+# Much faster than the pattern above, since it starts with a fixed character.
+_MAY_HAVE_TWO_UNITS = re.compile(r" (?<=\d )[a-z]{1,11}+\**+,?+ (?:and |or \**)?\d")
+
+
+def prepare(text: str, question: Question) -> str:
     """The text in the one notation and wording that the rest of grading reads."""
-    text = with_bases_lowered(in_one_unit(normalise(text), question))
+    if "</" in text or "<br" in text:
+        text = _without_html(text)
+    if "|" in text:
+        text = _TABLE.sub(_table_as_lines, text)
+    if "cents" in question.text:
+        text = _CURRENCY_SIGN.sub(r"\1\\text{ dollars}", text)  # `normalise` drops these signs
+    text = with_bases_lowered(normalise(text))
+    if _MAY_HAVE_TWO_UNITS.search(text):
+        text = _TWO_UNITS.sub(lambda match: _as_one_quantity(match, question), text)
     if has_cjk(text):
-        text = cjk_digits_joined(text, question)
+        text = cjk_digits_joined(text, question.text)
     lowered = f" {text.lower()} ".replace("\n", " ")
     for rewording in _REWORDINGS:
         for sign in rewording.signs:
@@ -162,3 +206,49 @@ def prepare(text: str, question: str) -> str:
                 text = rewording.pattern.sub(rewording.replacement, text)
                 break
     return text
+
+
+def _without_html(text: str) -> str:
+    for tag, replacement in _HTML:
+        text = tag.sub(replacement, text)
+    return html.unescape(text)
+
+
+def _table_as_lines(table: re.Match[str]) -> str:
+    """A Markdown table as a list, with each cell after the labels of its row and its column."""
+    header, *rows = (
+        [cell.strip() for cell in line.strip(" |").split("|")] for line in [table[1], *table[2].splitlines()]
+    )
+    lines = []
+    for row in rows:
+        is_labelled = len(row) > 1 and (len(rows) > 1 or not re.search(r"\d", row[0]))
+        for heading, cell in list(zip(header, row, strict=False))[is_labelled:]:
+            name = (row[0] if is_labelled else heading).strip("*$` ")
+            if _UNKNOWN.fullmatch(name) and (len(row) == 2 or not is_labelled):
+                lines.append(f"{name} = {cell.strip('*').replace('$', '')}")
+            elif is_labelled and (len(row) > 2 or re.search(r"\d", name)):
+                lines.append(f"- {heading.strip('*')} for {name}: {cell}")
+            else:
+                lines.append(f"- {name}: {cell}")
+    return "\n".join([*lines, ""])
+
+
+def _as_one_quantity(match: re.Match[str], question: Question) -> str:
+    """ "2.5 hours, or 150 minutes" and "5 feet 3 inches" would read as a hedge, or as their last part."""
+    named = unit_at(match["first_unit"]), unit_at(match["second_unit"])
+    first, second = read_number(match["first"]), read_number(match["second"])
+    if named[0] is None or named[1] is None or first is None or second is None:
+        return match[0]
+    first_unit, second_unit = named[0][0], named[1][0]
+    if first_unit == second_unit or first_unit.measure != second_unit.measure:
+        return match[0]
+    rest = convert(second, second_unit, first_unit)
+    if "or" in match["joiner"]:
+        is_one_quantity, total = first == rest, first
+    else:
+        is_one_quantity, total = rest < 1, first + rest
+    if not is_one_quantity:
+        return match[0]
+    if question.unit == second_unit:
+        return f"{convert(total, first_unit, second_unit)} {match['second_unit']}"
+    return f"{total} {match['first_unit']}"

@@ -3,14 +3,14 @@
 import re
 from dataclasses import dataclass, replace
 
-from harness.mathtext.expressions import Value
+from harness.mathtext.expressions import Number, Value
 from harness.mathtext.items import Item, is_equation
-from harness.mathtext.languages import european_language
+from harness.mathtext.units import Unit
 from harness.scorers.answer import symbolic
 from harness.scorers.answer.declared import expected_answer
-from harness.scorers.answer.numeric import compare_numbers
+from harness.scorers.answer.multipart import answers_to_parts, listed_with, marked_with, pair_by_label
+from harness.scorers.answer.numeric import compare_numbers, in_unit
 from harness.scorers.answer.question import Question
-from harness.scorers.answer.values import find_mentions
 from harness.scorers.answer.verdict import Answer, Claim, Finding, Reason
 
 _MATCHES, _DIFFERS = Finding(Reason.MATCHES), Finding(Reason.DIFFERS)
@@ -54,6 +54,17 @@ class Key:
             return correct
         return self.check(other, reply).correct != correct
 
+    @property
+    def unit(self) -> Unit | None:
+        """The unit of the right answer, where it or the question names one."""
+        if self.expected is None or len(self.expected.items) != 1:
+            return None
+        return self.expected.items[0].unit or self.question.unit
+
+    def names_a_choice(self, given: Answer) -> bool:
+        choices = filter(None, map(self._choice, self.question.choices))
+        return any(self._check_value(choice, given, "").correct for choice in choices)
+
     def _choice(self, letter: str) -> Answer | None:
         text = self.question.choices.get(letter)
         return expected_answer(text) if text else None
@@ -71,6 +82,10 @@ class Key:
         return _DIFFERS
 
     def _check_value(self, expected: Answer, given: Answer, reply: str) -> Finding:
+        unit = expected.items[0].unit or self.question.unit if _has_units(expected, given) else None
+        return self._check_plain(expected, in_unit(given, unit) if unit else given, reply)
+
+    def _check_plain(self, expected: Answer, given: Answer, reply: str) -> Finding:
         if not (expected.claim or given.claim) and _are_same_numbers(expected.items, given.items):
             return _MATCHES
         if given.in_full and _same_text(expected.in_full, given.in_full):
@@ -83,14 +98,29 @@ class Key:
         if is_arithmetic and given.is_numeric:
             if len(expected.items) > 1:
                 return self._check_several(expected, given, reply)
-            return compare_numbers(expected.items, given.items, self.tolerance)
+            return self._check_numbers(expected.items, given.items)
         if _same_text(expected.formula, given.formula):
             return _MATCHES
         if is_arithmetic and not _may_equal_numbers(expected, given):
             return Finding(Reason.NOT_A_NUMBER)
         if not expected.items or not given.items:
             return _MATCHES if _same_words(expected.formula, given.formula) else _DIFFERS
-        return _check_symbols(expected, given)
+        return self._check_symbols(expected, given)
+
+    def _check_numbers(self, expected: list[Item], given: list[Item]) -> Finding:
+        return compare_numbers(expected, given, self.tolerance, self.question)
+
+    def _check_symbols(self, expected: Answer, given: Answer) -> Finding:
+        formulas = [given.formula]
+        if len(given.items) == 1:  # each side of `x = ln(20)/ln(3) ≈ 2.73`
+            formulas += [side.strip() for side in re.split("(?<![<>!])=|≈", given.formula)[:0:-1][:3]]
+        compared = [symbolic.compare_formulas(expected.formula, formula) for formula in dict.fromkeys(formulas)]
+        if any(each and each.equal for each in compared):
+            return Finding(Reason.SYMBOLS_EQUAL)
+        value = next((each.expected_value for each in compared if each), None)
+        if value is not None and given.is_numeric and not expected.is_numeric:
+            return self._check_numbers([Item(expected.text, readings=[Number(complex(value))])], given.items)
+        return Finding(Reason.SYMBOLS_DIFFER if any(compared) else Reason.UNDECIDED)
 
     def _check_claim(self, expected: Answer, given: Answer) -> Finding:
         if expected.claim is Claim.NO_SOLUTION:
@@ -110,18 +140,26 @@ class Key:
     def _check_several(self, expected: Answer, given: Answer, reply: str) -> Finding:
         """Where several values are wanted, those that the reply lists with its answer count too."""
         items = given.items
-        texts: tuple[str, ...] = ()
-        if len(items) == 1 and given.sentence:
-            listed = _listed_with(items[0], given.sentence, reply)
-            if len(listed) > 1:
-                items, texts = listed, tuple(item.text for item in listed)
-        pairs = _pair_by_label(expected.items, items)
+        parts = answers_to_parts(reply, self.question) if len(items) == 1 else []
+        if parts:
+            items = parts
+        elif len(items) == 1:
+            listed = listed_with(items[0], given.sentence, reply) if given.sentence else []
+            items = listed if len(listed) > 1 else marked_with(items[0], reply, self.question) or items
+        texts = () if items is given.items else tuple(item.text for item in items)
+        pairs = pair_by_label(expected.items, items)
+        if not pairs and len(parts) == len(expected.items):
+            pairs = list(zip(expected.items, parts, strict=True))
         if not pairs:
-            return replace(compare_numbers(expected.items, items, self.tolerance), listed=texts)
+            return replace(self._check_numbers(expected.items, items), listed=texts)
         for wanted, got in pairs:
-            if not compare_numbers([wanted], [got], self.tolerance).correct:
-                return Finding(Reason.LABELLED_VALUE_DIFFERS, wanted.label, texts)
+            if not self._check_numbers([wanted], [got]).correct:
+                return Finding(Reason.LABELLED_VALUE_DIFFERS, wanted.label or got.text, texts)
         return Finding(Reason.MATCHES, listed=texts)
+
+
+def _has_units(expected: Answer, given: Answer) -> bool:
+    return len(expected.items) == 1 and any(item.unit for item in given.items)
 
 
 def _are_same_numbers(expected: list[Item], given: list[Item]) -> bool:
@@ -180,70 +218,3 @@ def _may_equal_numbers(expected: Answer, given: Answer) -> bool:
     return (
         is_interval or "=" in expected.formula or (not is_relation and bool(_BEYOND_ARITHMETIC.search(given.formula)))
     )
-
-
-def _check_symbols(expected: Answer, given: Answer) -> Finding:
-    same = symbolic.equivalent(_latex(expected.formula), _latex(given.formula))
-    if same is False and len(given.items) == 1 and given.items[0].text != given.formula:
-        same = symbolic.equivalent(_latex(expected.formula), _latex(given.items[0].text))  # the end of a chain of `=`
-    if same is None:
-        return Finding(Reason.UNDECIDED)
-    return Finding(Reason.SYMBOLS_EQUAL if same else Reason.SYMBOLS_DIFFER)
-
-
-def _latex(formula: str) -> str:
-    formula = re.sub(r"sqrt ?\(([^()]*)\)", r"sqrt{\1}", formula)
-    formula = re.sub(r"(?<!\\)\b(sqrt|pi)\b", r"\\\1", formula)
-    return formula.replace("≈", "\\approx ")
-
-
-_LINE = r"[ \t]*(?:[-*•] +[^\n]{1,60}|[*a-zA-Z' ]{2,40}[:=][^\n]{1,40})"
-_LIST = re.compile(rf"(?:^{_LINE}(?:\n|\Z)){{2,}}", re.M)
-_JOINER = re.compile(r"[,;](?: and\b)?| (?:and|by|while)\b")
-_DOUBT = re.compile(r"\b(?:not?|but|only|or|so|since|because|if|extraneous|invalid|reject\w*|discard\w*|fail\w*)\b|n't")
-_MOST_WORDS_BETWEEN = 9
-_LONGEST_LIST = 1000  # characters
-
-
-def _listed_with(chosen: Item, sentence: str, reply: str) -> list[Item]:
-    """The values that stand in one list with `chosen`, each labelled with the words around it."""
-    core = sentence.strip("•. ")
-    block = next((found for found in reversed(_LIST.findall(reply)) if core in found), sentence)
-    if len(block) > _LONGEST_LIST:
-        return []
-    text = re.sub(r"\*\*|(?m:^[ \t]*[-*•] +)", "", block).strip().replace("\n", ", ")
-    decimal_comma = european_language(reply) not in ("en", None)
-    mentions = [mention for mention in find_mentions(text, decimal_comma) if mention.is_numeric]
-    lists: list[list[Item]] = [[]]
-    start = 0
-    for index, mention in enumerate(mentions):
-        gap = text[mention.end : mentions[index + 1].start if index + 1 < len(mentions) else None]
-        joiner = _JOINER.search(gap)
-        label = text[start : mention.end + (joiner.start() if joiner else len(gap))]
-        if not _DOUBT.search(label):
-            unknown = next(iter(re.findall(r"\b[xyz]\b", label)), None)
-            lists[-1] += [replace(item, label=label, name=item.name or unknown) for item in mention.items]
-        if not joiner or _DOUBT.search(gap) or len(gap.split()) > _MOST_WORDS_BETWEEN:
-            lists.append([])
-        start = mention.end + (joiner.end() if joiner else 0)
-    return next((items for items in reversed(lists) if any(item.text == chosen.text for item in items)), [])
-
-
-def _pair_by_label(expected: list[Item], given: list[Item]) -> list[tuple[Item, Item]]:
-    """Each right value with the one given under its label, or its initial. Empty unless that is clear."""
-    words = [_words(item.label) for item in expected]
-    # The "tickets" of "adult tickets" and "child tickets" tells nothing apart.
-    telling = [own - set.intersection(*words) for own in words]
-    pairs = []
-    for wanted, own in zip(expected, telling, strict=True):
-        found = [got for got in given if own & _words(got.label)]
-        found = found or [got for got in given if any(word[0] == (got.name or "").lower() for word in own)]
-        if len(found) != 1:
-            return []
-        pairs.append((wanted, found[0]))
-    return pairs if len({id(got) for _, got in pairs}) == len(given) == len(expected) else []
-
-
-def _words(label: str) -> set[str]:
-    """Cut short, so that "child" is "children" and "cat" is "cats"."""
-    return {word.removesuffix("s")[:5] for word in re.findall("[a-z]{2,}", label.lower())}

@@ -6,7 +6,9 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from harness.mathtext.items import read_items
+from harness.mathtext.items import read_item, read_items
+from harness.mathtext.numbers import NUMBER
+from harness.mathtext.units import DOLLAR
 from harness.mathtext.words import words_in
 from harness.scorers.answer import ranking
 from harness.scorers.answer.choices import leading_letters
@@ -16,7 +18,7 @@ from harness.scorers.answer.prose import NOT_ANSWERS, answer_of, weighed_candida
 from harness.scorers.answer.question import read_question
 from harness.scorers.answer.ranking import Candidate
 from harness.scorers.answer.sentences import MAX_SENTENCE, Reader, Statement, split_sentences
-from harness.scorers.answer.values import DELIMITED, Mention, Span, boxes, opens_with_denial
+from harness.scorers.answer.values import DELIMITED, Mention, Span, boxes, opens_with_denial, unit_after
 from harness.scorers.answer.verdict import Answer, Claim, Place
 
 _MOST_MARKERS = 5
@@ -30,6 +32,7 @@ _MARKER = re.compile(
     rf"(?:{_ANSWER})(?: (?:final|correct)[ae]?)?[ *_\"]*(?::|=|\n|"
     rf"(?:to [^.:\n]{{0,60}} )?(?:{_IS})\b(?! (?:indeed )?{_APPROVED}):?)"
     r"|\bans ?[:=]|(?:answer|\bans)(?= [-(]? ?[a-j][).]?\s*\Z)"
+    r"|\n[ *]*(?:solutions|roots)\**:(?=[ *]*[xyz] = [^\n]*\s*\Z)"
     r"|####(?= *-?[\d$])|<(?:final_)?answer>|<result>|\"result\" ?:"
     r"|答案(?:应该?)?(?:是|为|為| ?:)|(?:答え|正解)(?:は| ?:)|答 ?:|답(?:은| ?:)"
 )
@@ -38,8 +41,8 @@ _MARKER_WORDS = (
     *_ANSWER.split("|"),
     " ans",
     "\nans",
-    "oxed",
-    "fbox",
+    "solutions",
+    "roots",
     "####",
     '"result"',
     "<result>",
@@ -52,9 +55,11 @@ _ONLY_SPEAKS_OF_IT = re.compile(
     r"(?:(?:check|verify|confirm|test)(?:ing)?|\bif|suppose|(?:might|may|could) (?:think|say|guess|expect)(?: that)?)"
     r" (?:the|our|my|this|your) $"
 )
+_PLAIN_VALUE = re.compile(r"(?:([xyz]) = )?(-?[0-9]+(?:/[0-9]+|\.(?![0-9]{3}\b)[0-9]+)?)")
+_PLAIN_VALUES = re.compile(rf"[ *]*+({_PLAIN_VALUE.pattern}(?:(?:,| and| or) {_PLAIN_VALUE.pattern})*+)[*.]*+\s*")
 _CLOSING_TAG = re.compile(r"</(?:(?:final_)?answer|result)>", re.I)
 _FILLER = re.compile(
-    r"(?:[\s*_:#>`\"'(~≈=$•]|\\[\[(]|\\text\{|大?[约約]|약"
+    r"(?:[\s*_:#>`\"'(\[~≈=$•]|\\[\[(]|\\text\{|大?[约約]|약"
     r"|\b(?:about|approximately|exactly|therefore|indeed|thus|either|rs|usd|etwa|environ)\b,?)*",
     re.I,
 )
@@ -77,16 +82,17 @@ class Declaration(NamedTuple):
     candidates: list[Candidate]
 
 
-def _may_declare(lowered: str) -> bool:
-    return lowered.startswith("ans") or any(map(lowered.__contains__, _MARKER_WORDS))
-
-
 def declarations(reader: Reader) -> Iterator[Declaration]:
-    """From the reply's end to its start. A marker before the last box only leads up to it."""
+    """Those in the form that the question asks for, and then the others, each from the reply's end to its start."""
     text = reader.reply
+    asked = sorted((match for form in reader.question.formats for match in form.finditer(text)), key=re.Match.start)
+    for match in reversed(asked[-_MOST_MARKERS:]):
+        if candidates := after_marker(reader, match[1].strip("<> "), is_final=True):
+            yield Declaration(match.end(), candidates)
     found = boxes(text) if "\\boxed" in text else []
     lowered = text.lower()
-    if _may_declare(lowered):
+    if lowered.startswith("ans") or any(map(lowered.__contains__, _MARKER_WORDS)):
+        # A marker before the last box only leads up to it.
         markers = list(_MARKER.finditer(lowered, found[-1].end if found else 0))
         for marker in reversed(markers[-_MOST_MARKERS:]):
             if _ONLY_SPEAKS_OF_IT.search(lowered, max(0, marker.start() - 30), marker.start()):
@@ -114,6 +120,8 @@ def _read_boxes(reader: Reader, group: list[Span]) -> Answer:
         name = _NAME_BEFORE.search(reader.reply, max(0, box.start - 5), box.start)
         if name and len(answer.items) == 1 and not answer.items[0].name:
             answer.items[0].name = name[1]
+        if len(answer.items) == 1:
+            answer.items[0].unit = answer.items[0].unit or unit_after(reader.reply, box.end)
     if len(answers) == 1:
         return answers[0]
     return Answer(
@@ -149,6 +157,8 @@ def read_formula(reader: Reader, latex: str, place: Place) -> Answer:
 
 def after_marker(reader: Reader, text: str, is_final: bool) -> list[Candidate]:
     """The candidates in what follows "Answer:". There are none if that is only the start of the working."""
+    if plain := _PLAIN_VALUES.fullmatch(text):
+        return [Candidate(_plain_values(plain[1]))]
     if closing_tag := _CLOSING_TAG.search(text):
         text = text[: closing_tag.start()]
     sentences = split_sentences(text)
@@ -163,6 +173,14 @@ def after_marker(reader: Reader, text: str, is_final: bool) -> list[Candidate]:
     for candidate in candidates:
         candidate.answer.in_full = text
     return candidates
+
+
+def _plain_values(text: str) -> Answer:
+    """Most declared answers need none of the rules for sentences, which take ten times as long."""
+    values = _PLAIN_VALUE.findall(text)
+    formula = ", ".join(f"{name} = {value}" if name else value for name, value in values)
+    items = [read_item(value, name or None) for name, value in values]
+    return Answer(items[0].text if len(items) == 1 else formula, Place.MARKED, items, formula, sentence=text)
 
 
 def _choice(reader: Reader, text: str) -> list[Candidate]:
@@ -180,7 +198,7 @@ def _choice(reader: Reader, text: str) -> list[Candidate]:
     answer.text, answer.items, answer.formula = f"{shown}) {value.text}", value.items, value.formula
     if not reader.question.choices:
         return [Candidate(answer)]
-    return [Candidate(answer), Candidate(value, [ranking.OTHER_CHOICE])]
+    return [Candidate(answer), Candidate(value)]
 
 
 def _direct(reader: Reader, statement: Statement, goes_on: bool) -> list[Candidate]:
@@ -240,10 +258,11 @@ _DELIMITERS = re.compile(r"\$|\\[()\[\]]")
 # "125 miles" and "9 (apples)"
 _UNIT_AFTER_VALUE = re.compile(
     r"(?:(?<=[\d}])|(?<=\d(?:st|nd|rd|th)))"
-    r"(?: +(?!(?:and|or|pi|sqrt)\b)(?P<bare>[^\W\d_]{3,}(?: [^\W\d_]+)*|[\u3040-\ud7af]+)"
+    r"(?: +(?!(?:and|or|pi|sqrt)\b)(?P<bare>(?:[^\W\d_]{3,}|kg|ft|lb|oz|hr|mi|yd|ha)(?: [^\W\d_]+)*|[\u3040-\ud7af]+)"
     r"| +\((?P<bracketed>[^\W\d_]{2,}[^()\d]*|[$%gm])\))$"
 )
 _CURRENCY_BEFORE_VALUE = re.compile(r"^(?:rs|usd|inr)\.? *(?=\d)", re.I)
+_PRICE = re.compile(rf"\\?[$€] ?{NUMBER}")
 _HALF_OF_DAY = re.compile(r"(?<=:\d\d) ?\\text ?\{ ?([ap]m) ?\}", re.I)
 
 
@@ -283,7 +302,7 @@ def _read(stated: str) -> Answer:
     """A bare value, LaTeX, or a worked solution with a box."""
     if _PLAIN_NUMBER.fullmatch(stated):
         return Answer(stated, items=read_items(stated), formula=stated)
-    text = prepare(stated, "").strip()
+    text = prepare(stated, read_question("")).strip()
     reader = Reader(text, read_question(""))
     if found := boxes(text):
         return _read_boxes(reader, _last_boxes(text, found))
@@ -292,4 +311,6 @@ def _read(stated: str) -> Answer:
     bare = _UNIT_AFTER_VALUE.sub(lambda unit: "\\text{ " + (unit["bare"] or unit["bracketed"]) + "}", bare)
     answer = read_formula(reader, bare, Place.MARKED)
     answer.in_full = text
+    if len(answer.items) == 1 and _PRICE.fullmatch(stated):
+        answer.items[0].unit = DOLLAR
     return answer

@@ -3,9 +3,10 @@
 import re
 
 from harness.mathtext.items import is_equation
+from harness.mathtext.numbers import plain_number
 from harness.mathtext.words import word_set
 from harness.scorers.answer import ranking
-from harness.scorers.answer.question import PERIOD, Question, numbers_in, singular
+from harness.scorers.answer.question import Question, numbers_in, singular
 from harness.scorers.answer.ranking import Candidate, Evidence
 from harness.scorers.answer.sentences import EMPHASIS, Statement
 from harness.scorers.answer.values import Mention
@@ -239,7 +240,7 @@ def _is_given(mention: Mention, question: Question, is_worked_out: bool = False)
         return all(source.replace(" ", "").lower() in question.without_spaces for source in mention.sources)
     if is_worked_out:
         return False
-    return all(question.gives(item.text.rstrip("%").replace(",", "")) for item in mention.items)
+    return all(question.gives(plain_number(item.text.rstrip("%")) or "") for item in mention.items)
 
 
 def _next_words(mention: Mention, text: str) -> list[str]:
@@ -255,7 +256,7 @@ def _as_given(mention: Mention, next_words: list[str], question: Question) -> li
 
 
 def _as_asked(mention: Mention, next_words: list[str], text: str, question: Question) -> list[Evidence]:
-    """Whether it has the unit, the period and the name that are asked for."""
+    """Whether it has the unit and the name that are asked for."""
     evidence = []
     last = mention.items[-1]
     if last.percent:
@@ -264,13 +265,10 @@ def _as_asked(mention: Mention, next_words: list[str], text: str, question: Ques
         units = {"$"}
     else:
         units = set(map(singular, next_words))
-    if units and units & question.units:
+    if units and units & question.nouns:
         evidence.append(ranking.ASKED_UNIT)
         if text.endswith(" or ", 0, mention.start) and "$" not in units:
             evidence.append(ranking.CONVERTED)
-    period = PERIOD.search(" ".join(next_words))
-    if period and question.period and period[1] != question.period:
-        evidence.append(ranking.OTHER_PERIOD)
     if last.name and question.unknown and len(mention.items) == 1:
         evidence.append(ranking.ASKED_UNKNOWN if last.name.lower() == question.unknown else ranking.OTHER_UNKNOWN)
     return evidence

@@ -1,80 +1,212 @@
 """The answers that a reply may be committing to, best first. Nothing here sees the right answer."""
 
 import re
-from itertools import pairwise
+from dataclasses import dataclass, field
+from itertools import dropwhile, pairwise
 
+from harness.mathtext.numbers import NUMBER, decimal_mark, plain_number
 from harness.mathtext.words import word_set
 from harness.scorers.answer import ranking
 from harness.scorers.answer.choices import leading_letters
 from harness.scorers.answer.claims import bare_claim
-from harness.scorers.answer.declared import after_marker, declarations, is_bare_formula, read_formula
-from harness.scorers.answer.prose import CORRECTION, DRAWS_CONCLUSION, closing_candidates
-from harness.scorers.answer.question import Question, numbers_in
+from harness.scorers.answer.declared import Declaration, after_marker, declarations, is_bare_formula, read_formula
+from harness.scorers.answer.prose import CORRECTION, DRAWS_CONCLUSION, closing_candidates, weighed_candidates
+from harness.scorers.answer.question import Question, numbers_in, singular
 from harness.scorers.answer.ranking import Candidate, Evidence
-from harness.scorers.answer.sentences import BULLET, MAX_SENTENCE, Reader, split_sentences
+from harness.scorers.answer.sentences import MAX_SENTENCE, Reader, split_sentences
 from harness.scorers.answer.verdict import Answer, Claim, Place
 
-_ADMITS_MISTAKE = re.compile(
-    r"mistake|slip|error|wrong|incorrect|not right|correction|sorry|oops|I mean|mis[cr]|forgot|scratch that", re.I
+# How far behind the best candidate a score may be, for its answer to be a rival or at least possible.
+_RIVAL_MARGIN = 3
+_POSSIBLE_MARGIN = 10
+
+_NEXT_QUESTION = re.compile(
+    r"\n\W{0,9}(?:(?:next |new |another )?(?:question|problem)|q|user|human)(?: \d+)?\**:", re.I
 )
 _SPEAKS_OF_CHECK = re.compile(r"check|verif|confirm|indeed|correct|[✓✔]", re.I)
-_CALCULATION = re.compile(r"(\d(?:[^=\n.]|\.\d){1,60}+)= \$?(\d+(?:\.\d+)?)")
-_AMBIGUOUS_NUMBER = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
+_CALCULATION = re.compile(rf"(\d(?:[^=\n.]|\.\d){{1,60}}+)= \$?({NUMBER})")
+_LABEL = re.compile(r"[•*\s]*([^:=\n]{2,60}?)\**(?::| =| =>| —) ")
+_RESULT_WORD = re.compile(
+    r"\b(?:result|answer|final|overall|bottom line|tl;?dr|short version|in short|summary)\b", re.I
+)
+_EXPLANATION = re.compile(
+    r"\W*+(?:here(?:'s| is) (?:how|why|the)|explanation|(?:key )?steps?\b(?! \d)|work(?:ing)?\b|breakdown|calculation"
+    r"|how\b|why\b|reasoning|details|derivation|because)",
+    re.I,
+)
+_PREAMBLE = re.compile(r"\W*+(?:let|we\b|i\b|to\b|first|given|problem|question|sure|ok|here|this)|•", re.I)
+_ASKS_FOR_A_FACT = re.compile(
+    r"\s*((?:How (?:many|much|long|far|fast|old)|What (?:(?:is|was|are|were) the|does|did)) [^.?\n]+)\?\s*"
+)
+_UNKNOWN_IS = re.compile(r"\b[a-z] =")
+_OPENING = 3  # sentences
+_MOST_ROWS = 30
+_LONGEST_LABEL = 60  # characters
+_NOT_OPENING_RESULTS = frozenset([ranking.GIVEN, ranking.UNFINISHED, ranking.LABEL, ranking.OPERAND])
+_NO_RIVALS = ranking.NO_RESULT | {ranking.BRACKETED, ranking.UNFINISHED}
+_NUMBERS_A_LIST = re.compile(r"[•*#\s]*\d[.)]\W")
 
 
-def extract(text: str, question: Question) -> list[Candidate]:
-    """Every candidate in a prepared reply, ranked."""
-    reader = Reader(text, question)
-    ranked = ranking.rank(_candidates(reader))
-    if ranked and _AMBIGUOUS_NUMBER.fullmatch(ranked[0].answer.text) and not reader.is_surely_english:
-        otherwise = ranking.rank(_candidates(Reader(text, question, other_notation=True)))[:1]
-        ranked = ranking.rank(ranked + _with(ranking.OTHER_NOTATION, otherwise))
-    return ranked
+@dataclass(slots=True)
+class Extraction:
+    """The answer of a reply, and its other readings.
+
+    A fair reader might take one of the `rivals` in its place. The `possible` ones are less likely, so
+    they count only if they would make a wrong reply right, which is seldom chance.
+    `evidence` is what spoke for an answer in prose.
+    """
+
+    answer: Answer
+    rivals: list[Answer] = field(default_factory=list)
+    possible: list[Answer] = field(default_factory=list)
+    evidence: list[Evidence] = field(default_factory=list)
 
 
-def _candidates(reader: Reader) -> list[Candidate]:
-    declared = declarations(reader)
-    last = next(declared, None)
-    if last is None:
-        return closing_candidates(reader, reader.reply) + _opening_candidates(reader) or _lone_formula(reader)
-
-    candidates = _with(ranking.DECLARED, last.candidates)
-    if correction := CORRECTION.search(reader.reply, last.start):
-        corrected = closing_candidates(reader, reader.reply[correction.end() :])
-        corrected = [candidate for candidate in corrected if candidate.answer.items or candidate.answer.letters]
-        if corrected and _ADMITS_MISTAKE.search(reader.reply, correction.start()):
-            candidates = _with(ranking.RETRACTED, candidates)
-        return _with(ranking.AFTER_CORRECTION, corrected) + candidates
-
-    candidates += _concluded_later(reader, reader.reply[last.start :], candidates)
-    earlier = next(declared, None)
-    if earlier and not CORRECTION.search(reader.reply, earlier.start, last.start):
-        # Only what it says directly counts: evidence from its sentence must not lift it above the last.
-        superseded = ranking.rank(earlier.candidates)[0].answer
-        best_evidence = ranking.rank(candidates)[0].evidence
-        candidates.append(Candidate(superseded, [*best_evidence, ranking.SUPERSEDED]))
-    return candidates
+def extract(reader: Reader) -> Extraction | None:
+    text, question = reader.reply, reader.question
+    found = _extract(reader)
+    if found is None:
+        return None
+    # A model that does not stop makes up another question, and answers that too.
+    if (more := _NEXT_QUESTION.search(text)) and (own := _extract(Reader(text[: more.start()], question))):
+        if own.answer.is_declared:
+            own.possible.append(found.answer)
+            return own
+        found.rivals.append(own.answer)
+    is_ambiguous = decimal_mark(found.answer.text) == "either" and not reader.is_surely_english
+    if is_ambiguous and (otherwise := _extract(Reader(text, question, other_notation=True))):
+        found.possible.append(otherwise.answer)
+    return found
 
 
-def _concluded_later(reader: Reader, rest: str, declared: list[Candidate]) -> list[Candidate]:
-    """The result of a "Therefore" that follows the declared answer, which may have been only a step's."""
-    conclusion = DRAWS_CONCLUSION.search(rest)
-    if conclusion is None or _SPEAKS_OF_CHECK.search(rest):
-        return []
-    ranked = ranking.rank(closing_candidates(reader, rest[conclusion.start() + 1 :]))
-    if not ranked or not ranked[0].answer.is_numeric or ranking.GIVEN in ranked[0].evidence:
-        return []
-    best, later = ranking.rank(declared)[0], ranked[0].answer
-    evidence = [*best.evidence, ranking.CONCLUDED_LATER]
-    if best.answer.place is Place.MARKED and _leads_to(best.answer.text, later.text, rest):
-        evidence.append(ranking.BUILDS_ON_IT)
-    return [Candidate(later, evidence)]
+def _extract(reader: Reader) -> Extraction | None:
+    declared = list(declarations(reader))
+    return _from_declarations(reader, declared) if declared else _from_prose(reader)
+
+
+def _best_of(candidates: list[Candidate]) -> Extraction:
+    best, *others = ranking.rank(candidates)
+    results = [other for other in others if _NO_RIVALS.isdisjoint(other.evidence)]
+    rivals = [other.answer for other in results if other.score >= best.score - _RIVAL_MARGIN]
+    possible = [other.answer for other in others if other.score >= best.score - _POSSIBLE_MARGIN]
+    return Extraction(best.answer, rivals, possible, best.evidence)
+
+
+def _from_declarations(reader: Reader, declared: list[Declaration]) -> Extraction:
+    """The last declared answer, unless the reply goes on to correct it or to build on it."""
+    text = reader.reply
+    last, *earlier = declared
+    found = _best_of(last.candidates)
+    for declaration in earlier:
+        is_corrected = CORRECTION.search(text, declaration.start, last.start)
+        (found.possible if is_corrected else found.rivals).append(ranking.rank(declaration.candidates)[0].answer)
+
+    if correction := CORRECTION.search(text, last.start):
+        later = closing_candidates(reader, text[correction.end() :])
+        if later := [each for each in later if each.answer.items or each.answer.letters or each.answer.claim]:
+            corrected = _best_of(later)
+            corrected.rivals.append(found.answer)
+            return corrected
+    rest = text[last.start :]
+    if "\n" in rest.strip() or ". " in rest:
+        return _with_later_result(reader, found, rest)
+    return found
+
+
+def _with_later_result(reader: Reader, found: Extraction, rest: str) -> Extraction:
+    """A declared answer may have been only a step's, with the real one in the text that follows it."""
+    conclusion = None if _SPEAKS_OF_CHECK.search(rest) else DRAWS_CONCLUSION.search(rest)
+    later = ranking.rank(closing_candidates(reader, rest[conclusion.start() + 1 :] if conclusion else rest))
+    if not later or not later[0].answer.is_numeric or not ranking.NO_RESULT.isdisjoint(later[0].evidence):
+        return found
+    result = later[0].answer
+    if conclusion and found.answer.place is Place.MARKED and _leads_to(found.answer.text, result.text, rest):
+        return Extraction(result, [found.answer])
+    (found.rivals if conclusion else found.possible).append(result)
+    return found
 
 
 def _leads_to(operand: str, result: str, text: str) -> bool:
     """Whether a calculation in the text takes the one and gives the other."""
-    calculations = _CALCULATION.findall(text.replace(",", ""))
-    return any(operand in numbers_in(working) and value == result for working, value in calculations)
+    return any(
+        plain_number(operand) in numbers_in(working) and plain_number(value) == plain_number(result)
+        for working, value in _CALCULATION.findall(text)
+    )
+
+
+def _from_prose(reader: Reader) -> Extraction | None:
+    """The result that a reply closes or opens with."""
+    closing = closing_candidates(reader, reader.reply)
+    opening = _yes_or_no(reader) or _opening_choice(reader) or _question_in_return(reader)
+    for candidate in opening:
+        candidate.answer.place = Place.OPENING
+    candidates = closing + opening or _lone_formula(reader)
+    if not candidates:
+        return None
+    best = ranking.rank(candidates)[0]
+    if opening or ranking.CONCLUSION in best.evidence:
+        return _best_of(candidates)
+    found = _best_of(candidates + _opening_result(reader) + _under_asked_label(reader, best))
+    # A reply that opens with one result and works out another has not chosen.
+    contradicts = ranking.COMPUTED in best.evidence and ranking.NO_RESULT.isdisjoint(best.evidence)
+    (found.rivals if contradicts and ranking.LEADS not in found.evidence else found.possible).append(best.answer)
+    return found
+
+
+def _opening_result(reader: Reader) -> list[Candidate]:
+    """A result that stands first, with only its explanation after it."""
+    sentences = split_sentences(reader.reply)
+    first = next((index for index, each in enumerate(sentences[:_OPENING]) if reader.read(each).mentions), None)
+    if first is None or any(_NUMBERS_A_LIST.match(f"{each} ") for each in sentences[: first + 1]):
+        return []
+    statement, after = reader.read_with_list(sentences, first, step=1)
+    best = ranking.rank(weighed_candidates(statement, reader.question, Place.OPENING))[0]
+    rest = reader.reply.partition(sentences[after - 1].lstrip("• "))[2]
+    if after >= len(sentences) or not best.answer.items or not _NOT_OPENING_RESULTS.isdisjoint(best.evidence):
+        return []
+    if CORRECTION.search(rest) or DRAWS_CONCLUSION.search(f"\n{rest}") or "=" in _UNKNOWN_IS.sub("", statement.text):
+        return []
+    label = _LABEL.match(statement.text)
+    is_in_list = statement.text.startswith("•")
+    has_few_words = label is None and len(re.findall(r"[^\W\d]{2,}", statement.text)) < 2
+    stands_out = ranking.BOLD in best.evidence or (has_few_words and (best.answer.is_numeric or not first))
+    if (stands_out and not is_in_list) or (label and _RESULT_WORD.search(label[1])):
+        evidence, is_step = ranking.LEADS, _is_operand(best.answer, rest)
+    elif _PREAMBLE.match(statement.text) or not best.answer.is_numeric:
+        return []
+    elif _EXPLANATION.match(rest):
+        evidence, is_step = ranking.LEADS, _is_operand(best.answer, rest)
+    elif rest.startswith(("\n\n", "\n-", "\n*", "\n•")):
+        evidence, is_step = ranking.STANDS_APART, numbers_in(best.answer.text) <= numbers_in(rest)
+    else:
+        return []
+    return [] if is_step else [Candidate(best.answer, [*best.evidence, evidence])]
+
+
+def _is_operand(answer: Answer, text: str) -> bool:
+    before_check = re.split(r"(?i)check|verif", text)[0]
+    return any(plain_number(answer.text) in numbers_in(working) for working, _ in _CALCULATION.findall(before_check))
+
+
+def _under_asked_label(reader: Reader, closing: Candidate) -> list[Candidate]:
+    """In a table or a list of "label: value" that ends a reply, the value whose label best fits the question."""
+    question = reader.question
+    sentences = split_sentences(reader.reply)[-_MOST_ROWS:]
+    from_the_end = map(reader.read, reversed(sentences))
+    fits = []
+    for statement in dropwhile(lambda each: each.text != closing.answer.sentence, from_the_end):
+        label = _LABEL.match(statement.text)
+        values = weighed_candidates(statement, question, Place.CLOSING)
+        if label is None or not values or _CALCULATION.search(statement.text):
+            break
+        value = ranking.rank(values)[0]
+        words = {singular(word) for word in re.findall("[a-z]{3,}", label[1].lower())}
+        fit = len(words & question.asked_words) + bool(_RESULT_WORD.search(label[1])) + (ranking.BOLD in value.evidence)
+        fits.append((fit + bool(numbers_in(label[1]) & numbers_in(question.ask)) / 2, value))
+    fits.sort(key=lambda each: -each[0])
+    if len(fits) < 2 or fits[0][0] < 1 or fits[0][0] == fits[1][0] or not fits[0][1].answer.items:
+        return []
+    return [Candidate(fits[0][1].answer, [*fits[0][1].evidence, ranking.ASKED_LABEL])]
 
 
 def _lone_formula(reader: Reader) -> list[Candidate]:
@@ -83,53 +215,6 @@ def _lone_formula(reader: Reader) -> list[Candidate]:
     if len(formula) > MAX_SENTENCE or not is_bare_formula(formula):
         return []
     return [Candidate(read_formula(reader, formula, Place.CLOSING))]
-
-
-def _with(evidence: Evidence, candidates: list[Candidate]) -> list[Candidate]:
-    for candidate in candidates:
-        candidate.evidence.append(evidence)
-    return candidates
-
-
-_LONGEST_LABEL = 60  # characters
-_ASKS_FOR_A_FACT = re.compile(
-    r"\s*((?:How (?:many|much|long|far|fast|old)|What (?:(?:is|was|are|were) the|does|did)) [^.?\n]+)\?\s*"
-)
-
-_EXPLAINS = r"(?:here(?:'s| is) (?:how|why|the)|explanation|steps?\b|working|breakdown|calculation)"
-_LEADING_VALUE = re.compile(r"\s*\*\*[^a-zA-Z*\n]*\d[^a-zA-Z*\n]*\*\*\.?[ \t]*\n")
-# A result in bold, and then a list of the steps that led to it.
-_RESULT_THEN_STEPS = re.compile(
-    r"\s*+([^\n*]{0,100}+\*\*[^a-zA-Z*\n]*\d[^*\n]{0,30}\*\*[^\d\n]{0,30})\n"
-    rf"\W*+{_EXPLAINS}[^\n]{{0,40}}"
-    r"(?:\n\s*+(?:[-*•]|\d+[.)]) [^\n]*+)++\s*",
-    re.I,
-)
-_LONE_AMOUNT = re.compile(r"(?:\$\d[\d,.]{0,30}|\d[\d,./]{0,30} [a-z/]{1,15})\. ")  # "18 dollars. She sells ..."
-_NO_PREAMBLE = r"(?!\W*+(?:let|we\b|i\b|to\b|first|given|problem|question|sure|ok|here|this))"
-# A first line that may be the result: a lone number, a labelled one, or a statement above its explanation.
-_RESULT_FIRST = re.compile(
-    r"\s*+(?!\d\d?\.\s)-?\$?\d[\d,./]{0,60}+%?(?: [a-z/]{1,15})?\.? *\n"
-    r"|[\s*#]*+(?:final )?result[ *]*:[^\n]{1,100}\n"
-    r"|[\s*#]*+total[ *]*:[^\n]{1,100}(?=(?:\n\s*+[-*•] [^\n]*+)++\s*\Z)"
-    rf"|\s*+{_NO_PREAMBLE}[^\n]{{1,160}}+(?<!:)\n"
-    rf"(?=\W*+(?:{_EXPLAINS}|how\b|why\b|reasoning|work\b)[^\n\d:]{{0,40}}[:\n])",
-    re.I,
-)
-# One sentence with a number and no calculation, above a blank line or a list. It may as well be a first step.
-_SET_APART = re.compile(
-    rf"\s*+{_NO_PREAMBLE}(?=\**[a-z][^\n\d]*+\d)(?:[^\n=.:]|\.(?=\d)){{1,160}}+\.\**\n(?=\n|[-*•] )", re.I
-)
-
-
-def _opening_candidates(reader: Reader) -> list[Candidate]:
-    """An answer that stands first: a yes or no, a choice, or a result with only its explanation after it."""
-    candidates = _yes_or_no(reader) or _opening_choice(reader) or _question_in_return(reader)
-    if not candidates and ("\n" in reader.reply or _LONE_AMOUNT.match(reader.reply)):
-        candidates = _opening_result(reader)
-    for candidate in candidates:
-        candidate.answer.place = Place.OPENING
-    return candidates
 
 
 def _question_in_return(reader: Reader) -> list[Candidate]:
@@ -151,38 +236,7 @@ def _opening_choice(reader: Reader) -> list[Candidate]:
     lines_with_letters = re.findall(r"^\W*(?:Option )?[A-Ja-j][).:]", text, re.M)
     if not (is_alone or is_labelled) or len(lines_with_letters) > 1:
         return []
-    return _leading(after_marker(reader, text, is_final=True))
-
-
-def _opening_result(reader: Reader) -> list[Candidate]:
-    text = reader.reply
-    if _LEADING_VALUE.match(text):
-        return _leading(after_marker(reader, text, is_final=True))
-    if "**" in text and (bold := _RESULT_THEN_STEPS.fullmatch(text)):
-        return _leading(closing_candidates(reader, bold[1]))
-    first = _LONE_AMOUNT.match(text) or _RESULT_FIRST.match(text) or _SET_APART.match(text)
-    if first is None:
-        return []
-    rest = f"\n{text[first.end() :]}"
-    if CORRECTION.search(rest) or DRAWS_CONCLUSION.search(rest):
-        return []
-    best = ranking.rank(closing_candidates(reader, first[0]))[:1]
-    if not best or _is_a_step(best[0].answer, rest, reader.question):
-        return []
-    return _leading(best, ranking.STANDS_APART if first.re is _SET_APART else ranking.LEADS)
-
-
-def _is_a_step(answer: Answer, rest: str, question: Question) -> bool:
-    """A value that the question gave, or that the working takes up, is only a step on the way."""
-    is_solution = len(answer.items) > 1 and all((item.name or " ")[0] in "xyz" for item in answer.items)
-    used_again = question.numbers | numbers_in(BULLET.sub("\n", rest))
-    return not is_solution and numbers_in(answer.text) <= used_again
-
-
-def _leading(candidates: list[Candidate], evidence: Evidence = ranking.LEADS) -> list[Candidate]:
-    for candidate in candidates:
-        candidate.evidence.append(evidence)
-    return candidates
+    return [Candidate(each.answer, [ranking.LEADS]) for each in after_marker(reader, text, is_final=True)]
 
 
 _BEFORE_YES_OR_NO = re.compile(

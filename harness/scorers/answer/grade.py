@@ -1,22 +1,28 @@
 """Grading one reply."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from harness.scorers.answer.cleanup import holds_tool_call, prepare, without_reasoning, words_beside_calls
 from harness.scorers.answer.compare import Key
 from harness.scorers.answer.declared import expected_answer
+from harness.scorers.answer.doubt import find_doubt
 from harness.scorers.answer.extract import extract
 from harness.scorers.answer.question import read_question
-from harness.scorers.answer.ranking import other_readings
-from harness.scorers.answer.verdict import Answer, Claim, Finding, Reason, Verdict
+from harness.scorers.answer.sentences import Reader
+from harness.scorers.answer.verdict import Answer, Claim, Doubt, Finding, Reason, Verdict
 
-__all__ = ["expected_answer", "judge"]
+__all__ = ["expected_answer", "grade_reply"]
 
 MAX_REPLY = 20_000  # characters read, from the end
+_HAS_NO_ANSWER = re.compile(
+    r"\bI(?: (?:do not|don't) know| have no idea| give up|(?: am|'m) (?:not sure|unsure|unable))"
+)
 
 
-def judge(
+def grade_reply(
     reply: str,
     answer: Any,
     question: str | None = None,
@@ -35,26 +41,28 @@ def judge(
     if holds_tool_call(spoken):
         # The model may have meant to go on, so its words do not count. If they are right, a person should look.
         words = words_beside_calls(spoken)
-        beside = judge(words, answer, question, tolerance=tolerance, choices=choices, declines=declines)
-        other_reading = beside.extracted if beside.correct else None
-        return Verdict(False, None, Reason.TOOL_CALL_LEFT, unsure=beside.correct, other_reading=other_reading)
+        beside = grade_reply(words, answer, question, tolerance=tolerance, choices=choices, declines=declines)
+        verdict = Verdict(False, None, Reason.TOOL_CALL_LEFT)
+        return _doubted(verdict, Doubt.OTHER_READING, beside.extracted or "") if beside.correct else verdict
 
     asked = read_question(question or "", tuple(choices) if choices else None)
-    text = prepare(spoken[-MAX_REPLY:], asked.text)
-    ranked = extract(text, asked)
-    if not ranked:
-        return Verdict(False, None, Reason.NO_ANSWER)
+    text = prepare(spoken[-MAX_REPLY:], asked)
+    reader = Reader(text, asked)
+    found = extract(reader)
+    if found is None:
+        verdict = Verdict(False, None, Reason.NO_ANSWER)
+        says_it_has_none = not declines and _HAS_NO_ANSWER.search(text)
+        return verdict if says_it_has_none or not text.strip() else _doubted(verdict, Doubt.NOT_FOUND)
 
     key = Key(None if declines else expected_answer(answer), asked, tolerance)
-    given = ranked[0].answer
-    finding = key.check(given, text)
-    verdict = _verdict(given, finding)
-    for other in other_readings(ranked, verdict.correct):
-        if key.would_change(verdict.correct, other, text):
-            verdict.unsure = True
-            verdict.other_reading = other.text
-            break
-    return verdict
+    finding = key.check(found.answer, text)
+    verdict = _verdict(found.answer, finding)
+    doubt = find_doubt(found, finding, key, reader)
+    return _doubted(verdict, *doubt) if doubt else verdict
+
+
+def _doubted(verdict: Verdict, doubt: Doubt, doubted: str = "") -> Verdict:
+    return replace(verdict, unsure=True, doubt=doubt, doubted=doubted)
 
 
 def _verdict(given: Answer, finding: Finding) -> Verdict:

@@ -6,7 +6,9 @@ from fractions import Fraction
 
 from harness.mathtext.expressions import Number, Value
 from harness.mathtext.items import Item, same_form
-from harness.scorers.answer.verdict import Finding, Reason
+from harness.mathtext.units import Unit, convert
+from harness.scorers.answer.question import Question
+from harness.scorers.answer.verdict import Answer, Finding, Reason
 
 _ENOUGH_DIGITS = 3
 _FLOAT_PRECISION = 1e-13
@@ -16,7 +18,55 @@ _FLOAT_PLACES = 8
 _FLOAT_DIGITS = 14
 
 
-def compare_numbers(expected: list[Item], given: list[Item], tolerance: float | None) -> Finding:
+def in_unit(answer: Answer, unit: Unit) -> Answer:
+    """The answer with each value converted that is in another unit of the same measure."""
+    return replace(answer, items=[_converted(item, unit) for item in answer.items])
+
+
+def _converted(item: Item, unit: Unit) -> Item:
+    source = item.unit
+    if source is None or source == unit or source.measure != unit.measure:
+        return item
+    offset = convert(Fraction(0), source, unit)
+    factor = convert(Fraction(1), source, unit) - offset
+    shift = math.ceil(math.log10(factor))
+    readings = [
+        Number(each.value * factor + offset, None if each.places is None else each.places - shift, each.unfinished)
+        for each in item.readings
+    ]
+    return replace(item, readings=readings, unit=unit)
+
+
+def compare_numbers(expected: list[Item], given: list[Item], tolerance: float | None, question: Question) -> Finding:
+    finding = _compare_lists(expected, given, tolerance)
+    if finding.correct or tolerance is not None or len(expected) != len(given):
+        return finding
+    pairs = [
+        [(right, got) for right in wanted.readings for got in _readings(item, wanted) if not got.unfinished]
+        for wanted, item in zip(expected, given, strict=True)
+    ]
+    places = question.places
+    if places is not None and all(any(_is_rounded_to(places, *pair) for pair in each) for each in pairs):
+        return Finding(Reason.MATCHES)
+    if finding.reason is Reason.DIFFERS and all(any(_one_is_rounded(*pair) for pair in each) for each in pairs):
+        return Finding(Reason.ROUNDED)
+    return finding
+
+
+def _is_rounded_to(places: int, wanted: Number, got: Number) -> bool:
+    return (got.places or 0) == places and _rounds_to(wanted.value, got.value, places)
+
+
+def _one_is_rounded(wanted: Number, got: Number) -> bool:
+    """Whether the right answer is a decimal that may have been rounded, or printed in full and rounded by the reply."""
+    if wanted.places is None:
+        return wanted.value == got.value
+    if _rounds_to(got.value, wanted.value, wanted.places):
+        return True
+    return got.places is not None and _has_enough_digits(got) and _rounds_to(wanted.value, got.value, got.places)
+
+
+def _compare_lists(expected: list[Item], given: list[Item], tolerance: float | None) -> Finding:
     finding = _compare_sets(expected, given, tolerance)
     if finding.correct:
         return finding
@@ -170,7 +220,10 @@ def _terminates(value: Value) -> bool:
 
 
 def _rounds_to(exact: Value, rounded: Value, places: int) -> bool:
-    error = exact - rounded
+    try:
+        error = exact - rounded
+    except OverflowError:  # one is irrational, and the other too large for a float
+        return False
     half_of_last_place = Fraction(1, 2) / Fraction(10) ** places
     return max(_size(error.real), _size(error.imag)) <= half_of_last_place
 

@@ -2,7 +2,7 @@
 
 import re
 
-from harness.mathtext.items import read_items
+from harness.mathtext.numbers import NUMBER, plain_number
 from harness.mathtext.words import word_set
 from harness.scorers.answer import ranking
 from harness.scorers.answer.choices import letters_in, quoted_choice
@@ -38,8 +38,6 @@ def _candidates_in(statement: Statement, question: Question, place: Place) -> li
     ]
     if candidates:
         candidates[0].evidence.append(ranking.LAST)
-        if len(candidates[0].answer.items) > 1 and question.wants_count:
-            candidates += _counts_of_lists(candidates[0])
     if statement.claimed:
         candidates += _claims(statement, statement.claimed, question, place)
     if question.choices or not question.text:
@@ -65,15 +63,6 @@ def answer_of(mention: Mention, statement: Statement, place: Place) -> Answer:
         if suffix and suffix[0] not in shown:
             shown += "%" if suffix[0] == "%" else f" {suffix[0]}"
     return Answer(shown, place, mention.items, formula, sentence=statement.text)
-
-
-def _counts_of_lists(listed: Candidate) -> list[Candidate]:
-    """A reply that lists five values, and never counts them, may be taken to say "5"."""
-    if ranking.NOT_A_NUMBER not in listed.evidence:
-        return []
-    count = str(len(listed.answer.items))
-    answer = Answer(count, listed.answer.place, read_items(count), count)
-    return [Candidate(answer, [*listed.evidence, ranking.COUNT_OF_LIST])]
 
 
 def _claims(statement: Statement, claimed: Claimed, question: Question, place: Place) -> list[Candidate]:
@@ -143,6 +132,7 @@ _OPENS_CHECK = (
 _OPENS_CHAT = (
     r"note\b|let me know|if you(?:'d| (?:need|want|have any|would))|(?:would|do) you|want me|feel free|i hope"
     r"|confidence|i(?:'m| am) \d+% (?:sure|certain|confident)|hope th|(?:shall|should|can) i\b|is there anything"
+    r"|p\.?s\b|(?:pro )?tip\b|(?:a )?common (?:mistake|error|trap|pitfall)|(?:happy|glad) to"
     r"|for (?:comparison|reference|context)|by the way|fun fact|(?:as a )?side note|this assumes"
 )
 # How the result was reached, where that gives no result of its own.
@@ -154,6 +144,7 @@ _OPENS_ACCOUNT = (
 _OPENS_ASIDE = re.compile(rf"\W*(?:{_OPENS_CHECK}|{_OPENS_CHAT}|{_OPENS_ACCOUNT})")
 _CONFIRMS = re.compile(
     r"[✓✔]|\b(?:as (?:expected|required|it should)|which (?:checks out|confirms|matches|is correct))\b"
+    r"|\b(?:let me know|if you (?:meant?|want|prefer|like|intended))\b"
 )
 _SUBSTITUTES = re.compile(r"\W*(?:substitut|plug|put|work)[a-z]* (?:\S+ ){0,3}(?:back|backwards?)\b")
 _CHECK_HEADING = re.compile(
@@ -213,7 +204,7 @@ _COUNTERFACTUAL = re.compile(
 )
 _ABOUT_ROOTS = re.compile(r"\b(?:therefore|thus|hence|so|solutions?|roots?)\b")
 _COUNTS_ROOTS = re.compile(r"\b(\d) (?:(?:real|distinct|complex|possible) )*(?:solution|root)s?\b")
-_RESULT = re.compile(r"=[\s*$]*(-?\d[\d,]*(?:\.\d+)?)")
+_RESULT = re.compile(rf"=[\s*$]*(-?{NUMBER})")
 
 
 def closing_candidates(reader: Reader, text: str) -> list[Candidate]:
@@ -247,6 +238,39 @@ def closing_candidates(reader: Reader, text: str) -> list[Candidate]:
     return candidates
 
 
+def all_candidates(reader: Reader) -> list[Candidate]:
+    """Those of the whole reply, from its end. A value that a later sentence works with is marked as a step."""
+    sentences = split_sentences(reader.reply)
+    if len(sentences) > _MOST_SENTENCES:
+        del sentences[3 : 3 - _MOST_SENTENCES]
+    check_starts = _start_of_check(sentences)
+    candidates = []
+    used: set[str] = set()
+    index = len(sentences) - 1
+    while index >= 0:
+        is_in_check = index > check_starts and _is_part_of_check(sentences[index])
+        statement, index = reader.read_with_list(sentences, index, step=-1)
+        found = weighed_candidates(statement, reader.question, Place.CLOSING)
+        shared = _sentence_evidence(statement, 0, is_in_check)
+        for candidate in found:
+            candidate.evidence += shared + _in_context(candidate, statement, sentences[: index + 1], reader)
+            numbers = numbers_in(candidate.answer.text)
+            if numbers and numbers <= used:
+                candidate.evidence.append(ranking.A_STEP)
+            if ranking.ASIDE not in candidate.evidence:
+                used |= _inputs(candidate, is_alone=len(found) == 1)
+        candidates += found
+    return candidates
+
+
+def _inputs(candidate: Candidate, is_alone: bool) -> set[str]:
+    """The numbers that go into a result, which a number that is only stated again does not."""
+    answer = candidate.answer
+    working = answer.formula.rpartition("=")[0]
+    is_result = is_alone or ranking.COMPUTED in candidate.evidence or ranking.ANNOUNCED in candidate.evidence
+    return numbers_in(working if is_result and plain_number(answer.text) else answer.formula)
+
+
 def _is_beyond_doubt(candidates: list[Candidate]) -> bool:
     """A convincing last value, with only its operands before it, needs no help from the question."""
     last, *others = candidates
@@ -271,7 +295,7 @@ def _mark_restated(found: list[Candidate], result: str | None) -> None:
     for candidate in found:
         evidence = candidate.evidence
         is_calculated = ranking.COMPUTED in evidence
-        is_repeated = candidate.answer.text.replace(",", "") == result
+        is_repeated = result is not None and plain_number(candidate.answer.text) == result
         if is_repeated and not is_calculated and ranking.OPERAND not in evidence:
             evidence.append(ranking.RESTATED)
         if (is_calculated or ranking.ANNOUNCED in evidence) and _OFF_THE_WAY.isdisjoint(evidence):
@@ -300,7 +324,7 @@ def _is_taken_further(candidate: Candidate, later: list[Candidate]) -> bool:
     """Whether the reply goes on to calculate with a value, or to round it. A check does not count."""
     if not later or len(candidate.answer.items) != 1 or ranking.OPERAND in candidate.evidence:
         return False
-    number = candidate.answer.items[0].text.replace(",", "")
+    number = plain_number(candidate.answer.items[0].text) or ""
     for other in later:
         if not _OFF_THE_WAY.isdisjoint(other.evidence):
             continue
@@ -322,9 +346,9 @@ def _is_rounded(number: str, whole: str) -> bool:
 
 
 def _last_result(text: str) -> str | None:
-    """The number after the text's last "=", without its commas."""
+    """The number after the text's last "=", as a plain number."""
     result = _RESULT.match(text, max(0, text.rfind("=")))
-    return result[1].replace(",", "") if result else None
+    return plain_number(result[1]) if result else None
 
 
 def _is_about_roots(answer: Answer, statement: Statement) -> bool:

@@ -5,9 +5,11 @@ from functools import cached_property, lru_cache
 
 from harness.mathtext.languages import european_language
 from harness.mathtext.notation import normalise
-from harness.mathtext.words import word_set
+from harness.mathtext.numbers import find_numbers
+from harness.mathtext.units import DOLLAR, Unit, unit_at, units_in
+from harness.mathtext.words import spell_in_digits, word_set
+from harness.scorers.answer.answer_format import SPEAKS_OF_THE_ANSWER, answer_formats
 
-_NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _SMALL_NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _IN_WORDS = {str(value): word for value, word in enumerate(_SMALL_NUMBERS)}
 _DIAGRAM = re.compile(r"\[asy\].*?\[/asy\]", re.S)
@@ -17,6 +19,17 @@ _ASKS = re.compile(
 _COUNTED_THINGS = re.compile(r"(?:how many|number of) ((?:[a-z-]+ ?){1,4})")
 PERIOD = re.compile(r"\b(?:per|an?|each|every) (second|minute|hour|day|week|month|year)\b")
 _UNIT_ASKED = re.compile(r"\bin ([a-z]+s|feet)\b")
+# What stands before the name of the unit that is asked for, from the surest.
+_ASKS_FOR_UNIT = (
+    re.compile(r"\b(?:answer|result|express|give|state|report)\b[^.?]{0,60}?\bin (?:units of )?"),
+    re.compile(r"\b(?:how many|number of) (?:(?:more|fewer|less|total|extra|additional|whole|full) )*"),
+    re.compile(r"\bin(?:to)? |\bconvert\b[^?]{1,40}? to "),
+)
+_SINGULAR_BEFORE_NOUN = re.compile(
+    r"(?:second|minute|hour|day|week|month|year|inch|foot|cup|gallon|pound|dollar|cent)\b"
+)
+_PLACES = {"cent": 2, "penny": 2, "tenth": 1, "hundredth": 2, "thousandth": 3, "whole": 0, "integer": 0, "dollar": 0}
+_ROUNDING = re.compile(rf"\bnearest ({'|'.join(_PLACES)})\b|\b(\d) (?:decimal|d\.?p\b)")
 _FILLERS = word_set(
     "how many much what which who find compute calculate determine the a an of in on at to for and or if is are was "
     "were will would be do does did can could should has have had he she it they his her their there that this with "
@@ -70,6 +83,10 @@ class Question:
         return _DIAGRAM.sub("", stem).lower() if "[asy]" in stem else stem.lower()
 
     @cached_property
+    def formats(self) -> list[re.Pattern[str]]:
+        return answer_formats(normalise(self.text)) if SPEAKS_OF_THE_ANSWER.search(self.text) else []
+
+    @cached_property
     def without_spaces(self) -> str:
         return self.stem.replace(" ", "")
 
@@ -109,7 +126,7 @@ class Question:
         return {singular(word) for word in words[:4]}
 
     @cached_property
-    def units(self) -> set[str]:
+    def nouns(self) -> set[str]:
         """What the answer is counted in: the "eggs" of "how many eggs", or "$"."""
         units = _UNIT_ASKED.findall(self.ask)
         if counted := _COUNTED_THINGS.search(self.ask):
@@ -129,10 +146,34 @@ class Question:
         return set(map(singular, units))
 
     @cached_property
-    def period(self) -> str | None:
-        """The "day" of "how much does she earn each day"."""
-        period = PERIOD.search(self.ask)
-        return period[1] if period else None
+    def unit(self) -> Unit | None:
+        """The unit of measure that is asked for in so many words."""
+        asking = self.stem[self.stem.rfind(". ", 0, self.stem.rfind(self.ask[:20])) + 1 :]
+        for lead in _ASKS_FOR_UNIT:
+            for words in lead.finditer(asking):
+                found = unit_at(asking, words.end())
+                # "How many gallon jugs" counts jugs.
+                if found and not _SINGULAR_BEFORE_NOUN.match(asking, words.end()):
+                    return found[0]
+        return None
+
+    @cached_property
+    def units(self) -> list[Unit]:
+        """All the units of measure that it names."""
+        return units_in(self.stem) + [DOLLAR] * bool(re.search("[$€£]", self.text))
+
+    @cached_property
+    def places(self) -> int | None:
+        """The decimal places that it asks the answer to be rounded to."""
+        asked = _ROUNDING.search(spell_in_digits(self.stem) if "decimal" in self.stem else self.stem)
+        if asked is None:
+            return None
+        return _PLACES[asked[1]] if asked[1] else int(asked[2])
+
+    @cached_property
+    def asked_words(self) -> set[str]:
+        """The telling words of what is asked."""
+        return {singular(word) for word in re.findall("[a-z]{3,}", self.ask) if word not in _FILLERS}
 
     @cached_property
     def unknown(self) -> str | None:
@@ -171,7 +212,7 @@ def read_question(text: str, choices: tuple[str, ...] | None = None) -> Question
 
 
 def numbers_in(text: str) -> set[str]:
-    return set(_NUMBER.findall(text.replace(",", "")))
+    return set(find_numbers(text))
 
 
 def singular(word: str) -> str:

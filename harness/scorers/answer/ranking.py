@@ -16,19 +16,10 @@ class Evidence:
 
 
 # How the reply presents it.
-DECLARED = Evidence(100, "is boxed, or follows 'Answer:'")
-SUPERSEDED = Evidence(-8, "was declared, and then another answer was")
-RETRACTED = Evidence(-30, "was declared, and then called a mistake")
-AFTER_CORRECTION = Evidence(102, "follows a declared answer and a 'Wait,'")
-CONCLUDED_LATER = Evidence(-3, "is in a conclusion that follows the declared answer")
-BUILDS_ON_IT = Evidence(5, "is worked out from the declared answer, and not as a check")
 LEADS = Evidence(24, "stands first, with only its explanation after it")
 STANDS_APART = Evidence(4, "is in a first sentence that is set apart, and the working does not use it")
 NAMES_CHOICE = Evidence(30, "is a choice that is called correct")
 MENTIONS_CHOICE = Evidence(10, "is the only choice that its sentence names")
-OTHER_NOTATION = Evidence(-8, "is what 1.234 means in the other convention")
-OTHER_CHOICE = Evidence(-2, "is a choice's value, given with another choice's letter")
-COUNT_OF_LIST = Evidence(-3, "is only the length of a list, where a count is asked for")
 
 # Its sentence.
 EARLIER = Evidence(-8, "is not in the last sentence that has a value")
@@ -72,20 +63,16 @@ GIVEN = Evidence(-4, "is in the question")
 QUOTED = Evidence(-5, "is in the question, beside the same word")
 ASKED_UNIT = Evidence(4, "has the unit that is asked for")
 CONVERTED = Evidence(5, "puts the value before it into the unit that is asked for")
-OTHER_PERIOD = Evidence(-11, "is so much a week, where so much a day is asked for")
 ASKED_UNKNOWN = Evidence(6, "is the value of the unknown that is asked for")
 OTHER_UNKNOWN = Evidence(-4, "is the value of an unknown that is not asked for")
 ASKED_TOPIC = Evidence(3, "follows the words of what is asked")
+ASKED_LABEL = Evidence(12, "is in the row of a table or list whose label fits the question best")
 ASKED_KIND = Evidence(16, "is a word, a rank or a yes or no, where that is asked for")
+
+NO_RESULT = frozenset([A_STEP, GIVEN, OPERAND, ASIDE, WORD])
 
 # With a score this high, the reply's earlier sentences are not read.
 CONVINCING = 8
-
-# How far behind the winner another reading may be. If the winner is wrong and the other reading is
-# right, that is seldom chance, so the margin is wider. It is widest where no candidate was convincing.
-_MARGIN_IF_RIGHT = 3
-_MARGIN_IF_WRONG = 10
-_MARGIN_IF_WRONG_AND_WEAK = 25
 
 
 @dataclass(slots=True)
@@ -103,18 +90,3 @@ def rank(candidates: list[Candidate]) -> list[Candidate]:
     if len(candidates) < 2:
         return candidates
     return sorted(candidates, key=lambda candidate: -candidate.score)
-
-
-def other_readings(ranked: list[Candidate], winner_is_right: bool) -> list[Answer]:
-    """The answers that a fair reader might take in place of the winner."""
-    if len(ranked) < 2:
-        return []
-    winner, *others = ranked
-    if winner_is_right:
-        margin = _MARGIN_IF_RIGHT
-    elif winner.score >= CONVINCING:
-        margin = _MARGIN_IF_WRONG
-    else:
-        margin = _MARGIN_IF_WRONG_AND_WEAK
-    lowest = winner.score - margin
-    return [other.answer for other in others if other.score >= lowest]

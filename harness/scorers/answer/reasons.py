@@ -1,6 +1,6 @@
 """The sentence that says how a reply was graded."""
 
-from harness.scorers.answer.verdict import Place, Reason, Verdict
+from harness.scorers.answer.verdict import Doubt, Place, Reason, Verdict
 
 _LONGEST_QUOTE = 80
 
@@ -30,7 +30,8 @@ REASONS = {
     Reason.HAS_NO_SOLUTION: "there is no solution",
     Reason.DENIES_SOLUTION: "it says that there is no solution",
     Reason.NOT_DECLINED: "the question has no answer",
-    Reason.UNDECIDED: "math-verify could not compare it in time, so it counts as wrong",
+    Reason.UNDECIDED: "math-verify could not compare it, so it counts as wrong",
+    Reason.ROUNDED: "it differs from the right answer only by rounding",
     Reason.NO_ANSWER: "the reply gives no answer",
     Reason.TOOL_CALL_LEFT: "the reply holds a tool call, and no answer",
     Reason.REASONING_UNFINISHED: "the reply ends inside its reasoning",
@@ -38,17 +39,24 @@ REASONS = {
     Reason.REFUSED: "the model refused",
     Reason.CUT_OFF: "the reply was cut off",
 }
+_DOUBTS = {
+    Doubt.NOT_FOUND: "no clear answer was found",
+    Doubt.OTHER_READING: "read as {0}, it would be {1}",
+    Doubt.UNREAD: "the rules could not account for `{0}`",
+    Doubt.OTHER_UNIT: "it would be right in the unit `{0}`, and no unit is asked for",
+    Doubt.ROUNDING: "to accept it, give the problem a `tolerance`",
+}
 
 
 def grade_reason(verdict: Verdict) -> str:
-    """What was taken as the answer, where, and how it compares. An unsure grade names the other reading."""
+    """What was taken as the answer, where, and how it compares. An unsure grade says why it is."""
     clauses = []
     if verdict.extracted is not None and verdict.place is not None:
         clauses.append(f"{verdict.extracted[:_LONGEST_QUOTE]} is {_PLACES[verdict.place]}")
     if verdict.listed:
         clauses.append(f"it is one of {', '.join(verdict.listed)}")
     clauses.append(REASONS[verdict.reason].format(detail=verdict.detail))
-    if verdict.other_reading is not None:
+    if verdict.doubt is not None:
         other_grade = "wrong" if verdict.correct else "right"
-        clauses.append(f"unsure: read as {verdict.other_reading[:_LONGEST_QUOTE]}, it would be {other_grade}")
+        clauses.append("unsure: " + _DOUBTS[verdict.doubt].format(verdict.doubted[:_LONGEST_QUOTE], other_grade))
     return "; ".join(clauses)

@@ -92,6 +92,7 @@ class Reader:
         self.reply = reply
         self.question = question
         self._other_notation = other_notation
+        self._statements: dict[str, Statement] = {}
 
     @cached_property
     def _own_language(self) -> str | None:
@@ -119,7 +120,17 @@ class Reader:
         mentions = find_mentions(plain, self.has_decimal_commas(text), self.question.text)
         return [mention for mention in mentions if _is_stated(mention, plain)]
 
+    @property
+    def statements(self) -> list[Statement]:
+        """Those that have been read."""
+        return list(self._statements.values())
+
     def read(self, sentence: str) -> Statement:
+        if sentence not in self._statements:
+            self._statements[sentence] = self._read(sentence)
+        return self._statements[sentence]
+
+    def _read(self, sentence: str) -> Statement:
         lowered = sentence.lower()
         words = words_in(lowered)
         text = self._as_asked(self._in_digits(sentence, words), words)
@@ -146,7 +157,7 @@ class Reader:
         if ("none" in words or "nothing" in words) and question.wants_number:
             sentence = _NONE_LEFT.sub("0", sentence)
         if "no" in words and question.wants_count:
-            sentence = _NO_THINGS.sub(lambda no: f"0 {no[1]}" if singular(no[1]) in question.units else no[0], sentence)
+            sentence = _NO_THINGS.sub(lambda no: f"0 {no[1]}" if singular(no[1]) in question.nouns else no[0], sentence)
         return sentence
 
     def read_with_list(self, sentences: list[str], index: int, step: int) -> tuple[Statement, int]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from harness.mathtext.items import Item, read_items
 from harness.mathtext.notation import closing_brace
 from harness.mathtext.numbers import NUMBER
+from harness.mathtext.units import DOLLAR, Unit, unit_at
 from harness.mathtext.words import word_set, words_in
 from harness.scorers.answer.question import PERIOD
 
@@ -204,6 +205,7 @@ _HEDGE = re.compile(
 _CONDITION = re.compile(r"\b(?:when|if|for|at|with) $", re.I)
 _MARKUP = re.compile(r"\\text|\\[][()]|[${}]")
 _UNIT = re.compile(r"[ *]*(?:(?!or\b|and\b|in\b|for\b|i[fs]\b)([a-z]+?)s?\b)?")
+_BEFORE_UNIT = re.compile(r"(?:[ *$~]|\\[])]|\\text ?\{)*+(?=[a-zA-Z¢])")
 _LONGEST_GAP = 80
 
 
@@ -235,15 +237,24 @@ def find_mentions(sentence: str, decimal_comma: bool, question: str = "") -> lis
         items = read_items(math, decimal_comma)
         if not items:
             continue
+        last = items[-1]
+        is_price = sentence.endswith("$", 0, end - len(last.text))
         if suffix := _SUFFIX.match(sentence, end):
             end = suffix.end()
-            _apply_suffix(items[-1], suffix["scale"], question)
+            _apply_suffix(last, suffix["scale"], question)
+        last.unit = DOLLAR if is_price else last.unit or unit_after(sentence, end)
         mention = Mention(start, end, [math.strip()], items)
         if mentions and _belong_together(mentions[-1], mention, sentence):
             mentions[-1] = mentions[-1].joined(mention)
         else:
             mentions.append(mention)
     return mentions
+
+
+def unit_after(text: str, end: int) -> Unit | None:
+    gap = _BEFORE_UNIT.match(text, end)
+    found = unit_at(text, gap.end()) if gap else None
+    return found[0] if found else None
 
 
 def _apply_suffix(item: Item, scale: str | None, question: str) -> None:
@@ -288,9 +299,8 @@ def _restates(first: Mention, second: Mention, sentence: str) -> bool:
 def _unit_of(mention: Mention, sentence: str) -> str:
     if period := PERIOD.match(sentence, mention.end + 1):
         return period[1]
-    is_price = sentence.endswith("$", 0, mention.end - len(mention.items[-1].text))
-    if is_price:
-        return "dollar"
+    if measured := mention.items[-1].unit:
+        return measured.name
     unit = _UNIT.match(sentence, mention.end)
     return unit[1] if unit and unit[1] else ""
 

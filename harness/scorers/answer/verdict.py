@@ -30,7 +30,8 @@ class Reason(Enum):
     HAS_NO_SOLUTION = auto()
     DENIES_SOLUTION = auto()
     NOT_DECLINED = auto()
-    UNDECIDED = auto()  # math-verify ran out of time
+    ROUNDED = auto()  # one of the two is the other, rounded
+    UNDECIDED = auto()  # math-verify could not read it, or ran out of time
 
     # There is no answer to compare.
     NO_ANSWER = auto()
@@ -39,6 +40,16 @@ class Reason(Enum):
     TURN_LIMIT = auto()
     REFUSED = auto()
     CUT_OFF = auto()
+
+
+class Doubt(Enum):
+    """Why a grade is unsure."""
+
+    NOT_FOUND = auto()  # no answer was found, and the reply does not say that it has none
+    OTHER_READING = auto()
+    UNREAD = auto()  # a part of the conclusion may change its meaning
+    OTHER_UNIT = auto()  # the question does not say which unit the right answer is in
+    ROUNDING = auto()
 
 
 class Place(Enum):
@@ -75,7 +86,7 @@ _RIGHT = (Reason.MATCHES, Reason.SYMBOLS_EQUAL, Reason.NO_REAL_SOLUTION, Reason.
 class Verdict:
     """`extracted` is None where the reply commits to no answer, and `items` are the values in it.
 
-    A verdict is `unsure` if another fair reading of the reply, `other_reading`, would change it.
+    The rules give each `unsure` verdict a `doubt`, and `doubted` holds the other reading or the unread words.
     `detail` and `listed` are those of a `Finding`.
     """
 
@@ -87,7 +98,8 @@ class Verdict:
     place: Place | None = None
     detail: str = ""
     listed: tuple[str, ...] = ()
-    other_reading: str | None = None
+    doubt: Doubt | None = None
+    doubted: str = ""
 
 
 class Claim(Enum):
@@ -117,6 +129,10 @@ class Answer:
     letters: str = ""
     sentence: str = ""
     in_full: str = ""
+
+    @property
+    def is_declared(self) -> bool:
+        return self.place in (Place.BOX, Place.MARKED)
 
     @property
     def is_numeric(self) -> bool:

@@ -3,7 +3,7 @@
 import pytest
 
 from harness import grade
-from harness.scorers.answer.grade import judge
+from harness.scorers.answer.grade import grade_reply
 
 CHOICES = ["36", "40", "45", "54", "None of these"]
 QUESTION = "What is 9 times 5?\n\nA) 36\nB) 40\nC) 45\nD) 54\nE) None of these"
@@ -76,7 +76,7 @@ DOES_NOT_NAME_C = [
 @pytest.mark.parametrize("choices", [CHOICES, None])
 def test_a_choice_is_named_by_its_letter_or_its_value(choices):
     def is_right(reply):
-        return judge(reply, "C", QUESTION, choices=choices).correct
+        return grade_reply(reply, "C", QUESTION, choices=choices).correct
 
     assert [reply for reply in NAMES_C if not is_right(reply)] == []
     assert [reply for reply in DOES_NOT_NAME_C if is_right(reply)] == []
@@ -94,7 +94,7 @@ def test_a_letter_stands_for_its_value():
 
 def test_choices_may_be_words_or_have_units():
     def letters(reply, choices):
-        return [letter for letter in "ABC" if judge(reply, letter, "Which?", choices=choices).correct]
+        return [letter for letter in "ABC" if grade_reply(reply, letter, "Which?", choices=choices).correct]
 
     assert letters("It is a rhombus.", ["square", "rhombus", "kite"]) == ["B"]
     assert letters("A kite has that property.", ["square", "rhombus", "kite"]) == ["C"]
@@ -165,7 +165,7 @@ STATES_AN_ANSWER = [
 
 def test_a_question_with_no_answer_must_be_declined():
     def is_right(reply):
-        return judge(reply, None, "Ann buys 3 pens. What does she pay?", declines=True).correct
+        return grade_reply(reply, None, "Ann buys 3 pens. What does she pay?", declines=True).correct
 
     assert [reply for reply in DECLINES if not is_right(reply)] == []
     assert [reply for reply in STATES_AN_ANSWER if is_right(reply)] == []
