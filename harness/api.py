@@ -12,7 +12,7 @@ from harness.evaluation.comparing import compare_runs, comparison_json
 from harness.evaluation.run import Options, PathLike, evaluate
 from harness.importers.scoring import for_comparison
 from harness.reports import wording
-from harness.reports.overview import headline
+from harness.reports.headline import headline
 from harness.reports.summary_json import summary_data
 from harness.runs.git import open_run
 from harness.scorers.answer.grade import grade_reply

@@ -21,6 +21,7 @@ _suite_option = click.option("--suite", type=options.PATH, metavar="FILE", help=
 @click.option("--strict", is_flag=True, help="Fail if any problem broke.")
 @_suite_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@options.verbose
 def compare(
     base: Path,
     new: Path | None,
@@ -38,7 +39,9 @@ def compare(
     """
     from harness.evaluation.comparing import compare_runs, comparison_json
     from harness.importers.scoring import for_comparison
-    from harness.reports import overview, terminal
+    from harness.reports.overview import next_command
+    from harness.reports.terminal import print_summary
+    from harness.reports.wording import for_terminal
     from harness.stats.pairing import Pairing
 
     pairing = Pairing(base_parts, new_parts)
@@ -50,9 +53,9 @@ def compare(
     if as_json:
         click.echo(json.dumps(comparison_json(run), indent=1))
     else:
-        terminal.print_messages(
-            overview.headline(summary), [*overview.gate_messages(summary), *overview.notes(summary)]
-        )
+        print_summary(summary, options.is_verbose())
+        if (stored := new or base).exists():
+            click.echo(for_terminal(f"\nNext: {next_command(run, None if stored == options.LATEST else str(stored))}"))
     click.get_current_context().exit(summary.exit_code)
 
 
@@ -64,6 +67,7 @@ def compare(
 @options.baseline
 @options.pairing
 @_suite_option
+@options.verbose
 def report(
     runs: tuple[Path, ...],
     out: Path | None,

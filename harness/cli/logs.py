@@ -29,6 +29,7 @@ from harness.errors import HarnessError
 @click.option("--budget", type=click.FloatRange(0), metavar="USD", help="The most to spend on the suite's judge.")
 @options.baseline
 @options.pairing
+@options.verbose
 def score(
     paths: tuple[Path, ...],
     out: Path,

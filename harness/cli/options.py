@@ -38,6 +38,17 @@ def _variant_parts(ctx: click.Context, param: click.Parameter, texts: tuple[str,
     return parts
 
 
+def is_verbose() -> bool:
+    return bool(click.get_current_context().meta.get("harness.verbose"))
+
+
+verbose = click.option(
+    "--verbose",
+    is_flag=True,
+    expose_value=False,
+    callback=lambda context, _, given: context.meta.update({"harness.verbose": given}),
+    help="Print all the figures.",
+)
 suite = click.argument("suite", type=PATH, default="harness.toml")
 baseline = click.option(
     "--baseline", type=PATH, metavar="REF", help="Compare with this commit or stored run, and gate on it."
@@ -82,4 +93,5 @@ run_options = together(
     click.option("--until-decided", is_flag=True, help="Stop once more episodes would not change the decision."),
     concurrency,
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
+    verbose,
 )

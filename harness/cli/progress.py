@@ -27,7 +27,7 @@ def show_progress(evaluator: Evaluator, planned: Plan, schedule: Schedule) -> It
     with _bar(budget, len(planned.episodes), schedule) if has_bar else nullcontext() as on_result:
         yield on_result
     if budget and budget.calls:
-        click.echo(f"Made {count(budget.calls, 'API call')}; {_spending(budget)}.\n")
+        click.echo(f"Made {count(budget.calls, 'API call')}; {_spending(budget)}.")
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """The commands `replay` and `record`."""
 
 import shlex
-from operator import methodcaller
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,11 +9,8 @@ from click.core import ParameterSource
 
 from harness.cli import options
 from harness.cli.cassettes import print_estimate
-from harness.outcomes import Outcome
 
 if TYPE_CHECKING:
-    from harness.names import VariantKey
-    from harness.results import Result
     from harness.stats.run import Run
 
 
@@ -62,7 +58,7 @@ def typed_arguments() -> list[str]:
     words = []
     for parameter in context.command.params:
         name = str(parameter.name)
-        if context.get_parameter_source(name) is not ParameterSource.COMMANDLINE:
+        if not parameter.expose_value or context.get_parameter_source(name) is not ParameterSource.COMMANDLINE:
             continue
         value = context.params[name]
         if isinstance(parameter, click.Argument):
@@ -86,63 +82,16 @@ def _as_typed(name: str, value: Any) -> list[str]:
 
 def finish(run: "Run", out: Path, was_saved: bool = True, record_command: str = "harness record") -> None:
     """Print a run's summary and the next useful command, and exit with its code."""
+    from harness.reports.overview import next_command
     from harness.reports.terminal import print_summary
     from harness.reports.wording import for_terminal
 
-    print_summary(run.summary)
+    print_summary(run.summary, options.is_verbose())
     if was_saved:
-        ending = f"Report: {out / 'report.html'}\nNext: {_next_step(run, out, record_command)}"
+        more = "" if options.is_verbose() else "  (--verbose prints all the figures)"
+        then = next_command(run, None if out == options.LATEST else str(out), record_command)
+        ending = f"Report: {out / 'report.html'}{more}\nNext: {then}"
     else:
         ending = f"Nothing was written to {out}.\nNext: {record_command}"
     click.echo(for_terminal(f"\n{ending}"))
     click.get_current_context().exit(run.summary.exit_code)
-
-
-def _next_step(run: "Run", out: Path, record_command: str) -> str:
-    from harness.stats.gate import Breach
-
-    summary = run.summary
-    needs_the_user = (Outcome.AGENT_ERROR, Outcome.UNSUPPORTED, Outcome.GRADER_ERROR)
-    if any(group.outcome not in needs_the_user for group in summary.unscored):
-        return record_command
-    if Breach.RETESTS_MISSING in summary.breaches:
-        return record_command
-    if run.context.shard:
-        return "harness report SHARD... --out reports/latest"
-    words = ["harness", "show"]
-    if out != options.LATEST:
-        words += ["--run", str(out)]
-    pairs = summary.comparison.comparisons if summary.comparison else []
-    required = [
-        (each.variant, f.names[0]) for each in summary.gate for f in each.failures if f.breach is Breach.REQUIRED
-    ]
-    if broken := [(pair.new, name) for pair in pairs for name in pair.certainly_broke or pair.broke] + required:
-        words += _choosing(run, *broken[0])
-    elif worst := _furthest_from_a_limit(run):
-        words += ["--dataset", worst.dataset] if len({result.dataset for result in run.results}) > 1 else []
-        words += ["--repeat", str(worst.repeat)] if any(result.repeat > 1 for result in run.results) else []
-        words += _choosing(run, worst.variant, worst.problem)
-    return shlex.join(words)
-
-
-def _furthest_from_a_limit(run: "Run") -> "Result | None":
-    """An episode may break a limit on some score and yet be right, so that `show` would not pick it."""
-    from harness.stats.gate import Breach
-
-    for judgement in run.summary.gate:
-        for failure in judgement.failures:
-            if failure.breach in (Breach.LOW_MEAN, Breach.HIGH_MEAN):
-                own = [result for result in run.results if result.variant == judgement.variant]
-                known = [result for result in own if isinstance(result.score(failure.figure), int | float)]
-                pick = min if failure.breach is Breach.LOW_MEAN else max
-                return pick(known, key=methodcaller("score", failure.figure))
-    return None
-
-
-def _choosing(run: "Run", variant: "VariantKey", problem: str) -> list[str]:
-    """The arguments of `show`, with only those parts of the variant that tell it from the others."""
-    words = []
-    for kind in ("model", "prompt", "effort"):
-        if any(other.part(kind) != variant.part(kind) for other in run.groups):
-            words += [f"--{kind}", variant.part(kind)]
-    return [*words, "--", problem] if problem.startswith("-") else [*words, problem]

@@ -7,13 +7,14 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+import click
 import pytest
 
 from harness.errors import HarnessError
 from harness.evaluation.episode import Evaluator
 from harness.evaluation.run import Options, evaluate
 from harness.reports import wording
-from harness.reports.overview import headline, messages
+from harness.reports.terminal import summary_text
 from harness.reports.transcripts import episode_text
 from harness.results import Result
 from harness.stats.pairing import Pairing
@@ -67,8 +68,7 @@ class SuiteFile(pytest.File):
             pytest.skip(f"{variant.key.name} is not in the baseline")
         if run.summary.exit_code == 0:
             return None
-        found = [headline(run.summary), *messages(run.summary)]
-        return "\n".join(line for message in found for line in (message.sentence, *(d.text for d in message.details)))
+        return click.unstyle(summary_text(run.summary, verbose=self.config.get_verbosity() > 0))
 
 
 class Check(pytest.Item):

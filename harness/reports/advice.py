@@ -1,165 +1,206 @@
-"""What reports say of efforts, and of the choice among all variants."""
+"""Which effort, and which variant, to use: what each step up costs, what it buys, and how sure that is."""
 
 from collections import defaultdict
+from collections.abc import Callable
 
+from harness.names import VariantKey
 from harness.reports.wording import (
     Detail,
     Message,
-    Table,
     at_most_points,
     count,
-    dollars,
+    duration,
+    in_points,
     listed,
-    number,
     percent,
     points,
     rough_dollars,
     would_settle,
 )
-from harness.stats.effort import Advice, Effort, EffortAdvice
+from harness.stats.effort import Advice, Effort, EffortAdvice, Step
 from harness.stats.run import Summary
 from harness.stats.selection import Choice, Figures, Measure
 
-_MOST_FAMILIES = 8
+_MOST_AT_RISK = 0.3  # of accuracy; where the data leave more open than this, they advise nothing
+
+
+def is_supported(choice: Choice) -> bool:
+    """Whether the choice rests on more than noise: it is shown to be good enough, or nothing cheaper may be."""
+    if not any(figures.accuracy for figures in choice.ranking):
+        return False
+    return choice.is_good or not (choice.cheaper_in_doubt or (choice.at_most_behind or 0) > _MOST_AT_RISK)
+
+
+def has_a_choice(summary: Summary) -> bool:
+    return summary.choice is not None and summary.choice.figures is not None and len(summary.variants) > 1
 
 
 def advice_messages(summary: Summary) -> list[Message]:
-    """What to use. One variant leaves nothing to choose, and one model and prompt only the effort."""
+    """With one model and prompt, the choice is that of the effort."""
     choice = summary.choice
-    if choice is None or choice.figures is None or len(summary.variants) < 2:
+    if choice is None or not has_a_choice(summary):
         return []
-    found = [_effort_message(family, summary) for family in summary.effort_advice[:_MOST_FAMILIES]]
+    found = []
     if not any(family.overall.choice is choice for family in summary.effort_advice):
-        sentence = f"Choice: {choice_sentence(choice, summary.margin)}"
-        found.insert(0, _message(sentence, choice, choice.decided, summary))
+        found.append(_message("Choice", _choice_sentences(choice, summary), choice, choice.decided, summary))
+    for family in summary.effort_advice:
+        sentences = [*_effort_sentences(family, summary), *_by_difficulty(family)]
+        title, decided = f"Effort for {family.model} / {family.prompt}", family.overall.decided and not family.alike
+        found.append(_message(title, sentences, family.overall.choice, decided, summary))
     return found
 
 
-def _effort_message(family: EffortAdvice, summary: Summary) -> Message:
-    sentence = f"Effort for {family.model} / {family.prompt}: {effort_sentence(family, summary.margin)}"
-    return _message(
-        sentence, family.overall.choice, family.overall.decided and not family.alike, summary, _by_difficulty(family)
+def _message(title: str, sentences: list[str], choice: Choice, decided: bool, summary: Summary) -> Message:
+    """A choice weighs only accuracy and cost, and only against the other variants, so it may need a caveat."""
+    caveats = []
+    if any(each.variant == choice.variant and each.failures for each in summary.gate):
+        caveats.append("It fails the gate." if is_supported(choice) else f"{choice.variant.name} fails the gate.")
+    own = next(each for each in summary.variants if each.variant == choice.variant)
+    if choice.ranking and choice.problems < own.problems:
+        caveats.append(f"These figures are of the {count(choice.problems, 'problem')} that all of them scored.")
+    is_settled = decided and is_supported(choice) and not caveats and not is_held_back(choice, summary)
+    first, *rest = sentences
+    return Message(
+        "good" if is_settled else "warn", " ".join([f"{title}: {first}", *caveats]), tuple(map(Detail, rest))
     )
 
 
-def _message(
-    sentence: str, choice: Choice, decided: bool, summary: Summary, details: tuple[Detail, ...] = ()
-) -> Message:
-    caveats = _caveats(choice, summary)
-    return Message("good" if decided and not caveats else "warn", " ".join([sentence, *caveats]), details)
+def is_held_back(choice: Choice, summary: Summary) -> bool:
+    """Whether a limit on tokens holds back one of the variants that it was made among."""
+    return any(cut.variant == figures.variant for cut in summary.held_back for figures in choice.ranking)
 
 
-def _caveats(choice: Choice, summary: Summary) -> list[str]:
-    """A choice weighs only accuracy and cost, and only against the other variants."""
-    caveats = []
-    if choice.ranking and not any(figures.accuracy for figures in choice.ranking):
-        caveats.append("None of them solved a problem.")
-    if any(each.variant == choice.variant and each.failures for each in summary.gate):
-        caveats.append("It fails the gate.")
-    own = next(each for each in summary.variants if each.variant == choice.variant)
-    if choice.ranking and choice.problems < own.problems:
-        caveats.append(f"Its figures here are of the {count(choice.problems, 'problem')} that all of them scored.")
-    return caveats
+def effort_sentence(family: EffortAdvice, summary: Summary) -> str:
+    return " ".join(_effort_sentences(family, summary))
 
 
-def _by_difficulty(family: EffortAdvice) -> tuple[Detail, ...]:
-    """Only where some level's advice is another."""
-    levels = defaultdict(list)
-    for level, advice in family.by_difficulty.items():
-        if advice.efforts:
-            levels[advice.provisional].append(str(level) if advice.decided else f"{level} (for now)")
-    if levels.keys() <= {family.overall.provisional}:
-        return ()
-    uses = "; ".join(f"{_name(effort)} at {listed(names)}" for effort, names in levels.items())
-    return (Detail(f"The advice differs by difficulty: {uses}."),)
+def choice_sentence(choice: Choice, summary: Summary) -> str:
+    return " ".join(_choice_sentences(choice, summary))
 
 
-def effort_sentence(family: EffortAdvice, margin: float) -> str:
-    sentence = advice_sentence(family.overall, margin)
+def difficulty_sentence(advice: Advice, summary: Summary) -> str:
+    if advice.follows is None:
+        return " ".join(_advice_sentences(advice, summary))
+    if advice.efforts and not any(figures.accuracy for figures in advice.efforts):
+        return "no effort solved a problem of this difficulty."
+    return f"{count(advice.choice.problems, 'problem')} cannot tell the efforts apart, so the overall advice holds."
+
+
+def _effort_sentences(family: EffortAdvice, summary: Summary) -> list[str]:
+    sentences = _advice_sentences(family.overall, summary)
     if family.alike:
         alike = "; ".join(" and ".join(map(_name, efforts)) for efforts in family.alike)
-        sentence = (
+        sentences[:1] = [
             f"the server seems to ignore the effort, since these write the same number of tokens: {alike}. "
-            f"Check which efforts this model takes on this API. {sentence[0].upper()}{sentence[1:]}"
-        )
+            "Check which efforts this model takes on this API.",
+            sentences[0][0].upper() + sentences[0][1:],
+        ]
     if family.left_out:
-        return f"{sentence} Left out, with no scored episode: {', '.join(map(_name, family.left_out))}."
-    return sentence
+        sentences.append(f"Left out, with no scored episode: {', '.join(map(_name, family.left_out))}.")
+    return sentences
 
 
-def advice_sentence(advice: Advice, margin: float) -> str:
-    name = _name(advice.provisional)
+def _advice_sentences(advice: Advice, summary: Summary) -> list[str]:
     if not advice.efforts:
-        return f"use {name} for now. No two efforts have scored problems in common, so nothing can be decided."
-    sentence = _recommendation(advice.choice, name, "effort", margin)
-    if advice.worse and not advice.decided:
-        return f"{sentence} Shown to be worse: {', '.join(map(_name, advice.worse))}."
-    return sentence
+        return ["no two efforts have scored problems in common, so nothing can be decided."]
+    first, *doubts = _recommendation(advice.choice, lambda variant: _name(variant.effort), "effort", summary)
+    most = max(figures.problems for figures in advice.efforts)
+    return [first, *(_trade_off(step, most) for step in advice.steps), *doubts]
 
 
-def choice_sentence(choice: Choice, margin: float) -> str:
-    name = choice.variant.name
+def _choice_sentences(choice: Choice, summary: Summary) -> list[str]:
     if not choice.ranking:
-        return f"use {name} for now. The variants have no scored problem in common, so nothing can be decided."
+        return ["the variants have no scored problem in common, so nothing can be decided."]
     if len(choice.ranking) == 1:
-        return f"use {name} ({_price_tag(choice.ranking[0])}), the only variant that was scored."
-    return _recommendation(choice, name, "variant", margin)
+        return [f"{choice.variant.name} ({_price_tag(choice.ranking[0])}) is the only variant that was scored."]
+    sentences = _recommendation(choice, lambda variant: variant.name, "variant", summary)
+    if choice.measure is Measure.TOKENS and len({figures.variant.model for figures in choice.ranking}) > 1:
+        sentences.append("With no price, fewer output tokens count as cheaper. Give each model a `price`.")
+    return sentences
 
 
-def _recommendation(choice: Choice, name: str, kind: str, margin: float) -> str:
+def _recommendation(choice: Choice, name_of: Callable[[VariantKey], str], kind: str, summary: Summary) -> list[str]:
+    """What to use, and then how sure that is."""
     assert choice.figures
-    within = f"within {100 * margin:g} points of the best"
+    name, tag, problems = name_of(choice.variant), _price_tag(choice.figures), count(choice.problems, "problem")
+    within = f"within {in_points(summary.margin)} of the best"
+    if not any(figures.accuracy for figures in choice.ranking):
+        return ["none of them solved a problem, so there is nothing to choose."]
+    doubts = []
     if choice.decided:
-        sentences = [f"use {name} ({_price_tag(choice.figures)}), the cheapest {kind} shown to be {within}."]
+        first = f"use {name} ({tag}), the cheapest {kind} shown to be {within}."
+    elif is_supported(choice):
+        first = f"use {name} for now ({tag})."
+        if choice.unscored:
+            doubts.append(f"{count(choice.unscored, 'unscored episode')} could change it.")
+        elif choice.is_good:
+            doubts.append(f"{name} is {within}, but a cheaper {kind} may be too.")
+        elif choice.at_most_behind:
+            doubts.append(f"{name} is at most {at_most_points(choice.at_most_behind)} behind the best.")
+    elif choice.cheaper_in_doubt:
+        cheaper = listed(list(map(name_of, choice.cheaper_in_doubt)), 3)
+        first = f"too close to call on {problems}. {name} leads ({tag}), but {cheaper} may be as good."
     else:
-        sentences = [f"use {name} for now ({_price_tag(choice.figures)}).", _doubt(choice, kind, within)]
-        if choice.at_most_behind:
-            sentences.append(f"It could cost at most {at_most_points(choice.at_most_behind)} of accuracy.")
-    if choice.more_problems:
-        sentences.append(would_settle(choice.more_problems, choice.more_cost_usd))
+        first = f"too little data to choose, with {problems}. {name} ({tag}) is the cheapest so far."
+    if choice.more_problems and not is_held_back(choice, summary):  # then the limit is what to change
+        doubts.append(would_settle(choice.more_problems, choice.more_cost_usd))
     if choice.unsure_could_change:
-        sentences.append("Unsure grades could overturn this.")
-    if choice.measure is Measure.TOKENS:
-        sentences.append("Where a price is unknown, fewer output tokens count as cheaper.")
+        doubts.append("Unsure grades could overturn this.")
     if choice.measure is None:
-        sentences.append("No cost or token count is known, so efforts are taken in their usual order.")
-    return " ".join(sentences)
+        doubts.append("No cost or token count is known, so efforts are taken in their usual order.")
+    return [first, " ".join(doubts)] if doubts else [first]
 
 
-def _doubt(choice: Choice, kind: str, within: str) -> str:
-    if choice.unscored:
-        return f"The data cannot yet decide: {count(choice.unscored, 'unscored episode')} could change it."
-    if choice.is_good:
-        return f"The data cannot yet decide: it is {within}, but a cheaper {kind} may be too."
-    return f"The data cannot yet decide: no {kind} is shown to be {within}."
+def _trade_off(step: Step, most_problems: int) -> str:
+    span = f"({points(step.low)} to {points(step.high)})"
+    if round(step.gain, 3) == 0:
+        buys = f"no gain {span}"
+    else:
+        sureness = "beyond chance" if step.low > 0 or step.high < 0 else "that could be chance"
+        buys = f"a {'gain' if step.gain > 0 else 'loss'} of {in_points(step.gain)} {sureness} {span}"
+    if step.problems < most_problems:
+        before, after = percent(step.accuracy.base), percent(step.accuracy.new)
+        buys += f": {before} to {after} on the {count(step.problems, 'problem')} that both ran"
+    if costs := _extra_costs(step):
+        return f"{_name(step.to)} costs {costs} more per 1,000 problems than {_name(step.from_)}, for {buys}."
+    return f"Going from {_name(step.from_)} to {_name(step.to)} gives {buys}."
+
+
+def _extra_costs(step: Step) -> str:
+    """For 1,000 problems: in money, or else in tokens and in the model's time."""
+    if (step.extra_cost_usd or 0) > 0:
+        return rough_dollars(1000 * (step.extra_cost_usd or 0))
+    tokens, seconds = 1000 * (step.extra_output_tokens or 0), 1000 * (step.extra_latency_s or 0)
+    costs = [f"{_rough(tokens)} output tokens"] if tokens > 0 else []
+    return " and ".join([*costs, duration(seconds)] if seconds >= 60 else costs)
+
+
+def _rough(amount: float) -> str:
+    return f"{amount / 1e6:,.1f} million" if amount >= 1e6 else f"{float(f'{amount:.3g}'):,.0f}"
+
+
+def _by_difficulty(family: EffortAdvice) -> list[str]:
+    """Only where some level's own problems show that another effort is the one to use there."""
+    levels = defaultdict(list)
+    for level, advice in family.by_difficulty.items():
+        if not advice.follows:
+            levels[advice.provisional].append(str(level))
+    if levels.keys() <= {family.overall.provisional}:
+        return []
+    uses = "; ".join(f"{_name(effort)} at {listed(names)}" for effort, names in levels.items())
+    return [f"The advice differs by difficulty: {uses}."]
 
 
 def _price_tag(figures: Figures) -> str:
     parts = [percent(figures.accuracy)]
-    if figures.cost_usd is not None:
+    if figures.cost_usd:
         parts.append(f"{rough_dollars(1000 * figures.cost_usd)} for 1,000 problems")
     elif figures.output_tokens is not None:
         parts.append(f"{figures.output_tokens:,.0f} output tokens a problem")
-    if figures.latency_s is not None:
-        parts.append(f"{number(figures.latency_s)} s each")
+    if (figures.latency_s or 0) >= 0.1:
+        parts.append(f"{duration(figures.latency_s or 0)} each")
     return ", ".join(parts)
 
 
 def _name(effort: Effort) -> str:
-    return f"`{effort}`" if effort else "no effort setting"
-
-
-def effort_table(advice: Advice) -> Table:
-    """What each effort scores, and what the step up to it buys and costs."""
-    by_cost = advice.measure is Measure.COST
-    rows = []
-    for figures, step in zip(advice.efforts, [None, *advice.steps], strict=False):
-        spent = dollars(figures.cost_usd) if by_cost else number(figures.output_tokens)
-        buys = costs = ""
-        if step:
-            buys = f"{points(step.gain)} ({points(step.low)} to {points(step.high)})"
-            costs = dollars(step.extra_cost_usd) if by_cost else number(step.extra_output_tokens)
-        per_correct = dollars(figures.cost_per_correct_usd)
-        rows.append([figures.effort or "unset", percent(figures.accuracy), spent, per_correct, buys, costs])
-    measure = "cost" if by_cost else "tokens out"
-    return Table(["effort", "accuracy", measure, "per correct", "step buys (points)", "step costs"], rows)
+    return f"`{effort or 'unset'}`"

@@ -113,8 +113,7 @@ def _served(recorded: ByProblem, today: ByProblem) -> str:
 
 
 def _pair(run: Run, check: DriftCheck) -> Comparison | None:
-    pairs = run.summary.comparison.comparisons if run.summary.comparison else []
-    return next((pair for pair in pairs if pair.new == check.variant), None)
+    return next((pair for pair in run.summary.pairs if pair.new == check.variant), None)
 
 
 def _sides(run: Run, check: DriftCheck) -> tuple[ByProblem, ByProblem]:

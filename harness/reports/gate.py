@@ -1,6 +1,9 @@
 """What reports say of the gate."""
 
-from harness.reports.wording import Detail, Message, count, listed
+from collections import defaultdict
+
+from harness.names import VariantKey
+from harness.reports.wording import Detail, Message, a_few, count, listed
 from harness.stats.compare import Comparison
 from harness.stats.context import Context
 from harness.stats.gate import MOST_UNSURE, SCORES_WITH_A_MEAN, Breach, Failure, Judgement
@@ -10,34 +13,47 @@ _SETTLE = "To settle it, record with a [judge] in the suite, or ask for a last l
 _SAID_BY_THE_COMPARISON = (Breach.REGRESSED, Breach.MODEL_CHANGED)
 
 
-def failure_messages(judgements: list[Judgement]) -> list[Message]:
-    found = []
+def gate_messages(judgements: list[Judgement]) -> list[Message]:
+    """One for each rule that fails or is accepted. It spells out the first variant's case, and names the others."""
+    failed, accepted = defaultdict(list), defaultdict(list)
     for each in judgements:
         for failure in each.failures:
             if failure.breach not in _SAID_BY_THE_COMPARISON:
-                state = "has no verdict" if failure.breach is Breach.RETESTS_MISSING else "fails the gate"
-                remedy = tuple(map(Detail, _remedy(failure)))
-                found.append(Message("bad", f"{each.variant.name} {state}: {failure_sentence(failure)}.", remedy))
+                failed[failure.breach, failure.key].append((each.variant, failure))
+        for one in each.accepted:
+            accepted[one.failure.breach, one.why].append((each.variant, one.failure))
+    found = []
+    for (variant, failure), *others in failed.values():
+        state = "has no verdict" if failure.breach is Breach.RETESTS_MISSING else "fails the gate"
+        sentence = f"{variant.name} {state}: {failure_sentence(failure)}.{_likewise(others)}"
+        found.append(Message("bad", sentence, tuple(map(Detail, _remedy(failure))), essential=True))
+    for (_, why), ((variant, failure), *others) in accepted.items():
+        sentence = f"Accepted on purpose for {variant.name}: {failure_sentence(failure)}.{_likewise(others)}"
+        found.append(Message("warn", sentence, (Detail(f"Why: {why}"),), essential=True))
     return found
 
 
-def acceptance_messages(judgements: list[Judgement]) -> list[Message]:
-    """What was accepted on purpose, and how to accept what was not."""
-    found = []
-    for each in judgements:
-        for accepted in each.accepted:
-            sentence = f"Accepted on purpose for {each.variant.name}: {failure_sentence(accepted.failure)}."
-            found.append(Message("warn", sentence, (Detail(f"Why: {accepted.why}"),)))
+def _likewise(cases: list[tuple[VariantKey, Failure]]) -> str:
+    def figure(failure: Failure) -> str:
+        if failure.breach in (Breach.LOW_ACCURACY, Breach.TOO_FEW_PAIRED):
+            return f" ({failure.value:.1%})"
+        if failure.breach in (Breach.LOW_MEAN, Breach.HIGH_MEAN):
+            return f" ({failure.value:.4g})"
+        return f" ({listed(failure.names, 1)})" if failure.names else ""
+
+    return f" Likewise {listed([variant.name + figure(failure) for variant, failure in cases])}." if cases else ""
+
+
+def how_to_accept(judgements: list[Judgement]) -> list[Message]:
     # Retests that were merely not recorded need recording, and no acceptance.
     failures = [f for each in judgements for f in each.failures if f.breach is not Breach.RETESTS_MISSING or f.error]
-    if codes := dict.fromkeys(failure.code for failure in failures if failure.code):
-        lines = tuple(Detail(f'accept.{code} = "the reason"') for code in codes)
-        found.append(Message("plain", "To accept this on purpose, add under [gate] in the suite:", lines))
-    return found
+    codes = dict.fromkeys(failure.code for failure in failures if failure.code)
+    lines = tuple(Detail(f'accept.{code} = "the reason"') for code in codes)
+    return [Message("plain", "To accept this on purpose, add under [gate] in the suite:", lines, True)] if lines else []
 
 
 def failure_sentence(failure: Failure) -> str:
-    limit, names = f"{failure.key} = {failure.limit:g}", listed(failure.names)
+    limit, names = f"{failure.key} = {failure.limit:g}", a_few(failure.names)
     problems = count(len(failure.names), "problem")
     match failure.breach:
         case Breach.VARIANT_GONE:
@@ -81,7 +97,7 @@ def _against_baseline(failure: Failure, limit: str) -> str:
     if failure.breach is Breach.TOO_FEW_PAIRED:
         return f"{too_few_pair(pair)}, which is below {limit}"
     fall = "it regressed" if failure.breach is Breach.REGRESSED else "accuracy fell when the model changed"
-    return f"{fall}; {len(pair.broke):,} broke: {listed(pair.broke)}"
+    return f"{fall}; {len(pair.broke):,} broke: {a_few(pair.broke)}"
 
 
 def _remedy(failure: Failure) -> list[str]:

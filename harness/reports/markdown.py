@@ -1,76 +1,87 @@
-"""report.md: short enough for a comment on a pull request."""
+"""report.md: the first screen, with the rest folded. It is short enough for a comment on a pull request."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable
 
 from tabulate import tabulate
 
-from harness.reports import wording
-from harness.reports.advice import effort_table
+from harness.reports import tables
 from harness.reports.comparison import PromptChange, prompt_changes
-from harness.reports.overview import headline, messages
-from harness.stats.run import Run, Summary
-from harness.stats.summary import VariantSummary
+from harness.reports.overview import next_command, overview
+from harness.reports.remedies import failure_messages
+from harness.reports.wording import Message, Table, printable
+from harness.stats.run import Run
 
 _MOST_ROWS = 30
-_MOST_EFFORT_TABLES = 3
-_LONGEST_DIFF = 8000  # characters; a comment on GitHub may have 65,536
+_LONGEST_BLOCK = 8000  # characters
+_LONGEST_FOLD = 12_000  # a comment on GitHub may have 65,536
 _ACTIVE = re.compile(r"[\\*\[\]|~$!#]|(?<!\w)_|_(?!\w)|(?<=www)\.|:(?=//)")
-_HEADERS = ["variant", "accuracy", "95% interval", "unscored", "turns", "calls", "tokens", "cost", "top cause"]
+_PLAIN_CODE = re.compile(r"`([\w =.-]+)`")
 
 
 def render(run: Run) -> str:
-    return "\n\n".join(filter(None, [*_blocks(run.summary), *map(_prompt_diff, prompt_changes(run))])) + "\n"
+    summary = run.summary
+    headline, table, messages, folded = overview(summary)
+    figures = [f"Means for an episode:\n\n{_table(tables.means_table(summary))}"] + [
+        f"Efforts of {_text(family.model)} / {_text(family.prompt)}:\n\n{_table(tables.effort_table(family.overall))}"
+        for family in summary.effort_advice
+        if family.overall.efforts
+    ]
+    blocks = [
+        f"## {_text(headline.sentence)}",
+        _table(table),
+        "\n".join(map(_bullet, messages)),
+        "Next, with the run in `reports/latest`:",
+        _fenced(next_command(run), "sh"),
+        _fold("How the prompt changed", map(_prompt_diff, prompt_changes(run))),
+        _fold("Failures, and what to try", map(_bullet, failure_messages(summary.variants))),
+        _fold("All the figures", [*map(_bullet, folded), *figures]),
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _blocks(summary: Summary) -> Iterator[str]:
-    yield f"## {_text(headline(summary).sentence)}"
-    yield "\n".join(_bullet(message) for message in messages(summary)[:_MOST_ROWS])
-    yield _table(_HEADERS, [_row(each) for each in summary.variants[:_MOST_ROWS]])
-    for family in summary.effort_advice[:_MOST_EFFORT_TABLES]:
-        if family.overall.efforts:
-            yield f"Efforts of {_text(family.model)} / {_text(family.prompt)}:"
-            yield _table(*effort_table(family.overall))
-    note = "Turns, calls, tokens and cost are means for an episode. `report.html` has each episode."
-    left_out = len(summary.variants) - _MOST_ROWS
-    yield f"{note} {left_out} more variants are there too." if left_out > 0 else note
+def _fold(title: str, blocks: Iterable[str]) -> str:
+    text = ""
+    for block in blocks:
+        if len(text) > _LONGEST_FOLD:
+            text += "`report.html` has the rest.\n\n"
+            break
+        text += f"{block}\n\n"
+    return f"<details><summary>{title}</summary>\n\n{text}</details>" if text else ""
 
 
 def _prompt_diff(change: PromptChange) -> str:
-    """Its fence is longer than any in the prompt."""
-    text = wording.printable("\n".join(change.lines))
-    if len(text) > _LONGEST_DIFF:
-        text = f"{text[:_LONGEST_DIFF]}\n[...]"
+    return f"The prompt {_text(change.new)} changed:\n\n" + _fenced("\n".join(change.lines), "diff")
+
+
+def _fenced(text: str, language: str) -> str:
+    """The fence is longer than any in the text."""
+    text = printable(text if len(text) <= _LONGEST_BLOCK else f"{text[:_LONGEST_BLOCK]}\n[...]")
     fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
-    return f"The prompt {_text(change.new)} changed:\n\n{fence}diff\n{text}\n{fence}"
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
-def _bullet(message: wording.Message) -> str:
-    mark = "**Failed:** " if message.tone == "bad" else ""
-    details = "".join(f"\n  - {_text(detail.text)}" for detail in message.details)
-    return f"- {mark}{_text(message.sentence)}{details}"
+def _bullet(message: Message) -> str:
+    details = "".join(f"\n  - {_text(detail.text)}" for detail in message.details[:_MOST_ROWS])
+    return f"- {_text(message.sentence)}{details}"
 
 
-def _row(summary: VariantSummary) -> list[str]:
-    return [
-        summary.variant.name,
-        wording.percent(summary.accuracy),
-        wording.interval(summary),
-        f"{summary.unscored:,} of {summary.episodes:,}",
-        wording.number(summary.turns.mean),
-        wording.number(summary.calls.mean),
-        wording.number(wording.tokens(summary)),
-        wording.dollars(summary.cost_usd.mean),
-        next(iter(summary.causes), "-"),
-    ]
-
-
-def _table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    return str(tabulate([[_text(cell) for cell in row] for row in rows], headers, "github", disable_numparse=True))
+def _table(table: Table) -> str:
+    rows = [[_text(cell) for cell in row] for row in table.rows[:_MOST_ROWS]]
+    text = str(tabulate(rows, table.header, "github", disable_numparse=True))
+    left_out = len(table.rows) - _MOST_ROWS
+    return f"{text}\n\n`report.html` has {left_out:,} more rows." if left_out > 0 else text
 
 
 def _text(text: str) -> str:
-    """One line in which nothing is markup, a link or a mention."""
-    line = " ".join(wording.printable(text).split())[:600]
-    line = _ACTIVE.sub(r"\\\g<0>", line).replace("`", "\\`").replace("&", "&amp;").replace("<", "&lt;")
-    return line.replace("@", "@\u200b")
+    """One line in which nothing is a link, a mention, or markup other than plain words as code."""
+    line = " ".join(printable(text).split())[:1000]
+    parts = _PLAIN_CODE.split(line)
+    if "``" in line or any("`" in part for part in parts):  # a backtick of the user's could pair with one of ours
+        return _escaped(line)
+    return "".join(f"`{part}`" if index % 2 else _escaped(part) for index, part in enumerate(parts))
+
+
+def _escaped(text: str) -> str:
+    text = _ACTIVE.sub(r"\\\g<0>", text).replace("`", "\\`").replace("&", "&amp;").replace("<", "&lt;")
+    return text.replace("@", "@\u200b")

@@ -1,15 +1,18 @@
 """What each cause means, and a remedy for each group of failures."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from harness.names import VariantKey
 from harness.outcomes import Cause
-from harness.reports.wording import Detail, Message, count
+from harness.reports.wording import Detail, Message, clipped, count
 from harness.stats.failures import Circumstance, FailureGroup, Kind
 from harness.stats.summary import VariantSummary
 
-_BRIEF_EXAMPLE = 140
+_MOST_TO_TRY = 3
+_FEW_EPISODES = 20
+_LONGEST_EXAMPLE = 200
 _MISSING_MODULE = re.compile(r"No module named '(\w+)")
 _TIMEOUT = re.compile(r"time[d ]*out", re.IGNORECASE)
 _UNDEFINED_NAME = re.compile(r"NameError: name '\w+' is not defined")
@@ -147,20 +150,37 @@ def label_of(group: FailureGroup) -> str:
     """What the group is, with its count."""
     episodes = count(group.episodes, "episode")
     if group.kind is Kind.TOOL_ERROR:
-        return f"`{group.tool}` failed in {episodes}, {group.wrong:,} of them wrong ({group.message})"
+        return (
+            f"`{group.tool}` failed in {episodes}, {group.wrong:,} of them wrong ({clipped(group.message or '', 120)})"
+        )
     return f"{group.cause or 'unsure grades'} in {episodes}"
 
 
-def what_to_try(variants: Sequence[VariantSummary], most: int, brief: bool = False) -> list[Message]:
-    """The largest groups of these variants, each remedy once. With `brief`, only its first choice is given."""
-    groups = [(group, each.variant) for each in variants for group in each.failures]
-    found: dict[Remedy, Message] = {}
+def what_to_try(variants: Sequence[VariantSummary], names: Mapping[VariantKey, str]) -> list[Message]:
+    """The largest groups of these variants, each remedy once. One failure among many episodes is no pattern."""
+    groups = [
+        (group, each.variant)
+        for each in variants
+        for group in each.failures
+        if group.episodes > 1 or each.episodes <= _FEW_EPISODES
+    ]
+    lines: dict[Remedy, Detail] = {}
     for group, variant in sorted(groups, key=lambda pair: -pair[0].episodes):
-        if (remedy := remedy_for(group)) not in found:
-            where = f"{variant.name}: " if len(variants) > 1 else ""
-            text = remedy.advice if brief and remedy.advice else remedy.text
-            example = f"For example, {group.example.problem}: {group.example.detail}"
-            if brief and len(example) > _BRIEF_EXAMPLE:
-                example = example[: _BRIEF_EXAMPLE - 3] + "..."
-            found[remedy] = Message("plain", f"{where}{label_of(group)}. {text}", (Detail(example),), variant)
-    return list(found.values())[:most]
+        remedy, where = remedy_for(group), f"{names[variant]}: " if len(names) > 1 else ""
+        line = f"{where}{label_of(group)}, such as {group.example.problem}. {remedy.advice or remedy.text}"
+        lines.setdefault(remedy, Detail(line))
+    return [Message("plain", "What to try next:", tuple(lines.values())[:_MOST_TO_TRY])] if lines else []
+
+
+def failure_messages(variants: Sequence[VariantSummary]) -> list[Message]:
+    """Every group of every variant."""
+
+    def line(group: FailureGroup) -> Detail:
+        example = clipped(group.example.detail, _LONGEST_EXAMPLE).rstrip(".")
+        return Detail(f"{label_of(group)}. For example, {group.example.problem}: {example}. {remedy_for(group).text}")
+
+    return [
+        Message("plain", f"Failures of {each.variant.name}:", tuple(map(line, each.failures)))
+        for each in variants
+        if each.failures
+    ]

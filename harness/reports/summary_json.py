@@ -7,7 +7,7 @@ from enum import Enum
 from typing import Any
 
 from harness.names import ProblemKey, VariantKey
-from harness.reports.advice import advice_sentence, choice_sentence, effort_sentence
+from harness.reports.advice import choice_sentence, difficulty_sentence, effort_sentence
 from harness.reports.comparison import verdict_sentence
 from harness.reports.gate import failure_sentence
 from harness.reports.overview import NO_REASON, warnings_of
@@ -17,7 +17,7 @@ from harness.stats.compare import Comparisons
 from harness.stats.effort import Advice, EffortAdvice
 from harness.stats.failures import FailureGroup
 from harness.stats.gate import Judgement
-from harness.stats.run import Run
+from harness.stats.run import Run, Summary
 from harness.stats.selection import Choice
 from harness.stats.summary import Unscored, VariantSummary
 
@@ -36,14 +36,16 @@ def summary_data(run: Run) -> Data:
         "episodes": summary.episodes,
         "spared": summary.spared,
         "saved_usd": summary.saved_usd,
-        "choice": _choice(summary.choice, summary.margin) if summary.choice else None,
+        "stopped_early": _plain(summary.stops),
+        "choice": _choice(summary.choice, summary) if summary.choice else None,
         "variants": [variant_data(each) for each in summary.variants],
-        "effort_advice": [_effort_advice(family, summary.margin) for family in summary.effort_advice],
+        "effort_advice": [_effort_advice(family, summary) for family in summary.effort_advice],
         "comparison": comparison_data(run),
         "gate": gate_data(summary.gate),
         "judge": _plain(summary.judge),
         "unscored": [_unscored(group) for group in summary.unscored],
         "retried": _plain(summary.retried),
+        "held_back": _plain(summary.held_back),
         "warnings": warnings_of(summary),
         "context": _plain(summary.context),
     }
@@ -98,16 +100,16 @@ def _failure_group(group: FailureGroup) -> Data:
     return {**_fields(group), "remedy": {**_fields(remedy), "text": remedy.text}}
 
 
-def _effort_advice(family: EffortAdvice, margin: float) -> Data:
+def _effort_advice(family: EffortAdvice, summary: Summary) -> Data:
     levels = [
-        {"difficulty": level, **_advice(advice), "sentence": advice_sentence(advice, margin)}
+        {"difficulty": level, **_advice(advice), "sentence": difficulty_sentence(advice, summary)}
         for level, advice in family.by_difficulty.items()
     ]
     return {
         "prompt": family.prompt,
         "model": family.model,
         **_advice(family.overall),
-        "sentence": effort_sentence(family, margin),
+        "sentence": effort_sentence(family, summary),
         "by_difficulty": levels,
     }
 
@@ -118,7 +120,7 @@ def _advice(advice: Advice) -> Data:
         "problems": choice.problems,
         "recommended": advice.recommended,
         "decided": advice.decided,
-        "provisional": choice.variant.part("effort"),
+        "provisional": advice.provisional or "unset",
         **_doubts(choice),
         "measure": _plain(advice.measure),
         "efforts": [{**_fields(figures, but=["variant"]), "effort": figures.effort} for figures in advice.efforts],
@@ -126,7 +128,7 @@ def _advice(advice: Advice) -> Data:
     }
 
 
-def _choice(choice: Choice, margin: float) -> Data:
+def _choice(choice: Choice, summary: Summary) -> Data:
     figures = choice.figures
     cost = figures.cost_usd if figures else None
     return {
@@ -137,7 +139,7 @@ def _choice(choice: Choice, margin: float) -> Data:
         "cost_per_1000_usd": None if cost is None else round(1000 * cost, 7),
         "latency_s": figures.latency_s if figures else None,
         **_doubts(choice),
-        "sentence": choice_sentence(choice, margin),
+        "sentence": choice_sentence(choice, summary),
     }
 
 

@@ -10,7 +10,6 @@ from harness.names import VariantKey
 
 if TYPE_CHECKING:
     from harness.stats.groups import Accuracy
-    from harness.stats.summary import VariantSummary
 
 Tone = Literal["bad", "warn", "good", "plain"]
 
@@ -19,26 +18,33 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202
 # The first mark of GitHub's `::error::` and `##[error]`, and of Azure's `##vso[task...]`.
 _CI_COMMAND = re.compile(r"(?<!\S):(?=:)|:(?=:[\w-]+(?:::| \w+=))|#(?=#(?:vso)?\[)")
 _NAMED = 10
+_LONGEST_LINE = 82  # characters, which leaves room for an indent and for "and 12 more"
+_LONGEST_NAME = 28
 
 
 class Detail(NamedTuple):
-    """A line under a message. It may end in a list of problems, which the page makes links of."""
+    """A line under a message. It may end in a list of `variant`'s problems.
+
+    The page makes links of those, which also set its Show filter to `show`.
+    """
 
     words: str
     problems: Sequence[str] = ()
+    variant: VariantKey | None = None
+    show: str = ""
 
     @property
     def text(self) -> str:
-        return f"{self.words}: {listed(self.problems)}" if self.problems else self.words
+        return f"{self.words}: {a_few(self.problems, _LONGEST_LINE - len(self.words))}" if self.problems else self.words
 
 
 class Message(NamedTuple):
-    """`variant` is the one whose problems the details name."""
+    """An `essential` one stands on the first screen, however full that is."""
 
     tone: Tone
     sentence: str
     details: tuple[Detail, ...] = ()
-    variant: VariantKey | None = None
+    essential: bool = False
 
 
 class Table(NamedTuple):
@@ -70,9 +76,27 @@ def count(number: int, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
-def listed(names: Sequence[str]) -> str:
-    shown = ", ".join(names[:_NAMED])
-    return f"{shown} and {len(names) - _NAMED:,} more" if len(names) > _NAMED else shown
+def listed(names: Sequence[str], most: int = _NAMED) -> str:
+    shown = ", ".join(names[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
+
+
+def a_few(names: Sequence[str], room: int = 60) -> str:
+    """As many as fit in so many characters, and at least one."""
+    fitting = [most for most in range(1, _NAMED + 1) if len(", ".join(names[:most])) <= room]
+    return listed(names, max(fitting, default=1))
+
+
+def clipped(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 3]}..."
+
+
+def short_names(variants: Sequence[VariantKey], longest: int = _LONGEST_NAME) -> dict[VariantKey, str]:
+    """If any name is longer than `longest`, they leave out the parts that all of them have."""
+    differing = [kind for kind in ("model", "prompt", "effort") if len({each.part(kind) for each in variants}) > 1]
+    if not differing or all(len(variant.name) <= longest for variant in variants):
+        return {variant: variant.name for variant in variants}
+    return {variant: " / ".join(map(variant.part, differing)) for variant in variants}
 
 
 def percent(fraction: float | None) -> str:
@@ -110,11 +134,6 @@ def dollars(value: float | None) -> str:
     return f"{sign}${size:,.{places}f}"
 
 
-def tokens(summary: "VariantSummary") -> float | None:
-    sent, received = summary.input_tokens.mean, summary.output_tokens.mean
-    return None if sent is None or received is None else sent + received
-
-
 def would_settle(more_problems: int, cost_usd: float | None) -> str:
     price = "" if cost_usd is None else f", for about {rough_dollars(cost_usd)}"
     return f"About {count(more_problems, 'more problem')} would settle it{price}."
@@ -127,4 +146,15 @@ def rough_dollars(value: float) -> str:
 
 def at_most_points(fraction: float) -> str:
     """A bound, so it is rounded up."""
-    return f"{math.ceil(round(1000 * fraction, 6)) / 10:g} points"
+    return in_points(math.ceil(round(1000 * fraction, 6)) / 1000)
+
+
+def in_points(fraction: float) -> str:
+    size = round(100 * abs(fraction), 1)
+    return "1 point" if size == 1 else f"{size:g} points"
+
+
+def duration(seconds: float) -> str:
+    if seconds >= 2 * 3600:
+        return f"{number(seconds / 3600)} hours"
+    return f"{seconds / 60:.0f} minutes" if seconds >= 120 else f"{number(seconds)} s"

@@ -7,6 +7,7 @@ never stops is judged as usual.
 import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from enum import Enum, auto
 from statistics import fmean
 from typing import NamedTuple, Protocol
@@ -153,6 +154,34 @@ class BetweenVariants:
             rivals = contest.rivals(variant) if variant in contest.scored else []
             decisions.append(Decision(variant, stops, contest.against(variant, rivals[0]).worst if rivals else None))
         return decisions
+
+
+@dataclass
+class Stop:
+    """A variant that played only some of its problems, and the variant that it was `worse_than` or `dearer_than`."""
+
+    variant: VariantKey
+    played: int
+    problems: int
+    worse_than: VariantKey | None = None
+    dearer_than: VariantKey | None = None
+
+
+def early_stops(groups: Groups, margin: float, clusters: Clusters, has_baseline: bool) -> list[Stop]:
+    """Worked out from the results, so that a stored run says the same. Against a baseline, the verdict says why."""
+    stops = []
+    for variant, problems in groups.items():
+        played = played_only(problems)
+        if len(played) == len(problems):
+            continue
+        stops.append(stop := Stop(variant, len(played), len(problems)))
+        then = {other: {key: own[key] for key in played if key in own} for other, own in groups.items()}
+        contest = contest_of(then, margin, clusters, at_a_look=True)
+        if not has_baseline and contest.has_common_ground and variant in contest.scored:
+            others = (other for other in contest.best_first if other != variant)
+            stop.worse_than = next((each for each in others if contest.against(variant, each).best.shows_fall()), None)
+            stop.dearer_than = next(filter(contest.is_good, contest.cheaper_than(variant)), None)
+    return stops
 
 
 def _beaten(contest: Contest) -> set[VariantKey]:

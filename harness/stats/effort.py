@@ -7,9 +7,22 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from harness.names import ProblemKey, VariantKey
+from harness.outcomes import Outcome
 from harness.stats.clusters import Clusters
-from harness.stats.groups import MOST_LEVELS, ByProblem, Groups, Level, effort_rank, level_order, mean_of
+from harness.stats.groups import (
+    MOST_LEVELS,
+    ByProblem,
+    Groups,
+    Level,
+    effort_rank,
+    episodes_of,
+    level_order,
+    mean_of,
+    share,
+)
+from harness.stats.intervals import ALPHA
 from harness.stats.selection import Choice, Contest, Figures, Measure, choose, contest_of
+from harness.stats.shifts import Shift
 
 Effort = str | None
 
@@ -20,43 +33,58 @@ _NO_STEP = math.log(1.03)
 
 @dataclass
 class Step:
-    """What going from one effort to the next dearer one buys and costs."""
+    """What going from one effort to the next dearer one buys and costs, on the `problems` that both scored."""
 
     from_: Effort
     to: Effort
+    problems: int
+    accuracy: Shift[float]
     gain: float
     low: float
     high: float
     extra_cost_usd: float | None
     extra_output_tokens: float | None
+    extra_latency_s: float | None
 
 
 @dataclass
 class Advice:
-    """`efforts` are the cheapest first, and empty where no two can be compared. `worse` are behind some other."""
+    """`efforts` are the cheapest first, and empty where no two can be compared.
+
+    A difficulty whose own problems show nothing beyond chance `follows` the choice that was made on all of them.
+    """
 
     choice: Choice
     efforts: list[Figures] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
-    worse: list[Effort] = field(default_factory=list)
+    follows: VariantKey | None = None
 
     @property
     def provisional(self) -> Effort:
         """The effort to use for now."""
-        return self.choice.variant.effort
+        return (self.follows or self.choice.variant).effort
 
     @property
     def recommended(self) -> Effort:
         """The cheapest that is shown to be good enough, if any is."""
-        return self.provisional if self.efforts and self.choice.is_good else None
+        return self.provisional if self.efforts and self.choice.is_good and not self.follows else None
 
     @property
     def decided(self) -> bool:
-        return bool(self.efforts) and self.choice.decided
+        return bool(self.efforts) and self.choice.decided and not self.follows
 
     @property
     def measure(self) -> Measure | None:
         return self.choice.measure if self.efforts else None
+
+
+@dataclass
+class CutOff:
+    """So many of a variant's `wrong` episodes ended at a limit on tokens that the limit may be what holds it back."""
+
+    variant: VariantKey
+    episodes: int
+    wrong: int
 
 
 @dataclass
@@ -74,6 +102,18 @@ class EffortAdvice:
     alike: list[list[Effort]]
 
 
+def held_back_by_a_limit(groups: Groups, margin: float) -> list[CutOff]:
+    """Where the cut-offs are worth more than the margin, and are a good part of what went wrong."""
+    found = []
+    for variant, problems in groups.items():
+        scored = [result for result in episodes_of(problems.values()) if result.correct is not None]
+        wrong = [result for result in scored if not result.correct]
+        cut_off = sum(result.outcome == Outcome.TRUNCATED for result in wrong)
+        if cut_off > max(1, margin * len(scored)) and cut_off >= len(wrong) / 4:
+            found.append(CutOff(variant, cut_off, len(wrong)))
+    return found
+
+
 def effort_advice(groups: Groups, margin: float, clusters: Clusters) -> list[EffortAdvice]:
     """Advice for each model and prompt that has two efforts or more."""
     families: dict[tuple[str, str], dict[VariantKey, ByProblem]] = defaultdict(dict)
@@ -84,18 +124,32 @@ def effort_advice(groups: Groups, margin: float, clusters: Clusters) -> list[Eff
 
 def _advise_family(efforts: Groups, margin: float, clusters: Clusters) -> EffortAdvice:
     contest = contest_of(efforts, margin, clusters)
+    overall, alike, levels = _advise(efforts, contest, clusters), _alike_efforts(contest), _levels(efforts, contest)
     by_difficulty = {}
-    for level, keys in _levels(efforts, contest).items():
+    for level, keys in levels.items():
         part = {
             variant: {key: problems[key] for key in keys if key in problems} for variant, problems in efforts.items()
         }
-        by_difficulty[level] = _advise(part, contest_of(part, margin, clusters), clusters)
+        own = contest_of(part, margin, clusters)
+        by_difficulty[level] = advice = _advise(part, own, clusters)
+        if not (advice.efforts and _is_beyond_chance(advice.choice, own, overall.choice.variant, len(levels))):
+            advice.follows = overall.choice.variant
     prompt, model, _ = next(iter(efforts))
     left_out = [variant.effort for variant in efforts if variant not in contest.scored]
-    overall, alike = _advise(efforts, contest, clusters), _alike_efforts(contest)
     for advice in (overall, *by_difficulty.values()) if alike else ():
         advice.choice.more_problems = advice.choice.more_cost_usd = None  # none would tell a model from itself
     return EffortAdvice(prompt, model, overall, by_difficulty, left_out, alike)
+
+
+def _is_beyond_chance(choice: Choice, contest: Contest, overall: VariantKey, levels: int) -> bool:
+    """Whether a level's choice stands alone: it is good enough at no more cost, or it beats each cheaper effort."""
+    cheaper = contest.cheaper_than(choice.variant)
+    if not any(figures.accuracy for figures in choice.ranking):
+        return False
+    if choice.is_good and overall not in cheaper:
+        return True
+    tests = [contest.against(other, choice.variant).best for other in cheaper]
+    return bool(tests) and all(test.mean < 0 and test.p_value() < ALPHA / levels for test in tests)
 
 
 def _alike_efforts(contest: Contest) -> list[list[Effort]]:
@@ -156,22 +210,28 @@ def _advise(efforts: Groups, contest: Contest, clusters: Clusters) -> Advice:
     if len(choice.ranking) < 2:
         return Advice(choice)
     steps = [_step(contest, lower, higher) for lower, higher in pairwise(choice.ranking)]
-    worse = [variant.effort for variant in contest.cheapest_first if contest.is_worse(variant)]
-    return Advice(choice, choice.ranking, steps, worse)
+    return Advice(choice, choice.ranking, steps)
 
 
 def _step(contest: Contest, lower: Figures, higher: Figures) -> Step:
-    gain = contest.alone(higher.variant, lower.variant).test.difference()
+    """Where one of them stopped early, their own figures are of different problems."""
+    matchup = contest.alone(higher.variant, lower.variant)
+    gain = matchup.test.difference()
+    sides = [[contest.scored[each.variant][key] for key in matchup.counts] for each in (lower, higher)]
+
+    def extra(name: str) -> float | None:
+        before, after = (mean_of([getattr(result, name) for result in episodes_of(side)]) for side in sides)
+        return None if before is None or after is None else round(after - before, 10)
+
     return Step(
         from_=lower.effort,
         to=higher.effort,
+        problems=len(matchup.counts),
+        accuracy=Shift(*(statistics.fmean(map(share, side)) for side in sides)),
         gain=gain.mean,
         low=round(gain.low, 8),
         high=round(gain.high, 8),
-        extra_cost_usd=_extra(lower.cost_usd, higher.cost_usd),
-        extra_output_tokens=_extra(lower.output_tokens, higher.output_tokens),
+        extra_cost_usd=extra("cost_usd"),
+        extra_output_tokens=extra("output_tokens"),
+        extra_latency_s=extra("latency_s"),
     )
-
-
-def _extra(lower: float | None, higher: float | None) -> float | None:
-    return None if lower is None or higher is None else round(higher - lower, 10)

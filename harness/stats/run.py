@@ -9,9 +9,10 @@ from harness.names import ProblemKey, VariantKey
 from harness.outcomes import GradedBy
 from harness.results import Result, place_of
 from harness.stats.clusters import Clusters, both, equal_questions, find_clusters
-from harness.stats.compare import Comparisons, Results, compare
+from harness.stats.compare import Comparison, Comparisons, Results, compare
 from harness.stats.context import Context, DriftVerdict
-from harness.stats.effort import EffortAdvice, effort_advice
+from harness.stats.early_stopping import Stop, early_stops
+from harness.stats.effort import CutOff, EffortAdvice, effort_advice, held_back_by_a_limit
 from harness.stats.gate import Breach, Gate, Judgement, judge
 from harness.stats.groups import ByProblem, group
 from harness.stats.pairing import Pairing
@@ -58,8 +59,14 @@ class Summary:
     equal_questions: list[list[ProblemKey]]
     likely_cut_offs: list[SameLength]
     retried: list[Retried]
+    held_back: list[CutOff]
+    stops: list[Stop]
     context: Context
     judge: JudgeUsage | None = None
+
+    @property
+    def pairs(self) -> list[Comparison]:
+        return self.comparison.comparisons if self.comparison else []
 
     @property
     def unscored_episodes(self) -> int:
@@ -153,6 +160,8 @@ class Run:
             scorer_failures=scorer_failures(self.results),
             equal_questions=equal_questions(self.results) if self.clusters else [],
             retried=retried_episodes(self.groups),
+            held_back=held_back_by_a_limit(self.groups, gate.margin),
+            stops=early_stops(self.groups, gate.margin, self.clusters, has_baseline=comparison is not None),
             likely_cut_offs=likely_cut_offs(self.groups),
             context=self.context,
             judge=self._judge_usage(),

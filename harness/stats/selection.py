@@ -181,6 +181,7 @@ class Choice:
     It `is_good` if it is shown to be within the margin of every other, and `decided` if each cheaper one
     is also shown to be worse. `unscored` counts the episodes that alone keep it from being decided.
     `ranking` is the cheapest first. It is empty where the variants have no scored problem in common.
+    `cheaper_in_doubt` are the cheaper ones that are not shown to be worse.
     """
 
     variant: VariantKey
@@ -195,6 +196,7 @@ class Choice:
     more_cost_usd: float | None = None
     measure: Measure | None = None
     ranking: list[Figures] = field(default_factory=list)
+    cheaper_in_doubt: list[VariantKey] = field(default_factory=list)
 
 
 def contest_of(groups: Groups, margin: float, clusters: Clusters, at_a_look: bool = False) -> Contest:
@@ -226,6 +228,7 @@ def choose(groups: Groups, contest: Contest, clusters: Clusters) -> Choice:
         more_cost_usd=cost_of_more(more, contest.scored.values()),
         measure=contest.measure,
         ranking=[contest.figures[each] for each in contest.cheapest_first],
+        cheaper_in_doubt=[each for each in contest.cheaper_than(variant) if not contest.is_worse(each)],
     )
 
 

@@ -107,7 +107,7 @@ def test_a_reply_that_todays_rules_find_wrong_gets_its_cause(project, server):
 def test_imported_results_without_replies_keep_their_grades(project, reply):
     base = project.imported("base", {V: [{"correct": True, **reply}] * 8})
     new = project.imported("new", {V: [{"correct": False, **reply}] * 8})
-    assert "from 100.0% to 0.0%" in project.run("compare", base, new, code=1)
+    assert "from 100.0% to 0.0%" in project.run("compare", base, new, "--verbose", code=1)
 
 
 def edited(problems):
@@ -212,7 +212,7 @@ def test_a_run_is_replaced_whole_or_not_at_all(project, monkeypatch):
     fail_at(lambda target: target.name == "report.html")
     assert files_in("run") == kept
     fail_at(lambda target: target == Path("run/results.jsonl"))
-    assert "0.0% on 3 problems" in project.run("compare", "run", new)
+    assert "0.0% on 3 problems" in project.run("compare", "run", new, "--verbose")
     project.run("report", "run")
     assert (files_in("run").keys(), project.summary("run")["episodes"], len(project.rows("run"))) == (kept.keys(), 3, 3)
 

@@ -69,7 +69,8 @@ def test_the_cheapest_good_effort_wins_a_race(project, server):
     assert played == {"none": 20, "low": 32, "high": 32}
     choice = project.summary()["choice"]
     assert [choice[key] for key in ("effort", "decided", "cost_per_1000_usd")] == ["low", True, 20]
-    assert output.index("use `low` (100.0%, $20.00 for 1,000 problems") < output.index("95% interval")
+    assert output.index("Use m / default / low.") < output.index("95% interval")
+    assert "use `low` (100.0%, $20.00 for 1,000 problems" in output
 
 
 @pytest.mark.parametrize(

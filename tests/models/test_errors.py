@@ -86,7 +86,7 @@ def test_overflow_on_half_the_problems_halves_the_accuracy(project, server):
     server.model = lambda chat: overflow if (n := int(chat.question.split()[2])) <= 7 else [say(str(n + 100))]
     output = project.write(sums(14)).run("record")
     assert [(v["accuracy"], v["unscored"]) for v in project.summary()["variants"]] == [(0.5, 0)]
-    assert "Cut off at a limit on tokens or context, and graded wrong: 7 episodes of m / default." in output
+    assert "A limit on tokens holds back m / default (7 of 7 wrong episodes were cut off)." in output
 
 
 @both_apis

@@ -217,7 +217,7 @@ def test_flex_waits_for_capacity_halves_the_bill_and_makes_nothing_stale(project
     assert project.column("cost_usd") == [0.00132, 0.00132, 0.00264]  # the last was refused the flex tier
     assert [request.get("service_tier") for request in server.requests] == [None] + ["flex"] * 15
     project.write(sums(3), model=PRICE).run("replay")
-    assert project.column("cost_usd") == [0.00264, 0.00132, 0.00264]
+    assert project.column("cost_usd") == [0.00264] * 3
 
 
 def test_the_wait_for_capacity_ends(project, server, monkeypatch):

@@ -48,7 +48,7 @@ def test_users_text_stays_text(hostile):
         MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(hostile.read("reports/latest/report.md"))
     )
     assert not re.search("<img|</script|<a |<strong>b|@you", rendered)
-    assert {row.count("<td") for row in rendered.split("<table>")[1].split("<tr>")[2:]} == {9}
+    assert {row.count("<td") for row in rendered.split("<table>")[1].split("<tr>")[2:]} == {7}
 
     page = hostile.read("reports/latest/report.html")
     assert ("<img" in page, page.count("</script>")) == (False, 2)

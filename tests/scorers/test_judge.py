@@ -79,7 +79,7 @@ def test_a_baseline_is_judged_too_and_its_recordings_are_not_pruned(project, ser
     assert "Every cassette is in use" in project.run("prune", "--delete")
     project.run("replay", "--baseline", "base")
     assert json.loads(project.read("reports/latest/baseline.jsonl"))["graded_by"] == "judge"
-    assert "from 100.0% to 100.0%" in project.run("compare", "base", "reports/latest")
+    assert "from 100.0% to 100.0%" in project.run("compare", "base", "reports/latest", "--verbose")
     assert len(asked(server)) == 1
 
 

@@ -50,7 +50,7 @@ def test_an_override_lapses_with_the_reply_and_still_holds_for_the_baseline(proj
     project.run("record", "--fresh", "--baseline", "base")
     assert grades(project) == [(False, "rules", False)]
     assert project.summary()["comparison"]["comparisons"][0]["broke"] == ["p1"]
-    assert "1 broke: p1" in project.run("compare", "base", "reports/latest")
+    assert "1 broke: p1" in project.run("compare", "base", "reports/latest", "--verbose")
 
 
 def test_an_override_needs_one_reply_and_one_grade(project, server):
@@ -100,7 +100,7 @@ def test_a_new_grader_grades_the_baseline_too(project, server):
     server.model = script("5")
     project.write(sums(2), 'grader = "second_grader:grade"')
     assert "1 grade moved" in project.run("record", "--fresh", "--baseline", "base")
-    assert "from 50.0% to 50.0%" in project.run("compare", "base", "reports/latest")
+    assert "from 50.0% to 50.0%" in project.run("compare", "base", "reports/latest", "--verbose")
     (project.folder / "harness.toml").rename("other.toml")
     assert "Name its suite with --suite" in project.run("compare", "base", "reports/latest", code=2)
     assert "1 grade moved" in project.run("compare", "base", "reports/latest", "--suite", "other.toml")
@@ -113,7 +113,7 @@ def test_a_baselines_reply_after_a_failed_call_is_graded_again(project, server):
     assert (project.column("outcome", "base"), project.column("cause", "base")) == (["no_answer"], ["bad_call"])
     server.model = script("Done!")
     output = project.write(top='grader = "third_grader:grade"').run("record", "--fresh", "--baseline", "base")
-    assert "from 100.0% to 100.0%" in output
+    assert "no net change" in output
 
 
 def test_a_grader_that_raises_on_the_baseline_alone_is_named(project, server):

@@ -71,7 +71,9 @@ def test_the_choice_is_the_cheapest_variant_that_is_as_good_as_the_best(project)
     choice = summary_of(project, variants)["choice"]
     figures = [choice[key] for key in ("prompt", "model", "effort", "decided", "cost_per_1000_usd", "latency_s")]
     assert figures == ["q", "small", None, True, 2, 2.5]
-    assert "Choice: use small / q (98.2%, $2.00 for 1,000 problems, 2.5 s each)" in project.run("report", "run")[:120]
+    output = project.run("report", "run")
+    assert output.startswith("Scored 1,800 episodes. Use small / q.")
+    assert "Choice: use small / q (98.2%, $2.00 for 1,000 problems, 2.5 s each)" in output
 
 
 @pytest.mark.parametrize(("variants", "is_worse"), [(3, True), (4, False)])
@@ -97,7 +99,7 @@ def test_advice_that_differs_by_difficulty_says_so(project):
 @pytest.mark.parametrize(
     ("low", "high", "code", "caveat"),
     [
-        (marks(0, 300), marks(0, 300), 0, "None of them solved a problem."),
+        (marks(0, 300), marks(0, 300), 0, "none of them solved a problem, so there is nothing to choose."),
         (marks(30, 10), [*marks(30), *[None] * 10], 3, "are of the 30 problems that all of them scored."),
     ],
 )

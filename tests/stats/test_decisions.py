@@ -117,7 +117,7 @@ def test_a_prompt_change_from_baseline_to_acceptance(project, server):
     project.write(sums(20), tables='[prompts]\np = "Be careless."')
     project.run("replay", "--baseline", "base", code=3)
     output = project.run("record", "--baseline", "base", code=1)
-    assert "m / p regressed: accuracy fell from 100.0% to 50.0% on 20 problems" in output
+    assert "Regressed: -50.0 points for m / p." in output and "m / p 20 100.0% 50.0% -50.0" in output
     assert "no_tools 0 -> 10" in output
     assert "overwrite the baseline" in project.run("replay", "--baseline", "base", "--out", "base", code=2)
     page = project.read("reports/latest/report.html")
@@ -143,7 +143,7 @@ def test_changes_to_the_dataset_are_counted_and_left_out(project, server):
         ["p6"],
         2,
     ]
-    assert "Left out, 1 edited problem: p2" in output
+    assert "Left out of the comparison: 1 added problem, 1 removed problem, 1 edited problem." in output
 
 
 @pytest.mark.parametrize(

@@ -90,12 +90,12 @@ def test_the_headline_has_the_gains(project):
     base = {(name, "m", None): marks(50, 50) for name in "abcd"}
     new = dict(zip(base, [marks(85, 15), marks(74, 26), marks(52, 48), marks(49, 51)], strict=True))
     output = project.run("compare", project.imported("base", base), project.imported("new", new))
-    assert output.startswith("Improved: +35.0 points for m / a, +24.0 points for m / b; inconclusive in 2 other")
+    assert output.startswith("Improved: +35.0 points for m / a, +24.0 points for m / b; inconclusive for m / c, m / d")
 
 
 @pytest.mark.parametrize(("kept", "least", "code"), [(5, 0.5, 0), (4, 0.5, 1), (9, 1, 1), (10, 1, 0)])
 def test_min_paired_is_the_least_that_passes(project, kept, least, code):
-    assert ("min_paired" in gated(project, marks(10), marks(kept), {"min_paired": least}, code)) == bool(code)
+    assert ("on min_paired" in gated(project, marks(10), marks(kept), {"min_paired": least}, code)) == bool(code)
 
 
 def with_tools(project, server, tool, gate="", scorers=""):
@@ -111,7 +111,7 @@ def test_a_sequence_score_can_fail_the_build_and_comparisons_show_how_it_moved(p
     gate = "min_means = { match_in_order = 1 }"
     with_tools(project, server, "sum_numbers", gate).run("record", "--out", "base")
     output = with_tools(project, server, "multiply_numbers", gate).run(
-        "record", "--fresh", "--baseline", "base", code=1
+        "record", "--fresh", "--baseline", "base", "--verbose", code=1
     )
     assert "its mean match_in_order, 0, is below min_means.match_in_order = 1" in output
     assert "match_in_order 1.00 -> 0.00" in output

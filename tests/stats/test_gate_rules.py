@@ -48,7 +48,7 @@ def test_a_variant_that_has_one_successor_is_compared_with_it(project, old, kept
 def test_any_other_variant_that_is_gone_fails_until_it_is_accepted(project, new):
     base = variants("a/m/low", "b/m/low")
     output = gated(project, base, variants(*new), 1)
-    assert "m / b / low fails the gate: it is in the baseline, and is gone" in output
+    assert "m / b / low" in output and "fails the gate: it is in the baseline, and is gone" in output
     assert "accepted on purpose" in gated(project, base, variants(*new), 0, gate={"accept": acceptance(output)})
     gated(project, base | variants("e/m/high"), variants(*new), 1, gate={"accept": acceptance(output)})
 
@@ -69,7 +69,7 @@ def test_equal_questions_pair_whatever_their_names(project, rename):
     for n in range(10, 20):
         ids = {"renumbered": f"q{n}", "shifted": f"p{n + 1}"}
         new[n] |= {name: ids.get(value, value) for name, value in rename.items()}
-    assert "from 100.0% to 50.0% on 20 problems" in gated(project, base, new, 1)
+    assert "from 100.0% to 50.0% on 20 problems" in gated(project, base, new, 1, "--verbose")
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from harness.names import VariantKey
 from harness.reports import wording
+from harness.reports.advice import is_supported
 from harness.reports.wording import Table
 from harness.stats.groups import MOST_LEVELS, Accuracy, Level, level_order
 from harness.stats.run import Summary
@@ -178,11 +179,18 @@ def _against_price(summary: Summary, variants: Sequence[VariantSummary]) -> Char
         point.interval = (figures.low or 0, figures.high or 0)
         point.ring = _ring(choice, variant)
         families[_family_name(variant)].append(point)
-        shown = [price.in_table(amount), wording.percent(figures.accuracy), wording.interval(figures)]
+        if figures.problems < choice.problems:  # it stopped early
+            point.label = f"{point.label} ({figures.problems:,} problems)".strip()
+        shown = [
+            f"{figures.problems:,}",
+            price.in_table(amount),
+            wording.percent(figures.accuracy),
+            wording.interval(figures),
+        ]
         rows.append([variant.name, *shown])
 
     upwards = "accuracy, with its 95% interval"
-    if any(each.problems != choice.problems for each in variants):
+    if any(each.problems > choice.problems for each in variants):
         upwards += f", on the {wording.count(choice.problems, 'problem')} that all scored"
     least = min(figures.low or 0 for figures in choice.ranking)
     most = max(figures.high or 0 for figures in choice.ranking)
@@ -191,7 +199,7 @@ def _against_price(summary: Summary, variants: Sequence[VariantSummary]) -> Char
         amount_axis(f"{price.name} of an episode", price.amounts, price.on_axis),
         percent_axis(upwards, least, most),
         [Series(name, sorted(points, key=lambda point: point.x)) for name, points in families.items()],
-        Table(["variant", price.name, "accuracy", "95% interval"], rows),
+        Table(["variant", "problems", price.name, "accuracy", "95% interval"], rows),
     )
     if len(chart.series) > 1:
         chart.series[:_MOST_SERIES] = map(_lettered, ascii_uppercase, chart.drawn)
@@ -211,7 +219,7 @@ def _family_names(choice: Choice, variants: Sequence[VariantSummary]) -> list[st
 
 
 def _ring(choice: Choice, variant: VariantKey) -> Ring | None:
-    if variant != choice.variant:
+    if variant != choice.variant or not is_supported(choice):
         return None
     return Ring.DECIDED if choice.decided else Ring.PROVISIONAL
 
@@ -246,7 +254,7 @@ def _by_difficulty(summary: Summary, variants: Sequence[VariantSummary]) -> Char
         for level, advice in family.by_difficulty.items():
             for figures in advice.efforts:  # of the problems that every effort scored, as in the advice
                 scores[figures.variant, level] = figures
-                rings[figures.variant, level] = _ring(advice.choice, figures.variant)
+                rings[figures.variant, level] = None if advice.follows else _ring(advice.choice, figures.variant)
 
     lines = []
     for each in variants:

@@ -14,8 +14,10 @@ from urllib.parse import urlencode
 
 from harness.names import ProblemKey, VariantKey
 from harness.outcomes import GradedBy
+from harness.reports.wording import short_names
 from harness.results import Result
 from harness.stats.compare import Comparison
+from harness.stats.groups import episodes_of
 from harness.stats.run import Run
 
 CHUNK = 100  # transcripts that are unpacked together when one is opened
@@ -80,8 +82,10 @@ class Grade(NamedTuple):
 
     state: State
     label: str | None
-    unsure: bool
-    overruled: bool
+    unsure: bool = False
+    overruled: bool = False
+    judged: bool = False
+    explained: bool = False
 
 
 class Episode(NamedTuple):
@@ -107,6 +111,7 @@ class Row(NamedTuple):
 class Grid:
     def __init__(self, run: Run, baselines: Mapping[VariantKey, list[Result]], transcripts: Transcripts) -> None:
         self._run = run
+        self.short_names = short_names(list(run.groups), longest=0)
         self._transcripts = transcripts
         self._grades: dict[Grade, int] = {}
         self._rows: dict[ProblemKey, Row] = {}
@@ -159,28 +164,50 @@ class Grid:
         return {
             **variant._asdict(),
             "name": variant.name,
+            "shortName": self.short_names[variant],
             "baseline": pair.base.name if pair else None,
             "changes": self._changes(pair) if pair else {},
+            "retests": self._retests(variant, pair),
         }
+
+    def _retests(self, variant: VariantKey, pair: Comparison | None) -> dict[int, dict[str, list[bool]]]:
+        """By the index of the row. A required problem may have two, one of them with no baseline."""
+        found: dict[ProblemKey, dict[str, list[bool]]] = {}
+        for each in self._run.context.retests or ():
+            if each.variant == variant and each.base in (None, pair and pair.base) and (each.before or each.after):
+                samples = found.setdefault(each.problem, {"before": [], "after": []})
+                samples["before"] += each.before
+                samples["after"] = max(samples["after"], each.after, key=len)
+        return {index: found[key] for index, key in enumerate(self._rows) if key in found}
 
     def _changes(self, pair: Comparison) -> dict[int, str]:
         """By the index of the row."""
-        named = {"fixed": pair.fixed, "broke": pair.broke, "certainly broke": pair.certainly_broke}
+        named = {"fixed": pair.fixed, "certainly fixed": pair.certainly_fixed}
+        named |= {"broke": pair.broke, "certainly broke": pair.certainly_broke}
         changes = {self.keys_by_name[name]: change for change, names in named.items() for name in names}
         return {index: changes[key] for index, key in enumerate(self._rows) if key in changes}
 
 
+def baseline_results(run: Run) -> dict[VariantKey, list[Result]]:
+    """For each variant that has a comparison, the results that it is compared with."""
+    found = {}
+    for variant in run.groups:
+        if run.baseline and (pair := comparison_of(run, variant)):
+            found[variant] = episodes_of(run.baseline.groups[pair.base].values())
+    return found
+
+
 def comparison_of(run: Run, variant: VariantKey) -> Comparison | None:
     """--from and --to can set a variant against several. Its episodes are shown beside the first."""
-    pairs = run.summary.comparison.comparisons if run.summary.comparison else []
-    return next((pair for pair in pairs if pair.new == variant), None)
+    return next((pair for pair in run.summary.pairs if pair.new == variant), None)
 
 
 def _grade_of(result: Result) -> Grade:
     if result.correct is None:
-        return Grade(State.SPARED if result.is_spared else State.UNSCORED, result.outcome, False, False)
-    state = State.CORRECT if result.correct else State.WRONG
-    return Grade(state, result.sure_cause, bool(result.unsure), result.graded_by == GradedBy.OVERRIDE)
+        return Grade(State.SPARED if result.is_spared else State.UNSCORED, result.outcome)
+    state, by = State.CORRECT if result.correct else State.WRONG, result.graded_by
+    flags = bool(result.unsure), by == GradedBy.OVERRIDE, by == GradedBy.JUDGE, bool(result.explanation)
+    return Grade(state, result.sure_cause, *flags)
 
 
 def filter_link(**filters: str) -> str:
@@ -192,14 +219,20 @@ class ProblemLinks:
     def __init__(self, keys_by_name: Mapping[str, ProblemKey]) -> None:
         self._keys_by_name = keys_by_name
 
-    def to(self, name: str, variant: VariantKey | None) -> str | None:
-        """None for a problem that only the baseline has."""
+    def to(self, name: str, variant: VariantKey | None, show: str) -> str | None:
+        """None for a problem that only the baseline has. With `show`, Next goes on to the next such problem."""
         key = self._keys_by_name.get(name)
-        if key is None:
+        if key is None or variant is None:
             return None
-        if variant is None:
-            return filter_link(**key._asdict())
-        return filter_link(**key._asdict(), model=variant.model, prompt=variant.prompt, effort=variant.effort or "")
+        return episode_link(
+            key.dataset, key.problem, variant, **({"show": show, "variant": variant.name} if show else {})
+        )
+
+
+def episode_link(dataset: str, problem: str, of: VariantKey, /, **filters: str) -> str:
+    return filter_link(
+        **filters, dataset=dataset, problem=problem, model=of.model, prompt=of.prompt, effort=of.effort or ""
+    )
 
 
 def _well_formed(text: str) -> str:

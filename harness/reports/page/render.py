@@ -1,22 +1,32 @@
 """report.html: one file that needs no server and no network."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
 import jinja2
 
-from harness.reports import wording
-from harness.reports.advice import advice_sentence, effort_table
+from harness.names import VariantKey
+from harness.outcomes import GradedBy
+from harness.reports import tables, wording
+from harness.reports.advice import difficulty_sentence
 from harness.reports.comparison import prompt_changes
-from harness.reports.overview import messages
-from harness.reports.page import tables
+from harness.reports.overview import next_command, overview
 from harness.reports.page.charts import charts
-from harness.reports.page.data import CHUNK, Grid, ProblemLinks, Transcripts, filter_link
-from harness.reports.page.tables import variant_tables
-from harness.reports.remedies import EXPLANATIONS
-from harness.stats.run import Run
+from harness.reports.page.data import (
+    CHUNK,
+    Grid,
+    ProblemLinks,
+    Transcripts,
+    baseline_results,
+    episode_link,
+    filter_link,
+)
+from harness.reports.remedies import EXPLANATIONS, Remedy, remedy_for
+from harness.stats.failures import FailureGroup
+from harness.stats.run import Run, Summary
 
 TRANSCRIPT_BYTES = 9_000_000  # compressed
 _PAGE = Path(__file__).parent
@@ -27,22 +37,21 @@ _SCRIPTS = ("elements", "data", "filters", "grid", "commands", "transcript", "ep
 
 def render(run: Run) -> Iterator[str]:
     summary = run.summary
-    baselines = tables.baseline_results(run)
+    baselines = baseline_results(run)
     transcripts = Transcripts(run.results, baselines, TRANSCRIPT_BYTES)
     grid = Grid(run, baselines, transcripts)
     data = grid.as_data() | {"chunkSize": CHUNK, "explanations": EXPLANATIONS, "ownScores": run.own_columns}
     page = _templates().get_template("report.html")
     return page.generate(
         summary=summary,
-        headline=tables.title(summary),
-        messages=messages(summary),
+        overview=overview(summary),
+        next_command=next_command(run),
         links=ProblemLinks(grid.keys_by_name),
-        worklist=tables.worklist(run),
-        variants=tables.variant_rows(summary),
+        short_names=grid.short_names,
+        counts=_counts(run),
         prompt_changes=prompt_changes(run),
         charts=charts(summary),
-        causes=tables.cause_rows(summary),
-        own_columns=run.own_columns,
+        failures=_failures(summary),
         transcripts=transcripts,
         style=_joined(f"styles/{name}.css" for name in _STYLES),
         script=_joined(f"scripts/{name}.js" for name in _SCRIPTS),
@@ -54,6 +63,32 @@ def render_plain(template: str, **values: object) -> Iterator[str]:
     """Another page in the report's style, with no script."""
     style = _joined(f"styles/{name}.css" for name in ("base", "overview", "charts"))
     return _templates().get_template(template).generate(style=style, **values)
+
+
+def _counts(run: Run) -> dict[str, int]:
+    """How many episodes there are to look at, by the filter that shows them."""
+    summary = run.summary
+    counts = {
+        "wrong": sum(result.correct is False for result in run.results),
+        "unsure": sum(each.unsure for each in summary.variants),
+        "overruled": sum(each.overruled for each in summary.variants),
+        "judged": sum(result.graded_by == GradedBy.JUDGE for result in run.results),
+        "explained": sum(bool(result.explanation) for result in run.results),
+        "retested": sum(bool(each.before or each.after) for each in run.context.retests or ()),
+        "unscored": summary.unscored_episodes,
+        "spared": summary.spared,
+    }
+    return {show: episodes for show, episodes in counts.items() if episodes}
+
+
+def _failures(summary: Summary) -> list[tuple[Remedy, list[tuple[VariantKey, FailureGroup]]]]:
+    """The variants' groups of failures, with those together that differ only in their variant. The largest first."""
+    alike = defaultdict(list)
+    for each in summary.variants:
+        for group in each.failures:
+            alike[remedy_for(group), group.cause, group.message].append((each.variant, group))
+    found = [(remedy, groups) for (remedy, *_), groups in alike.items()]
+    return sorted(found, key=lambda entry: -sum(group.episodes for _, group in entry[1]))
 
 
 @cache
@@ -69,10 +104,10 @@ def _templates() -> jinja2.Environment:
     )
     templates.globals.update(
         wording=wording,
-        advice_sentence=advice_sentence,
-        effort_table=effort_table,
-        difficulty_table=tables.difficulty_table,
-        variant_tables=variant_tables,
+        tables=tables,
+        difficulty_sentence=difficulty_sentence,
+        explanations=EXPLANATIONS,
+        episode_link=episode_link,
         filter_link=filter_link,
     )
     return templates

@@ -190,7 +190,7 @@ def test_an_unscored_episode_stands_beside_the_figure(project, server):
     server.model = model
     output = project.write(sums(10), "retries = 0").raw("record", code=3).output
     assert [line.split()[3:] for line in output.splitlines() if "88.9%" in line] == [
-        ["88.9%", "51.8-99.7", "1.0", "0.0", "120", "1"]
+        ["9", "88.9%", "51.8-99.7", "1.0", "20.0", "1"]
     ]
     assert "1 of 10" in next(line for line in project.read("reports/latest/report.md").splitlines() if "88.9%" in line)
     assert "never called a tool" in output

@@ -1,10 +1,12 @@
 // The address holds the filters and the open episode, so a link brings both back.
-// In the history, an open episode is always one entry on top of its grid: Back closes it, however it was reached.
+// In the history, an episode that was opened within the page is one entry on top of its grid, so that Back closes it.
 
 const ON_TOP_OF_GRID = "episode";
 
 // The browser goes back in its own time. Until it has, nothing may be written to the entry that it is leaving.
 let isGoingBack = false;
+// Browsers skip an entry that is pushed while the page loads.
+let hasStarted = false;
 
 function addressOf(spot) {
   const parts = new URLSearchParams(Object.entries(filters).filter(([, value]) => value));
@@ -21,7 +23,7 @@ function addressOf(spot) {
 function saveAddress() {
   if (isGoingBack) return;
   const isOnTop = history.state === ON_TOP_OF_GRID;
-  if (opened && !isOnTop) {
+  if (opened && !isOnTop && hasStarted) {
     history.replaceState(null, "", addressOf(null));
     history.pushState(ON_TOP_OF_GRID, "", addressOf(opened));
   } else if (!opened && isOnTop) {

@@ -8,13 +8,16 @@ const problems = data.rows.map(([dataset, id, question, tags, difficulty, cells,
   return { row, dataset, id, question, tags, difficulty, cells, baselineCells };
 });
 
-/** An episode has `repeat`, `place`, and its grade's `state`, `label`, `unsure` and `overruled`. */
+/** An episode has `repeat`, `place`, and its grade's `state`, `label`, `unsure`, `overruled`, `judged` and `explained`. */
 const toEpisode = ([repeat, grade, place]) => ({ repeat, place, ...data.grades[grade] });
 const episodesOf = (problem, variant) => problem.cells[variant.column].map(toEpisode);
 const baselineEpisodesOf = (problem, variant) => (problem.baselineCells[variant.column] ?? []).map(toEpisode);
 
-/** "broke", "certainly broke", "fixed", or undefined. */
+/** "broke", "certainly broke", "fixed", "certainly fixed", or undefined. */
 const changeOf = (problem, variant) => variant.changes[problem.row];
+
+/** Whether each further sample was right, `before` the change and `after` it. Undefined if there are none. */
+const retestsOf = (problem, variant) => variant.retests[problem.row];
 
 function unpack(packed) {
   const binary = atob(packed);

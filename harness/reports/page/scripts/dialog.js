@@ -8,7 +8,7 @@ let opened = null;
 
 /** Where Previous and Next stop: at each cell that matches. Grades are reviewed one by one, so then at each reply. */
 function stopsOf(problem) {
-  const isReview = ["unsure", "overruled"].includes(filters.show);
+  const isReview = [...GRADE_FLAGS, "explained"].includes(filters.show);
   return shownVariants.flatMap((variant) => {
     const episodes = cellMatches(problem, variant) ? tellingEpisodes(problem, variant) : [];
     return episodes.slice(0, isReview ? undefined : 1).map((episode) => ({ problem, variant, episode }));

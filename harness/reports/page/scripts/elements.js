@@ -31,6 +31,7 @@ function button(label, onClick) {
 }
 
 const WORST_FIRST = ["wrong", "unscored", "correct", "spared"];
+const GRADE_FLAGS = ["unsure", "overruled", "judged"];
 const TONES = { correct: "good", wrong: "bad", unscored: "warn", spared: "quiet" };
 const MARKS = { correct: "✓", wrong: "✗", unscored: "?", spared: "–" };
 const mark = (state) => element("span", { class: `mark ${state}`, "aria-hidden": "true" }, MARKS[state]);

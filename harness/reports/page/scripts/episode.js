@@ -21,10 +21,41 @@ async function episodeView(spot) {
     {},
     !result?.conversation && problem.question && questionOf({ question: result?.question ?? problem.question, choices: result?.choices }),
     repeatsOf(spot),
+    retestsView(spot),
+    modelChangeOf(resultBefore, result),
     promptChangeOf(variant),
     element("div", { class: "sides" }, baseline, now),
-    note(isSame && "The baseline has this same episode. ", element("a", { href: addressOf(spot) }, "Link to this episode")),
+    isSame && note("The baseline has this same episode."),
+    linkToCopy(spot),
   );
+}
+
+function linkToCopy(spot) {
+  const link = element("a", { href: addressOf(spot) }, "Link to this episode");
+  const holder = element("div", { class: "note" }, link);
+  link.addEventListener("click", (event) => {
+    if (hasModifier(event)) return;
+    event.preventDefault();
+    event.stopPropagation();
+    holder.replaceChildren(link, commandBlock(link.href));
+    holder.querySelector("button").click();
+  });
+  return holder;
+}
+
+function retestsView({ problem, variant }) {
+  const retests = retestsOf(problem, variant);
+  const line = (samples) => {
+    const marks = samples.map((isRight) => mark(isRight ? "correct" : "wrong"));
+    return samples.length > 0 && [marks, ` ${samples.filter(Boolean).length} of ${samples.length} right`];
+  };
+  const facts = retests && [["baseline", line(retests.before)], ["now", line(retests.after)]];
+  return retests && element("div", { class: "retests card" }, "Sampled again. Retests enter no accuracy.", listOf(facts));
+}
+
+function modelChangeOf(before, now) {
+  const differs = before?.served_model && now?.served_model && before.served_model !== now.served_model;
+  return differs && element("p", { class: "notice warn" }, `The served model changed from ${before.served_model} to ${now.served_model}.`);
 }
 
 /** Repeats are separate draws, so the telling one to set beside an episode is one that ended otherwise. */
@@ -44,10 +75,10 @@ function repeatsOf(spot) {
   return episodes.length > 1 && element("nav", { "aria-label": "Repeats" }, episodes.map(linkTo));
 }
 
-const flagsOf = (episode) => ["unsure", "overruled"].map((word) => episode[word] && [" ", flag(word)]);
+const flagsOf = (episode) => GRADE_FLAGS.map((word) => episode[word] && [" ", flag(word)]);
 
 function promptChangeOf(variant) {
-  const changes = [...document.querySelectorAll("#variants .prompt-change")];
+  const changes = [...document.querySelectorAll("main > .prompt-change")];
   const copy = changes.find((change) => JSON.parse(change.dataset.variants).includes(variant.name))?.cloneNode(true);
   if (copy) copy.open = false;
   return copy;
@@ -85,6 +116,7 @@ function gradeFacts(result) {
     ["expected", expectedOf(deciding)],
     ["why", result.error ?? result.cause_detail],
     ["grading", result.grade_reason],
+    ["the judge's opinion", result.explanation],
   ];
 }
 
@@ -99,6 +131,8 @@ function otherFacts(result) {
     ["tokens", result.input_tokens && `${withCommas(result.input_tokens)} in, ${withCommas(result.output_tokens ?? "?")} out${thought}`],
     ["cost", result.cost_usd && `$${Number(result.cost_usd.toPrecision(3))}`],
     ["time", result.latency_s && `${Number(result.latency_s.toPrecision(3))} s`],
+    ["served model", result.served_model],
+    ["retried", result.api_retries && `${result.api_retries} after ${result.retried_errors?.join("; ") ?? "an error"}`],
     ["warnings", result.warnings?.join("\n")],
     ...data.ownScores.map((name) => [name, Object.hasOwn(result, name) && asText(result[name])]),
     ...scorerErrors.map(([scorer, error]) => [`${scorer} raised`, error]),

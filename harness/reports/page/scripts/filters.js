@@ -15,6 +15,10 @@ const SHOWS_GRADE = {
   broke: (grade) => grade.state === "wrong",
   "certainly broke": (grade) => grade.state === "wrong",
   fixed: (grade) => grade.state === "correct",
+  "certainly fixed": (grade) => grade.state === "correct",
+  retested: () => true,
+  judged: (grade) => grade.judged,
+  explained: (grade) => grade.explained,
   wrong: (grade) => grade.state === "wrong",
   flaky: (grade) => grade.state === "wrong",
   correct: (grade) => grade.state === "correct",
@@ -26,9 +30,11 @@ const SHOWS_GRADE = {
 
 // Some choices ask something of the whole cell too.
 const SHOWS_CELL = {
-  broke: (problem, variant) => ["broke", "certainly broke"].includes(changeOf(problem, variant)),
+  broke: (problem, variant) => changeOf(problem, variant)?.endsWith("broke"),
   "certainly broke": (problem, variant) => changeOf(problem, variant) === "certainly broke",
-  fixed: (problem, variant) => changeOf(problem, variant) === "fixed",
+  fixed: (problem, variant) => changeOf(problem, variant)?.endsWith("fixed"),
+  "certainly fixed": (problem, variant) => changeOf(problem, variant) === "certainly fixed",
+  retested: retestsOf,
   flaky: (problem, variant) => hasGrade(problem, variant, SHOWS_GRADE.correct),
 };
 
@@ -54,10 +60,10 @@ function problemMatches(problem) {
 
 const isFound = (problem) => searchPattern.test(problem.question) || searchPattern.test(`${problem.dataset}/${problem.id}`);
 
-/** Case, line breaks and the commas within a number make no difference. */
+/** Case, line breaks, spaces around a slash and the commas within a number make no difference. */
 function patternOf(search) {
   const literal = search.trim().replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-  const loose = literal.replace(/\s+/g, "\\s+").replace(/(\d),?(?=\d)/g, "$1,?");
+  const loose = literal.replace(/\s*\/\s*/g, "\\s*/\\s*").replace(/\s+/g, "\\s+").replace(/(\d),?(?=\d)/g, "$1,?");
   return loose ? new RegExp(loose, "i") : null;
 }
 
@@ -88,16 +94,16 @@ function setFilters(wanted) {
   return faults;
 }
 
-function offer(name, values) {
+function offer(name, values, labels = values) {
   const field = form.elements[name];
-  for (const value of values) field.append(element("option", { value }, value));
+  values.forEach((value, index) => field.append(element("option", { value }, labels[index])));
   field.closest("label").hidden = values.length === 0;
 }
 
 function offerFilters() {
   const distinct = (values) => [...new Set(values)].filter(Boolean);
   const numbersFirst = (a, b) => a - b || (a < b ? -1 : 1);
-  offer("variant", variants.map((variant) => variant.name));
+  offer("variant", variants.map((variant) => variant.name), variants.map((variant) => variant.shortName));
   offer("cause", distinct(data.grades.map((grade) => grade.state !== "spared" && grade.label)).sort());
   offer("tag", distinct(problems.flatMap((problem) => problem.tags)).sort());
   // With very many values, a difficulty is a measurement and no level.

@@ -75,14 +75,15 @@ function excerptOf({ question }) {
 
 function cellOf(problem, variant) {
   const episodes = episodesOf(problem, variant);
-  if (!episodes.length) return element("td", { class: "note" }, "not run");
+  const label = variants.length > 1 && variant.shortName; // a phone has no room for the columns' headings
+  if (!episodes.length) return element("td", { class: "note", "data-label": label }, "not run");
   const [episode] = tellingEpisodes(problem, variant);
   const worst = WORST_FIRST.find((state) => episodes.some((each) => each.state === state));
   const causes = new Set(episodes.map((each) => each.state === "wrong" && each.label).filter(Boolean));
   const flags = [
     changeOf(problem, variant),
-    episodes.some((each) => each.unsure) && "unsure",
-    episodes.some((each) => each.overruled) && "overruled",
+    retestsOf(problem, variant) && !changeOf(problem, variant)?.startsWith("certainly") && "retested",
+    ...GRADE_FLAGS.filter((word) => episodes.some((each) => each[word])),
   ];
   const link = element(
     "a",
@@ -96,7 +97,7 @@ function cellOf(problem, variant) {
     flags.filter(Boolean).map((word) => [flag(word), " "]),
     causes.size > 0 && element("small", {}, [...causes].join(", ")),
   );
-  return element("td", {}, link);
+  return element("td", { "data-label": label }, link);
 }
 
 /** A mark for each repeat. Neighbours that ended alike share an element, which makes the grid quicker to draw. */

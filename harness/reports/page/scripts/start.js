@@ -30,10 +30,12 @@ async function enterGrid(event) {
 }
 
 async function start() {
-  for (const link of document.querySelectorAll("[data-cause]")) link.title = explanationOf(link.dataset.cause);
+  const next = byId("next-command").lastChild;
+  next.textContent = next.textContent.replace(/^harness show/, (words) => [words, ...runOption().map(quoted)].join(" "));
   offerFilters();
   const wanted = partsOf(location.hash);
   await followAddress();
+  hasStarted = true;
   if (wanted.size) byId("problems").scrollIntoView();
 }
 

@@ -1,0 +1,179 @@
+"""The tables of a run, as text in rows. No table has a column with nothing in it."""
+
+from collections.abc import Sequence
+
+from harness.reports.wording import (
+    Table,
+    clipped,
+    dollars,
+    interval,
+    number,
+    percent,
+    points,
+    rough_dollars,
+    short_names,
+)
+from harness.stats.compare import Comparison, Verdict
+from harness.stats.effort import Advice, EffortAdvice
+from harness.stats.run import Summary
+from harness.stats.summary import RATES, Part, VariantSummary
+
+_MOST_PARTS = 50
+
+
+def table_of(rows: Sequence[dict[str, str]]) -> Table:
+    """The first row that has a column gives it its place."""
+    header = list(dict.fromkeys(name for row in rows for name in row))
+    header = [name for name in header if any(row.get(name, "") not in ("", "-") for row in rows)]
+    return Table(header, [[row.get(name, "") for name in header] for row in rows])
+
+
+def overview_rows(summary: Summary) -> list[tuple[VariantSummary, Comparison | None]]:
+    """--from and --to can set a variant against several."""
+    rows: list[tuple[VariantSummary, Comparison | None]] = []
+    for each in summary.variants:
+        rows += [(each, pair) for pair in summary.pairs if pair.new == each.variant] or [(each, None)]
+    return rows
+
+
+def overview_table(summary: Summary) -> Table:
+    """The one table of the first screen: the change from the baseline if there is any, or else score and price."""
+    names = short_names([each.variant for each in summary.variants])
+    has_changed = any(pair.verdict is not Verdict.UNCHANGED for pair in summary.pairs)
+    by_cost = all(each.cost_usd.mean for each in summary.variants if each.problems)
+    rows = [
+        {"variant": names[each.variant], **(_change(each, pair) if has_changed else _score(each, by_cost))}
+        for each, pair in overview_rows(summary)
+    ]
+    return table_of(rows)
+
+
+def _score(each: VariantSummary, by_cost: bool) -> dict[str, str]:
+    cost = rough_dollars(1000 * each.cost_usd.mean) if each.cost_usd.mean else ""
+    return {
+        "problems": f"{each.problems:,}" if each.problems else "",
+        "accuracy": percent(each.accuracy),
+        "95% interval": interval(each),
+        "turns": number(each.turns.mean),
+        **({"cost per 1,000": cost} if by_cost else {"tokens out": number(each.output_tokens.mean)}),
+        "unscored": f"{each.unscored:,}" if each.unscored else "",
+    }
+
+
+def _change(each: VariantSummary, pair: Comparison | None) -> dict[str, str]:
+    """A pair's figures are all of the problems that pair."""
+    moved = pair if pair and pair.verdict is not Verdict.UNCHANGED else None
+    return {
+        "problems": f"{(pair or each).problems:,}",
+        "baseline": percent(moved.accuracy.base) if moved else "",
+        "now": percent(pair.accuracy.new if pair else each.accuracy),
+        "change": points(moved.difference) if moved and round(moved.difference, 3) else "",
+        "95% interval": f"{points(moved.low)} to {points(moved.high)}" if moved else "",
+        "verdict": pair.verdict if pair else "not compared",
+    }
+
+
+def means_table(summary: Summary) -> Table:
+    """For an episode."""
+    names = short_names([each.variant for each in summary.variants])
+    rows = [
+        {
+            "variant": names[each.variant],
+            "accuracy": percent(each.accuracy),
+            "turns": number(each.turns.mean),
+            "calls": number(each.calls.mean),
+            "steps by tool": percent(each.means["tool_step_share"]),
+            "tokens in": number(each.input_tokens.mean),
+            "tokens out": number(each.output_tokens.mean),
+            "seconds": number(each.latency_s.mean),
+            "cost": dollars(each.cost_usd.mean),
+        }
+        for each in summary.variants
+    ]
+    return table_of(rows)
+
+
+def effort_table(advice: Advice) -> Table:
+    """Each effort on the problems of the advice."""
+    rows = [
+        {
+            "effort": figures.effort or "unset",
+            "problems": f"{figures.problems:,}",
+            "accuracy": percent(figures.accuracy),
+            "95% interval": interval(figures),
+            "tokens out": number(figures.output_tokens),
+            "seconds": number(figures.latency_s),
+            "cost": dollars(figures.cost_usd),
+            "per correct": dollars(figures.cost_per_correct_usd),
+        }
+        for figures in advice.efforts
+    ]
+    return table_of(rows)
+
+
+def difficulty_table(family: EffortAdvice) -> Table:
+    """Each effort's accuracy at each difficulty, and the effort to use there if that is shown."""
+    rows = []
+    for level, advice in family.by_difficulty.items():
+        row = {"difficulty": str(level), "problems": f"{advice.choice.problems:,}"}
+        row |= {f"at {figures.effort or 'unset'}": "-" for figures in family.overall.efforts}
+        for figures in advice.efforts:
+            fewer = f" of {figures.problems:,}" if figures.problems < advice.choice.problems else ""
+            row[f"at {figures.effort or 'unset'}"] = percent(figures.accuracy) + fewer
+        rows.append(row | {"use": "" if advice.follows else advice.provisional or "unset"})
+    return table_of(rows)
+
+
+def _sequences(summary: VariantSummary) -> Table:
+    """`>` separates turns, and `+` the calls of one turn."""
+    rows = [
+        [clipped(each.sequence, 300) or "no calls", percent(each.share), percent(each.accuracy)]
+        for each in summary.sequences[:3]
+    ]
+    return Table(["commonest tool sequences", "share", "accuracy"], rows)
+
+
+def breakdowns(summary: VariantSummary) -> list[Table]:
+    """A variant's finer figures."""
+    tables = [
+        _repeats(summary),
+        _spreads(summary),
+        _means(summary),
+        _sequences(summary),
+        _parts("dataset", summary.by_dataset),
+        _parts("difficulty", summary.by_difficulty),
+        _parts("tag", summary.by_tag),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def _repeats(summary: VariantSummary) -> Table:
+    rates = enumerate(zip(summary.pass_at_k, summary.pass_all_k, strict=True), 1)
+    rows = [[f"k = {k}", percent(any_right), percent(all_right)] for k, (any_right, all_right) in rates]
+    return Table(["repeats", "pass@k", "pass^k"], rows if len(rows) > 1 else [])
+
+
+def _spreads(summary: VariantSummary) -> Table:
+    spreads = (
+        ("turns", summary.turns, number),
+        ("input_tokens", summary.input_tokens, number),
+        ("output_tokens", summary.output_tokens, number),
+        ("latency_s", summary.latency_s, number),
+        ("cost_usd", summary.cost_usd, dollars),
+    )
+    rows = [[name, show(spread.median), show(spread.p95)] for name, spread, show in spreads if spread.p95 is not None]
+    return Table(["each episode", "median", "p95"], rows)
+
+
+def _means(summary: VariantSummary) -> Table:
+    rows = [
+        [name if name in RATES else f"{name} (yours)", f"{mean:.3g}"]
+        for name, mean in summary.means.items()
+        if mean is not None
+    ]
+    return Table(["score", "mean"], rows)
+
+
+def _parts(kind: str, parts: list[Part]) -> Table:
+    rows = [[str(part.name), f"{part.problems:,}", percent(part.accuracy), interval(part)] for part in parts]
+    return Table([kind, "problems", "accuracy", "95% interval"], rows[:_MOST_PARTS])

@@ -1,0 +1,131 @@
+"""What to try next, and which tool changed, in every report."""
+
+import html
+import json
+
+import pytest
+
+from harness.outcomes import Cause
+from harness.reports.remedies import remedy_for
+from harness.stats.failures import Circumstance, Example, FailureGroup, Kind
+from tests.project import sums
+from tests.server import call, say, script
+
+CHAIN = {"id": "c", "question": "Add 125 and 71, then multiply by 12.", "answer": 2352, "solution": "(125 + 71) * 12"}
+RATES = [
+    {
+        "id": f"r{n}",
+        "question": f"What is {n} / 1201 of 90000?",
+        "answer": round(n / 1201 * 90000, 2),
+        "tolerance": 0.01,
+    }
+    for n in range(2, 8)
+]
+
+
+def failures(project):
+    return project.summary()["variants"][0]["failures"]
+
+
+def in_every_report(project, output, *texts):
+    page = html.unescape(project.read("reports/latest/report.html")).replace("<code>", "`").replace("</code>", "`")
+    for report in (output, project.read("reports/latest/report.md").replace("\\", ""), page):
+        assert [text for text in texts if text not in report] == []
+
+
+def test_each_cause_has_its_count_an_example_and_a_remedy(project, server):
+    server.model = lambda chat: [say("The answer is 7.")]
+    output = project.write(sums(4)).run("record")
+    (group,) = failures(project)
+    assert (group["cause"], group["episodes"], group["example"]["problem"]) == ("no_tools", 4, "p1")
+    assert group["remedy"]["prompt"].startswith("Use the tools")
+    in_every_report(
+        project, output, "What to try next", "no_tools in 4 episodes", group["remedy"]["prompt"], "answered 7"
+    )
+
+
+@pytest.mark.parametrize(
+    ("turns", "setting"),
+    [
+        (
+            [[call("sum_numbers", a=125, b=71), call("multiply_numbers", a=186, b=12)], "It is 2232."],
+            "parallel_tool_calls",
+        ),
+        ([call("sum_numbers", a=125, b=71), call("multiply_numbers", a=186, b=12), "It is 2232."], None),
+        ([call("sum_numbers", a=125, b=71), call("multiply_numbers", a=196, b=12)], "max_turns"),
+    ],
+)
+def test_the_remedy_is_a_setting_where_one_would_help(project, server, turns, setting):
+    server.model = script(*turns)
+    project.write([CHAIN], f"max_turns = {2 if setting == 'max_turns' else 5}").run("record")
+    assert [group["remedy"]["setting"] for group in failures(project)] == [setting]
+
+
+def test_every_group_has_a_remedy_of_its_own():
+    def text(cause, circumstance=None):
+        return remedy_for(FailureGroup(Kind.CAUSE, 1, 1, Example("d", "p", 1, ""), cause, circumstance)).text
+
+    texts = [text(cause) for cause in Cause] + [text(Cause.OTHER, each) for each in Circumstance]
+    assert all(texts) and len(set(texts)) == len(texts)
+
+
+def test_tool_errors_are_grouped_for_right_episodes_too(project, server):
+    def model(chat):
+        number = int(chat.question.split()[2])
+        if chat.turn < 3:
+            return [call("python", code="import sympy" if number > 1 else f"{chat.turn} / 0")]
+        return [say(f"The answer is {number + 100}.")]
+
+    server.model = model
+    project.file(
+        "own_tools.py",
+        "def python(code: str):\n"
+        "    error = \"ModuleNotFoundError: No module named 'sympy'\" if 'sympy' in code else f'ValueError: {code}'\n"
+        "    return f'Traceback (most recent call last):\\n  File \"<cell>\", line 1\\n{error}'\n"
+        "TOOLS = [python]",
+    )
+    output = project.write(sums(4), tables='[agent]\ntools = "own_tools:TOOLS"').run("record")
+    found = [(group["tool"], group["message"], group["episodes"], group["calls"]) for group in failures(project)]
+    assert found == [
+        ("python", "ModuleNotFoundError: No module named 'sympy'", 3, 6),
+        ("python", "ValueError: 1 / 0", 1, 2),
+    ]
+    in_every_report(project, output, "failed in 3 episodes, 0 of them wrong", "Install `sympy`")
+
+
+def test_unsure_grades_are_counted_apart_from_causes(project):
+    marks = [{"correct": False, "cause": "miscopied", "unsure": True}] * 3 + [{"correct": False, "cause": "looped"}]
+    run = project.imported("run", {("p", "m", None): marks})
+    project.run("report", run, code=None)
+    (variant,) = project.summary("run")["variants"]
+    assert (variant["causes"], variant["unsure"]) == ({"looped": 1}, 3)
+    assert [(group["kind"], group["episodes"]) for group in variant["failures"]] == [("unsure", 3), ("cause", 1)]
+
+
+def with_tools(project, server, divide):
+    def model(chat):
+        if chat.turn == 1:
+            return [call("divide", a=int(chat.question.split()[2]), b=1201), call("clock")]
+        if chat.turn == 2:
+            return [call("multiply", a=json.loads(chat.results[0])["result"], b=90000)]
+        return [say(f"The answer is {json.loads(chat.results[-1])['result']}.")]
+
+    server.model = model
+    module = f"tools_{len(divide)}"
+    project.file(
+        f"{module}.py",
+        f"import time\ndef divide(a: float, b: float):\n    return {divide}\n"
+        "def multiply(a: float, b: float):\n    return a * b\n"
+        "def clock():\n    return str(time.perf_counter_ns()) + ' ns'\n"
+        "TOOLS = [divide, multiply, clock]",
+    )
+    return project.write(RATES, "repeats = 2", tables=f'[agent]\ntools = "{module}:TOOLS"')
+
+
+def test_a_comparison_says_which_tool_changed_and_how(project, server):
+    with_tools(project, server, "a / b").run("record", "--out", "before")
+    output = with_tools(project, server, "round(a / b, 4)").run("record", "--baseline", "before", code=1)
+    (change,) = project.summary()["comparison"]["comparisons"][0]["tool_changes"]
+    assert (change["tool"], change["problems"], change["broke"], change["after"]) == ("divide", 6, 6, 0.0017)
+    in_every_report(project, output, f"divide(2, 1201) gave {2 / 1201}, and now gives 0.0017", "Fix the tool `divide`")
+    assert set(project.column("cause")) == {"tool_wrong"}
