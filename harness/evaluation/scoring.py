@@ -1,7 +1,7 @@
 """From an episode's transcript to its result: a suite's scorers, in their order."""
 
 from collections.abc import Mapping, Sequence
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from harness.cassettes.recorder import Mode
 from harness.cassettes.redaction import Redactor, redactor_for
@@ -17,9 +17,11 @@ from harness.scorers.built_in import Rules, Trajectory, final_replies
 from harness.scorers.judge import Judge
 from harness.scorers.overrides import Override, Overrides, overrides_of
 from harness.scorers.trajectory.score import measure
-from harness.scorers.user import UserGrader, UserScorer
 from harness.suite.load import Suite
 from harness.transcript import Transcript
+
+if TYPE_CHECKING:
+    from harness.scorers.user import Workers
 
 _PROMPT_CUT = (
     "the token counts show that the server silently cut the prompt to fit its context. Give it a longer one "
@@ -52,12 +54,19 @@ class Scoring:
             self.model = RecordedModel(suite, mode, budget or Budget())
         self.graders: list[Scorer] = [Rules(), *([Overrides(overrides)] if overrides else [])]
         self.scorers: list[Scorer] = [] if grades_only else [Trajectory()]
-        if suite and suite.settings.grader:
-            self.graders.append(UserGrader(suite.settings.grader, suite.folder))
+        self._workers: Workers | None = None
+        if suite and (suite.settings.grader or (suite.settings.scorers and not grades_only)):
+            self._add_users_own(suite, [] if grades_only else suite.settings.scorers)
         if suite and suite.settings.judge:
             self.graders.append(Judge(suite.settings.judge))
-        if suite and not grades_only:
-            self.scorers += [UserScorer(reference, suite.folder) for reference in suite.settings.scorers]
+
+    def _add_users_own(self, suite: Suite, scorers: Sequence[str]) -> None:
+        from harness.scorers.user import UserGrader, UserScorer, Workers  # most suites never need its HTTP server
+
+        self._workers = Workers(suite, offline=self.mode != "record")
+        if suite.settings.grader:
+            self.graders.append(UserGrader(suite.settings.grader, self._workers))
+        self.scorers += [UserScorer(reference, self._workers) for reference in scorers]
 
     def __enter__(self) -> Self:
         return self
@@ -66,7 +75,8 @@ class Scoring:
         self.close()
 
     def close(self) -> None:
-        """It holds nothing."""
+        if self._workers:
+            self._workers.close()
 
     def score_transcript(
         self,

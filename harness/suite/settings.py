@@ -78,6 +78,7 @@ class Settings(Table):
     overrides: Name = "overrides.jsonl"
     grader: Reference | None = None
     scorers: list[Reference] = []
+    scorer_timeout: Annotated[float, Field(gt=0)] = 30
     concurrency: Count = 8
     retries: Annotated[int, Field(ge=0)] = 8
     request_timeout: Annotated[float, Field(gt=0)] = 600
