@@ -16,6 +16,7 @@ from tests.benchmarks.grading import ours, read_set
 from tests.project import Project
 
 SUITE = """datasets = ["problems.jsonl"]
+models = ["none-is-called"]
 concurrency = 1
 request_timeout = 1800
 
@@ -40,7 +41,7 @@ def main(folder, model, url, most=None):
         roles = {"user": "question", "assistant": "output"}
         log = [{"messages": [{"role": role, "content": row[key]} for role, key in roles.items()]} for row in rows]
         project.file("log.jsonl", "\n".join(map(json.dumps, log)))
-        project.run("score", "log.jsonl", "--suite", "harness.toml", code=None)
+        project.run("score", "log.jsonl", "--suite", "harness.toml")
         results = {result["reply"].strip(): result for result in project.rows()}
 
     counts = Counter()

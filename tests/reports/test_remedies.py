@@ -35,7 +35,7 @@ def in_every_report(project, output, *texts):
 
 def test_each_cause_has_its_count_an_example_and_a_remedy(project, server):
     server.model = lambda chat: [say("The answer is 7.")]
-    output = project.write(sums(4)).run("record")
+    output = project.write(sums(4)).run("record", "--verbose")
     (group,) = failures(project)
     assert (group["cause"], group["episodes"], group["example"]["problem"]) == ("no_tools", 4, "p1")
     assert group["remedy"]["prompt"].startswith("Use the tools")
