@@ -1,13 +1,23 @@
 """The command that runs the agent once."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
+
+from harness.cli import options
 
 
 @click.command()
 @click.argument("question")
+@click.option(
+    "--suite",
+    type=options.PATH,
+    metavar="FILE",
+    help="Ask its agent. --model, --effort and --prompt then name a variant.",
+)
 @click.option("--model", metavar="NAME", help="By default, the agent's default model.")
 @click.option("--effort", default="low", show_default=True, metavar="NAME", help="`unset` sends no reasoning field.")
 @click.option("--prompt", metavar="TEXT", help="The system prompt.")
@@ -24,6 +34,7 @@ import click
 )
 def ask(
     question: str,
+    suite: Path | None,
     model: str | None,
     effort: str,
     prompt: str | None,
@@ -33,6 +44,9 @@ def ask(
     max_turns: int,
 ) -> None:
     """Run the agent once, showing its tool calls. Records nothing."""
+    if suite:
+        _ask_the_suite(question, suite)
+        return
     from harness.agents.loop import DEFAULT_MODEL, Agent, TurnLimitReached
     from harness.agents.tools import MATH_TOOLS
     from harness.errors import EpisodeError
@@ -65,3 +79,23 @@ def ask(
     except EpisodeError as error:
         hint = "Choose another --effort, or --effort unset." if error.outcome == "unsupported" else error.detail
         raise EpisodeError(error.outcome, error.fault, hint.replace("`harness record`", "the command")) from None
+
+
+def _ask_the_suite(question: str, path: Path) -> None:
+    """The first variant that the options allow answers."""
+    from harness.evaluation.asking import ask_once
+    from harness.reports.transcripts import call_text
+    from harness.reports.wording import as_json, for_terminal
+    from harness.suite.load import load_suite
+    from harness.suite.plan import Selection
+
+    context = click.get_current_context()
+    typed = [name for name in context.params if context.get_parameter_source(name) is ParameterSource.COMMANDLINE]
+    if refused := set(typed) - {"question", "suite", "model", "effort", "prompt"}:
+        raise click.UsageError(f"--{min(refused).replace('_', '-')} does not go with --suite, which sets it")
+    chosen = {f"{kind}s": [context.params[kind]] for kind in ("model", "effort", "prompt") if kind in typed}
+    result = ask_once(load_suite(path), Selection(**chosen), question)  # type: ignore[arg-type]
+    click.echo(for_terminal(f"Asked {result.variant.name}."), err=True)
+    for call in result.read_calls():
+        click.echo(for_terminal(f"{call_text(call.name, call.arguments)} = {as_json(call.result)}"))
+    click.echo(for_terminal(result.reply or result.error or f"(There is no reply: {result.outcome}.)"))
