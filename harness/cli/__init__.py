@@ -102,6 +102,7 @@ for _command in (
     drift.drift,
     improve.improve,
     logs.score,
+    logs.add,
     compare.compare,
     compare.report,
     show.show,

@@ -1,8 +1,9 @@
 """The commands that read logs which were written without the harness."""
 
 import shlex
+import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,6 +11,14 @@ from harness.cli import options
 from harness.cli.datasets import column_option
 from harness.cli.run import finish
 from harness.errors import HarnessError
+
+if TYPE_CHECKING:
+    from harness.importers.adding import Asked
+
+_MOST_LISTED = 50
+template_option = click.option(
+    "--template", default="{question}", metavar="TEXT", help="The words around a question, as in 'Solve: {question}'."
+)
 
 
 @click.command()
@@ -20,9 +29,7 @@ from harness.errors import HarnessError
     "--out", type=options.PATH, default=options.LATEST, show_default=True, metavar="DIR", help="Where to write the run."
 )
 @click.option("--suite", type=options.PATH, metavar="FILE", help="Use this suite's names, prices, graders and gate.")
-@click.option(
-    "--template", default="{question}", metavar="TEXT", help="The words around a question, as in 'Solve: {question}'."
-)
+@template_option
 @click.option("--prompt", metavar="NAME", help="Give every episode's prompt this name.")
 @click.option("--model", metavar="NAME", help="Give every episode's model this name.")
 @click.option("--scored-only", is_flag=True, help="Leave out episodes that cannot be scored, as for a baseline.")
@@ -72,3 +79,51 @@ def score(
     was_saved = save(run, out, {imported.UNMATCHED: imported.unmatched_file(account)})
     print_wrapped(imported.what_was_read(account))
     finish(run, out, was_saved, record_command=shlex.join(["harness", "show", "--run", str(out)]))
+
+
+@click.command()
+@click.argument("log", type=options.PATH)
+@click.option("--answer", required=True, metavar="VALUE", help="The right answer to its last question.")
+@click.option("--to", "dataset", type=options.PATH, metavar="DATASET", help="By default, the suite's only dataset.")
+@click.option("--conversation", type=click.IntRange(1), metavar="N", help="Which one, if the log has several.")
+@click.option("--suite", type=options.PATH, metavar="FILE", help="By default harness.toml, if it is there.")
+@template_option
+def add(
+    log: Path, answer: str, dataset: Path | None, conversation: int | None, suite: Path | None, template: str
+) -> None:
+    """Add a logged question to a dataset, as a required problem."""
+    from harness.importers.adding import add_problem, asked_in
+    from harness.reports.wording import clipped, for_terminal
+    from harness.suite.load import load_suite
+
+    suite = suite or next(Path().glob("harness.toml"), None)
+    loaded = load_suite(suite) if suite else None
+    added = add_problem(_chosen(asked_in(log, template), conversation), answer, dataset, loaded)
+    question = clipped(" ".join(added.problem.question.split()), 200)
+    lines = [f"Added `{added.problem.id}` to {added.dataset}, as a required problem:", f"  {question}"]
+    if loaded and added.is_in_suite:
+        lines.append(f"Next: {loaded.command('record')}")
+    else:
+        lines.append(
+            f"Next: list {added.dataset} in the suite's `datasets`, with no `limit`, and run `harness record`."
+        )
+    click.echo(for_terminal("\n".join(lines)))
+
+
+def _chosen(conversations: "list[Asked]", number: int | None) -> "Asked":
+    from harness.reports.wording import clipped, count, for_terminal
+
+    if number is None and len(conversations) > 1:
+        lines = [
+            f"{n:>3}. {clipped(' '.join(' / '.join(each.questions).split()), 60)} -> "
+            f"{clipped(' '.join(each.reply.split()), 30)}"
+            for n, each in enumerate(conversations[:_MOST_LISTED], 1)
+        ]
+        click.echo(for_terminal("\n".join(lines)), err=True)
+        if not sys.stdin.isatty():
+            some = count(len(conversations), "conversation")
+            raise HarnessError(f"the log has {some}, so nothing was added. Say which with --conversation N.")
+        number = click.prompt("Which conversation", type=click.IntRange(1, len(conversations)), err=True)
+    if (number or 1) > len(conversations):
+        raise HarnessError(f"--conversation is {number}, and the log has only {len(conversations):,}")
+    return conversations[(number or 1) - 1]
