@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
-from tests.integration.pages import reported, result, row_names
+from tests.integration.pages import choose, reported, result, row_names
 from tests.project import PRICE, sums
 from tests.reports.test_reports import HOSTILE, hostile  # noqa: F401
 from tests.server import call, say
@@ -37,10 +37,11 @@ def test_from_the_verdict_to_the_first_wrong_step(regressed, latest, open_page):
     page = open_page(latest)
     expect(page.locator("h1")).to_contain_text("Regressed")
     row = page.locator("#variants tbody tr").first
-    for shown in ("16.7%", "91.7%", "-75.0 regressed", "10 broke", "1 fixed", "wrong_operand"):
-        expect(row).to_contain_text(shown)
-    expect(page.locator("#variants del")).to_have_text("careful ")
-    expect(page.locator("#variants ins")).to_have_text("careless ")
+    expect(row.locator("td")).to_have_text(["12", "91.7%", "16.7%", "-75.0", "-93.1 to -22.8", "regressed"])
+    expect(page.locator("#verdict > .messages")).to_contain_text("wrong_operand 1 -> 10; 1 fixed, 10 broke")
+    expect(page.locator("main > .prompt-change del")).to_have_text("careful ")
+    expect(page.locator("main > .prompt-change ins")).to_have_text("careless ")
+    expect(page.locator("#failures .remedy")).to_contain_text("Copy each number in a call exactly")
 
     page.locator("#verdict").get_by_role("link", name="p2", exact=True).first.click()
     dialog = page.get_by_role("dialog")
@@ -51,15 +52,14 @@ def test_from_the_verdict_to_the_first_wrong_step(regressed, latest, open_page):
     expect(dialog.locator(".now")).to_contain_text("A step used a number from nowhere")
     expect(dialog.locator("ins")).to_have_text("careless ")
     page.keyboard.press("Escape")
-    row.get_by_role("link", name="1 fixed").click()
+    choose(page, Show="fixed")
     expect(row_names(page)).to_have_text(["p12"])
-    expect(row_names(page)).to_be_in_viewport()
 
 
 def test_users_text_stays_text(hostile, latest, open_page):  # noqa: F811
     hostile.run("replay", "--baseline", "base", code=3)
     page = open_page(latest)
-    page.locator("#causes .bar").first.click()
+    page.locator("#failures li a").first.click()
     expect(page.get_by_role("alert")).to_be_hidden()
     page.locator("#grid .cell.bad").first.click()
     expect(page.get_by_role("dialog")).to_contain_text(HOSTILE[:45])

@@ -155,15 +155,14 @@ def test_a_link_to_nothing_says_so(run, open_page, fragment, message):
     expect(page.locator("#found")).to_have_text("250 of 250 problems")
 
 
-def test_on_a_phone_the_headers_stay_and_the_page_stays_behind_the_dialog(run, open_page):
+def test_on_a_phone_the_grid_fits_and_the_page_stays_behind_the_dialog(run, open_page):
     page = open_page(run, color_scheme="dark", **PHONE)
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(18, 21, 26)"
     for last in (15, 30, 45, 60):
         row_names(page).nth(last - 1).scroll_into_view_if_needed()
     page.locator("#grid tbody tr").nth(59).locator(".cell").last.scroll_into_view_if_needed()
-    assert page.evaluate("document.getElementById('grid-frame').scrollLeft") > 0
-    expect(page.locator("#grid thead th").last).to_be_in_viewport()
+    assert page.locator("#grid-frame").evaluate("frame => frame.scrollWidth <= frame.clientWidth")
     expect(row_names(page).nth(59)).to_be_in_viewport()
 
     page.locator("#grid tbody tr").nth(59).locator(".cell").nth(1).tap()

@@ -29,7 +29,7 @@ def ringed(figure):
 
 def test_the_effort_to_use_leads_and_the_charts_ring_it(tmp_path, open_page):
     page = open_page(reported(tmp_path / "run", efforts(200), gate={"margin": 0.1}), **PHONE)
-    expect(page.locator("h1")).to_have_text("Use m / p / medium.")
+    expect(page.locator("h1")).to_have_text("Scored 600 episodes. Use m / p / medium.")
     expect(page.locator("#verdict").get_by_text("for 1,000 problems")).to_be_in_viewport()
     expect(page.get_by_text("differs by difficulty: low at 1; medium at 2")).to_be_in_viewport()
     by_cost, by_difficulty = page.locator("figure").all()
@@ -41,11 +41,11 @@ def test_the_effort_to_use_leads_and_the_charts_ring_it(tmp_path, open_page):
 def test_an_undecided_choice_says_so_and_is_charted_on_the_problems_that_it_rests_on(tmp_path, open_page):
     only_high = [result(f"q{n}", False, effort="high", cost_usd=0.2) for n in range(6)]
     page = open_page(reported(tmp_path / "run", efforts(6) + only_high))
-    expect(page.locator("h1")).to_have_text("Use m / p / medium for now.")
+    expect(page.locator("h1")).to_contain_text("They do not show which variant to use.")
     by_cost = page.locator("figure").first
-    expect(by_cost.locator(".ring.provisional + .label")).to_have_text("medium")
+    expect(by_cost.locator(".ring")).to_have_count(0)
     expect(by_cost).to_contain_text("on the 6 problems that all scored")
-    expect(by_cost.locator("tbody td:nth-child(3)")).to_have_text(["50.0%", "100.0%", "100.0%"])
+    expect(by_cost.locator("tbody tr")).to_contain_text(["50.0%", "100.0%", "100.0%"])
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_certain_breaks_are_named_and_can_be_filtered_for(tmp_path, open_page):
     expect(page.locator("#grid .flag")).to_have_text(["broke", "certainly broke"])
     choose(page, Show="certainly broke")
     expect(row_names(page)).to_have_text(["p2"])
-    page.locator("#verdict .detail", has_text="certainly").get_by_role("link", name="e/p2").first.click()
+    page.locator("#verdict .detail", has_text="broke").get_by_role("link", name="e/p2").first.click()
     expect(page.locator("#episode-title")).to_have_text("e / p2")
 
 
@@ -93,3 +93,40 @@ def test_spared_episodes_are_not_taken_for_missing_ones(tmp_path, open_page):
     page.get_by_role("link", name="1 spared").click()
     cells.click()
     expect(page.locator(".result")).to_contain_text("The decision did not need this episode")
+
+
+def four_variants(tmp_path):
+    """Two of them fall."""
+    variants = [{"model": model, "effort": effort} for model in ("gpt-6.1-sol", "small") for effort in ("low", "high")]
+
+    def side(falls):
+        return [
+            result(f"chain-{n}", not (falls and each["effort"] == "low" and n < 15), cost_usd=0.002, **each)
+            for each in variants
+            for n in range(40)
+        ]
+
+    return reported(tmp_path / "run", side(True), "--baseline", stored(tmp_path / "base", side(False)))
+
+
+@pytest.mark.parametrize("screen", [PHONE, {"viewport": {"width": 1280, "height": 720}}])
+def test_the_first_screen_names_each_variant_that_fell_and_cuts_nothing_off(tmp_path, open_page, screen):
+    page = open_page(four_variants(tmp_path), **screen)
+    for name in ("gpt-6.1-sol / p / low", "small / p / low"):
+        expect(page.locator("h1")).to_contain_text(name)
+    expect(page.locator("h1")).to_be_in_viewport(ratio=1)
+    expect(page.locator("#variants tbody tr").first.get_by_text("regressed")).to_be_in_viewport(ratio=1)
+    assert page.evaluate("document.documentElement.scrollWidth") <= screen["viewport"]["width"]
+
+
+def test_after_a_broken_problem_comes_the_next_and_its_link_can_be_copied(tmp_path, open_page):
+    page = open_page(four_variants(tmp_path))
+    page.locator("#verdict .detail").get_by_role("link", name="chain-0").first.click()
+    page.get_by_role("dialog").get_by_role("button", name="Next").click()
+    expect(page.locator("#episode-title")).to_have_text("d / chain-1")
+    page.evaluate("navigator.clipboard.writeText = async (text) => { window.copied = text; }")
+    page.get_by_role("link", name="Link to this episode").click()
+    assert "problem=chain-1&" in page.evaluate("window.copied")
+    page.keyboard.press("Escape")
+    page.get_by_role("searchbox").fill("d / chain-12")
+    expect(row_names(page)).to_have_text(["chain-12"])
