@@ -5,7 +5,6 @@ import itertools
 import json
 import math
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -24,7 +23,7 @@ from tests.project import Project
 from tests.server import Server, call, say
 from tests.shared import ROOT
 
-TURNS, RELEASE = 6, "1bc2b6c"
+TURNS, RELEASE = 6, "dcc599f"
 PEERS = {
     "with_inspect": ["inspect-ai", "openai"],
     "with_pydantic_evals": ["pydantic-evals", "pydantic-ai-slim[openai]", "vcrpy"],
@@ -185,20 +184,23 @@ def release(bench):
     source.mkdir()
     archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True, check=True).stdout
     subprocess.run(["tar", "-x", "-C", source], input=archive, check=True)
-    pins = re.findall(r"^\w.*==.*", (source / "requirements.lock").read_text(), re.MULTILINE)
-    constraints = bench.project.file("release-pins.txt", "\n".join(pins))
-    python = environment(bench.project.folder / "env-release", source, "--constraints", constraints)
-    function = '[agent]\nfunction = "function_agent:solve"'
-    for agent, count, tables in [("built-in", bench.size, ""), ("function", max(1, bench.size // 10), function)]:
-        old = bench.beside(f"old-{agent}", count, [python, "-m", "harness"], tables)
-        new = bench.beside(f"new-{agent}", count, HARNESS, tables)
-        for side in (old, new):
-            side.project.file("function_agent.py", Path(__file__).with_name("function_agent.py").read_text())
-        recorded = old.harness("record"), new.harness("record")
-        rounds = [(old.harness("replay"), new.harness("replay")) for _ in range(3)]
-        for mode, (before, now) in [("record", recorded), ("replay, best of 3", map(min, zip(*rounds, strict=True)))]:
-            print(f"{count:,} episodes of the {agent} agent, {mode}: {RELEASE} {before}; now {now}; ", end="")
-            print(f"{before.cpu / now.cpu:.2f} times less CPU", flush=True)
+    old = bench.beside("old", bench.size, ["env", f"PYTHONPATH={source}", *HARNESS])
+    new = bench.beside("new", bench.size)
+    recorded = old.harness("record"), new.harness("record")
+    rounds = [(old.harness("replay"), new.harness("replay")) for _ in range(5)]
+    for mode, (before, now) in [("record", recorded), ("replay, best of 5", map(min, zip(*rounds, strict=True)))]:
+        print(f"{mode}: {RELEASE} {before}; now {now}; {now.cpu / before.cpu:.2f} times the CPU", flush=True)
+
+
+def baseline(bench):
+    """A replay against a commit, where every cassette has been recorded anew since."""
+    side = bench.beside("branch", bench.size)
+    side.harness("record")
+    pack_size(side.project.folder, "harness.toml data.jsonl")
+    side.harness("record", "--fresh")
+    rounds = [(side.harness("replay"), side.harness("replay", "--baseline", "HEAD")) for _ in range(5)]
+    plain, compared = map(min, zip(*rounds, strict=True))
+    print(f"replay {plain}; with a commit as its baseline {compared}; {compared.cpu / plain.cpu:.2f} times the CPU")
 
 
 def heavy_model(bench):
@@ -220,10 +222,10 @@ def heavy_model(bench):
     bench.server.model = usual
 
 
-def pack_size(folder):
+def pack_size(folder, more=""):
     """Of a repository that has all of the cassette folder that git does not ignore."""
     git = ["git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.org", "-c", "commit.gpgsign=false"]
-    for command in ("init -q", "add cassettes", "commit -q -m cassettes", "gc -q"):
+    for command in ("init -q", f"add cassettes {more}", "commit -q -m cassettes", "gc -q"):
         subprocess.run([*git, *command.split()], cwd=folder, check=True)
     return sum(path.stat().st_size for path in folder.glob(".git/objects/pack/*.pack"))
 
@@ -259,7 +261,14 @@ def page_cost(path):
 
 
 if __name__ == "__main__":
-    parts = {"calls": calls, "heavy": heavy_model, "release": release, "latency": latency, "scale": scale}
+    parts = {
+        "calls": calls,
+        "heavy": heavy_model,
+        "release": release,
+        "baseline": baseline,
+        "latency": latency,
+        "scale": scale,
+    }
     parts |= {name.removeprefix("with_"): lambda bench, name=name: peer(bench, name) for name in PEERS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
@@ -269,7 +278,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, Server(six_turns(problems)) as running:
         bench = Bench(scratch, running, problems)
         chosen = options.parts or list(parts)
-        if set(chosen) - {"heavy", "release"}:  # those two record projects of their own
+        if set(chosen) - {"heavy", "release", "baseline"}:  # those record projects of their own
             bench.report("harness record", bench.harness("record"))
         for part in chosen:
             parts[part](bench)

@@ -1,4 +1,4 @@
-"""False alarms, coverage and power of the intervals and the gate, in a seeded simulation."""
+"""How often the intervals hold the truth, in a seeded simulation."""
 
 import numpy
 from tabulate import tabulate
@@ -62,46 +62,14 @@ def difference_coverage(rng, problems, repeats, population, trials, drop=0.05):
     return sum(each.low <= -drop <= each.high for each in found) / trials
 
 
-def detectable_drop(rng, problems, repeats, population, trials):
-    """The least drop, in half points, that is called a regression four times in five."""
-    low, high = 0, 150
-    while high - low > 1:
-        middle = (low + high) // 2
-        caught = sum(paired(rng, problems, repeats, population, middle / 200).p_value() < ALPHA for _ in range(trials))
-        low, high = (low, middle) if caught >= 0.8 * trials else (middle, high)
-    return high / 2
-
-
 if __name__ == "__main__":
-    # At 10,000 trials a rate near 5% has a standard error of 0.2 points.
-    rng, trials, rows = numpy.random.default_rng(1), 10_000, []
+    # At 2,000 trials a rate near 95% has a standard error of 0.5 points.
+    rng, trials, rows = numpy.random.default_rng(1), 2000, []
     for size in SIZES:
-        alarms = [
-            max(false_alarms(rng, *size, p, variants, trials) for p in POPULATIONS.values()) for variants in (1, 6)
-        ]
-        cover = [
-            min(kind(rng, *size, p, trials) for p in POPULATIONS.values())
-            for kind in (accuracy_coverage, difference_coverage)
-        ]
-        rows.append(
-            [
-                *size,
-                *(f"{rate:.1%}" for rate in alarms + cover),
-                detectable_drop(rng, *size, POPULATIONS["80%"], trials),
-            ]
-        )
-    headers = [
-        "problems",
-        "repeats",
-        "false alarms",
-        "with six variants",
-        "accuracy coverage",
-        "difference coverage",
-        "drop detected",
-    ]
-    print(f"The worst of {len(POPULATIONS)} populations, {trials:,} trials each. Drops are in points, from 80%.\n")
-    print(tabulate(rows, headers, "github"))
+        rows.append([*size, f"{min(accuracy_coverage(rng, *size, p, trials) for p in POPULATIONS.values()):.1%}"])
+    print(f"The worst of {len(POPULATIONS)} populations, {trials:,} trials each.\n")
+    print(tabulate(rows, ["problems", "repeats", "coverage of accuracy"], "github"))
     for name, sizes in (("Ten groups of ten", [10] * 10), ("Ten groups of 1 to 50", [1, 1, 2, 3, 4, 6, 8, 10, 15, 50])):
-        rates = [group_coverage(rng, sizes, p, 2000) for p in (*POPULATIONS.values(), (0.05, 0.05), (20, 10))]
+        rates = [group_coverage(rng, sizes, p, 500) for p in (*POPULATIONS.values(), (0.05, 0.05), (20, 10))]
         accuracy, difference = map(min, zip(*rates, strict=True))
         print(f"{name}: coverage at least {accuracy:.1%} for accuracy and {difference:.1%} for a difference")

@@ -7,7 +7,8 @@ import shlex
 import pytest
 from scipy.stats import fisher_exact
 
-from tests.benchmarks import verdicts
+from tests.benchmarks.gate import fails, two_samples
+from tests.benchmarks.marks import real_marks
 from tests.marks import V, compared, marks
 from tests.project import sums
 from tests.server import call, script
@@ -52,8 +53,10 @@ def test_one_break_among_many_flaky_problems_is_chance(project):
 
 @needs_data
 def test_two_samples_of_a_real_prompt_rarely_raise_an_alarm():
-    assert verdicts.false_alarms(random.Random(1), problems=100, trials=100) <= 0.05
-    assert verdicts.false_certain_breaks(random.Random(1), problems=100, trials=40) <= 0.05
+    rng, prompts = random.Random(1), real_marks("prompts_gpt35.csv", "prompt")
+    assert fails(rng, prompts, 100, 100, 1, 0) <= 0.035
+    runs = [two_samples(rng, prompts, 100, 5, 0) for _ in range(40)]
+    assert sum(bool(run.summary.pairs[0].certainly_broke) for run in runs) <= 2
 
 
 @pytest.mark.parametrize(
