@@ -1,9 +1,11 @@
 """Finding the problems that a conversation asks: by their questions in a dataset, or from the log's own answers."""
 
+import json
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -156,6 +158,7 @@ class OwnProblems:
     def _row(self, conversation: Conversation, questions: list[Question]) -> dict[str, Any]:
         texts = [without_template(question.text, self._template) for question in questions]
         fields = {name: value for name, value in (conversation.problem or {}).items() if value is not None}
+        fields = json.loads(json.dumps(fields), parse_float=Decimal)  # as a dataset's numbers are read
         return {**fields, "question": texts[0]} if len(texts) == 1 else {**fields, "turns": texts}
 
     def _known(self, log: Log, index: int, problem: Problem) -> Known:

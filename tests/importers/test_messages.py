@@ -198,3 +198,10 @@ def test_published_episodes_are_scored_as_they_are(project, name, outcomes):
     project.run("score", log, code=3 if "missing" in outcomes else 0)
     assert Counter(project.column("outcome")) == outcomes
     assert len(project.rows()) == len(read_lines(log))
+
+
+@pytest.mark.parametrize(("answer", "reply"), [(2.5, "2.5"), (101.0, "101"), ([0.1, 3], "0.1 and 3")])
+def test_a_logs_own_answer_may_be_a_decimal(project, answer, reply):
+    messages = [{"role": "user", "content": "Solve it."}, {"role": "assistant", "content": reply}]
+    project.run("score", project.file("log.jsonl", json.dumps({"messages": messages, "gold": answer})))
+    assert project.column("correct") == [True]
