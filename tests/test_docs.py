@@ -34,7 +34,7 @@ def first_column(page, heading):
             "suite.md",
             "Top level",
             r"`(\w+)`",
-            Settings.model_fields.keys() - {"models", "prompts", "agent", "gate", "judge"},
+            Settings.model_fields.keys() - {"models", "prompts", "agent", "gate", "judge", "improve"},
         ),
         ("suite.md", "`[[models]]`", r"`(\w+)`", ModelTable.model_fields),
         ("suite.md", "`[agent]`", r"`(\w+)`", AgentTable.model_fields),

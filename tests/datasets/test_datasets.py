@@ -341,9 +341,10 @@ def test_generators_cover_their_kinds(project):
 
 
 def test_the_projects_own_problems_are_what_their_commands_make(project):
-    options = ["--count", 12, "--seed", 20, "--difficulty", "1-5"]
-    halves = [project.raw("generate", family, *options).stdout_bytes for family in ("chains", "word-problems")]
-    assert b"".join(halves) == (ROOT / "datasets/arithmetic.jsonl").read_bytes()
+    levels = {"chains": "1-4", "word-problems": "1-3", "quadratics": "1-3"}
+    options = ["--count", 12, "--seed", 30, "--difficulty"]
+    parts = [project.raw("generate", family, *options, level).stdout_bytes for family, level in levels.items()]
+    assert b"".join(parts) == (ROOT / "datasets/mixed.jsonl").read_bytes()
 
 
 @pytest.mark.parametrize("name", COMMITTED)
