@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 from harness.agents.proxy import Caller, Proxy, Refusal
@@ -40,8 +41,9 @@ class UserGrader:
         for question in episode.questions:
             if question.reply.ending or not question.problem.is_graded:
                 continue
+            problem = replace(question.problem, tags=episode.problem.tags)  # a turn has none of its own
             try:
-                correct = self._workers.call("grade", self._reference, episode, question.reply.text, question.problem)
+                correct = self._workers.call("grade", self._reference, episode, question.reply.text, problem)
             except Failed as failure:
                 detail = f"On problem `{episode.problem.id}`: {failure.detail}"
                 raise EpisodeError(

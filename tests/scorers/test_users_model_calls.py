@@ -70,3 +70,9 @@ def test_the_wait_for_a_model_is_not_its_own_time(project, server):
     server.model, server.latency = model, 2.5
     write(project, f"{GRADER}\nscorer_timeout = 2", "return ask('Is it right?') == 'yes'", 1).run("record")
     assert project.column("graded_by") == ["grader"]
+
+
+def test_a_grader_sees_a_conversations_tags_in_each_turn(project):
+    write(project, GRADER, "return 'proof' in problem.tags")
+    project.write([{"tags": ["proof"], "turns": [{"question": "Prove it.", "answer": "done"}]}], GRADER).run("record")
+    assert project.column("correct") == [True]
