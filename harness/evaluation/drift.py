@@ -39,7 +39,8 @@ def check_drift(
     out.mkdir(parents=True, exist_ok=True)
 
     rng = random.Random()
-    monitors = [Monitor(variant, problems, len(recorded.groups), rng) for variant, problems in recorded.groups.items()]
+    has_judge, groups = suite.settings.judge is not None, recorded.groups
+    monitors = [Monitor(variant, problems, len(groups), rng, has_judge) for variant, problems in groups.items()]
     with (
         tempfile.TemporaryDirectory(prefix="harness-", ignore_cleanup_errors=True) as scratch,
         Evaluator(suite.recording_to(Path(scratch), share_cache=False), "record", budget) as evaluator,

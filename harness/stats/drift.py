@@ -35,11 +35,14 @@ FIGURES = tuple(_LEAST_SHIFTS)
 class Monitor:
     """One variant's check. `recorded` are its cassettes' results, all scored. `variants` share the chance of an alarm.
 
-    `verdict` is None while samples are wanted.
+    `verdict` is None while samples are wanted. With a judge, a grade that is left unsure means that the judge failed.
     """
 
-    def __init__(self, variant: VariantKey, recorded: ByProblem, variants: int, rng: random.Random) -> None:
+    def __init__(
+        self, variant: VariantKey, recorded: ByProblem, variants: int, rng: random.Random, has_judge: bool = False
+    ) -> None:
         self.variant, self._recorded, self._variants = variant, recorded, variants
+        self._most_unsure = 0 if has_judge else MOST_UNSURE
         self._order = _stratified_order(recorded, rng)
         self._most_rounds = min(max(60 // len(recorded), 4), 12)
         self._suspected_at: int | None = None
@@ -98,7 +101,9 @@ class Monitor:
             self._pass()
         elif taken >= self._most_rounds * problems:
             # Only the recordings' own luck is left, and no sample of today's model can rule that out.
-            if self._has_halved(self.results) or self._shows_fall(self.results, _TOO_UNLIKELY_TO_PASS / self._variants):
+            if self._has_fallen_far(self.results) or self._shows_fall(
+                self.results, _TOO_UNLIKELY_TO_PASS / self._variants
+            ):
                 self.verdict = DriftVerdict.TOO_FEW_RECORDINGS
             else:
                 self._pass()
@@ -109,7 +114,8 @@ class Monitor:
         if any(result.correct is None for result in self.results):
             self.verdict = DriftVerdict.UNSCORED
         elif (
-            unsure_share(today) > MOST_UNSURE and self._matchup(self.results).extremes(Doubt.UNSURE).worst.shows_fall()
+            unsure_share(today) > self._most_unsure
+            and self._matchup(self.results).extremes(Doubt.UNSURE).worst.shows_fall()
         ):
             self.verdict = DriftVerdict.UNSURE
         else:
@@ -117,7 +123,7 @@ class Monitor:
 
     def _is_suspect(self, results: Sequence[Result]) -> bool:
         """With a handful of problems, even a collapse is not significant at first."""
-        return self._shows_fall(results, _SUSPECTED) or self._has_halved(results)
+        return self._shows_fall(results, _SUSPECTED) or self._has_fallen_far(results)
 
     def _is_confirmed(self) -> bool:
         """Each look is another chance of a false alarm, so the many late ones need more evidence."""
@@ -146,10 +152,10 @@ class Monitor:
         matchup = self._matchup(results)
         return bool(matchup.counts) and matchup.test.rules_out_fall_of(fall)
 
-    def _has_halved(self, results: Sequence[Result]) -> bool:
+    def _has_fallen_far(self, results: Sequence[Result]) -> bool:
         today = _by_problem(results)
         before = sum(share(self._recorded[key]) for key in today)
-        return before > 0 and 2 * sum(map(share, today.values())) <= before
+        return before > 0 and before - sum(map(share, today.values())) >= min(before / 2, LARGE_FALL * len(today))
 
     def _shows_fall(self, results: Sequence[Result], level: float) -> bool:
         matchup = self._matchup(results, Confidence(level, level))

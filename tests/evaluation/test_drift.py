@@ -204,3 +204,10 @@ def test_noise_alone_seldom_raises_an_alarm():
     suites = [{f"p{n}": rng.choice([0.1, 0.5, 0.9, 1]) for n in range(40)} for _ in range(100)]
     found = [check(rng, marks(chances, 1), marks(chances, 4))[0] for chances in suites]
     assert found.count(DriftVerdict.NO_FALL) >= 98
+
+
+@pytest.mark.parametrize(("problems", "broken"), [(10, 3), (5, 2)])
+def test_a_large_fall_on_a_small_suite_never_passes(problems, broken):
+    recorded = {f"p{n}": [True] for n in range(problems)}
+    today = {f"p{n}": [n >= broken] for n in range(problems)}
+    assert check(random.Random(0), recorded, today)[0] in ("worse", "too_few_recordings")
