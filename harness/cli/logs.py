@@ -99,8 +99,10 @@ def add(
     suite = suite or next(Path().glob("harness.toml"), None)
     loaded = load_suite(suite) if suite else None
     added = add_problem(_chosen(asked_in(log, template), conversation), answer, dataset, loaded)
-    question = clipped(" ".join(added.problem.question.split()), 200)
-    lines = [f"Added `{added.problem.id}` to {added.dataset}, as a required problem:", f"  {question}"]
+    lines = [f"Added `{added.problem.id}` to {added.dataset}, as a required problem:"]
+    for part in added.problem.parts:
+        question = clipped(" ".join(part.question.split()), 200)
+        lines.append(f"  {question} -> {answer if part.is_graded else '(not graded)'}")
     if loaded and added.is_in_suite:
         lines.append(f"Next: {loaded.command('record')}")
     else:

@@ -1,5 +1,6 @@
 """From a logged conversation to a required problem. Its reply is never taken for the answer."""
 
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,7 +9,8 @@ from harness.datasets.fields import made_id
 from harness.datasets.load import load_problems
 from harness.datasets.problem import Problem
 from harness.errors import HarnessError
-from harness.importers.problems import check_template, questions_in, without_template
+from harness.importers.conversation import user_texts
+from harness.importers.problems import Question, check_template, questions_in, without_template
 from harness.importers.reader import read_logs
 from harness.reports.imported import Account
 from harness.reports.wording import listed
@@ -35,14 +37,21 @@ def asked_in(log: Path, template: str) -> list[Asked]:
     check_template(template)
     account = Account()
     found: dict[tuple[str, ...], Asked] = {}
-    for each in read_logs([log], account):
-        for conversation in each.conversations:
-            questions = tuple(without_template(question.text, template) for question in questions_in(conversation))
+    for read in read_logs([log], account):
+        for conversation in read.conversations:
+            questions = tuple(without_template(_whole(each), template) for each in questions_in(conversation))
             if all(questions):
                 found.setdefault(questions, Asked(questions, conversation.calls[-1].text))
     if not found:
         raise HarnessError(account.damaged[0] if account.damaged else f"{log}: it has no question from a user")
     return list(found.values())
+
+
+def _whole(question: Question) -> str:
+    """A user may send the facts in one message, and ask in the next."""
+    in_a_row = list(takewhile(lambda message: message.role == "user", reversed(question.calls[0].sent)))
+    texts = user_texts(in_a_row[::-1])
+    return "\n\n".join(texts) if texts[-1:] == [question.text] else question.text
 
 
 def add_problem(asked: Asked, answer: str, dataset: Path | None, suite: Suite | None) -> Added:

@@ -84,3 +84,9 @@ def test_ask_uses_the_suites_agent_and_records_nothing(project, server):
     assert [("Take care." in prompt, effort) for _, prompt, effort, *_ in server.answered] == [(True, "high")] * 2
     assert not (project.folder / "cassettes").exists()
     assert "does not go with --suite" in project.run("ask", "?", "--suite", "harness.toml", "--api", "chat", code=2)
+
+
+def test_a_question_in_two_messages_is_added_whole(project):
+    messages = [{"role": "user", "content": text} for text in ("A shirt costs $80.", "What is 15% of that?")]
+    project.run("add", project.file("log.json", json.dumps(messages)), "--answer", 12, "--to", "new.jsonl")
+    assert read_lines(project.folder / "new.jsonl")[0]["question"] == "A shirt costs $80.\n\nWhat is 15% of that?"
