@@ -16,6 +16,8 @@ from harness.improve.spending import LimitReached, Samples, Spender, share_right
 from harness.names import ProblemKey, digest
 from harness.results import Result
 from harness.stats.clusters import Clusters, clustered, find_clusters
+from harness.stats.gate import MOST_UNSURE
+from harness.stats.groups import unsure_share
 from harness.stats.intervals import PLAIN, Confidence, Paired, critical
 from harness.suite.order import random_order
 
@@ -120,6 +122,7 @@ class Holdout:
     """`low` and `high` bound `after - before`. `number` counts the tests on these problems, this one too.
 
     A problem with an unscored episode is `left_out` of the figures, and counts against the candidate in `shown`.
+    With `many_unsure`, so do the unsure grades: such a gain may be only in how replies are written.
     """
 
     problems: int
@@ -132,6 +135,7 @@ class Holdout:
     number: int
     confidence: float
     left_out: int
+    many_unsure: bool
 
 
 def sample_holdout(spender: Spender, prompts: Sequence[str], design: Design) -> list[Samples]:
@@ -154,6 +158,8 @@ def judge_holdout(before: Samples, after: Samples, clusters: Clusters, number: i
     confidence = confidence_of(number)
     changes = {key: share_right(after[key], False) - share_right(before[key], True) for key in before}
     test = Paired(clustered({key: changes[key] for key in keys}, clusters), confidence)
+    if unsure := any(unsure_share(side) > MOST_UNSURE for side in (before, after)):
+        changes = {key: _at_worst(after[key], False) - _at_worst(before[key], True) for key in before}
     gap = test.difference()
     return Holdout(
         len(keys),
@@ -165,4 +171,9 @@ def judge_holdout(before: Samples, after: Samples, clusters: Clusters, number: i
         number=number,
         confidence=1 - confidence.below - confidence.above,
         left_out=len(before) - len(keys),
+        many_unsure=unsure,
     )
+
+
+def _at_worst(results: Sequence[Result], in_doubt_as: bool) -> float:
+    return fmean(in_doubt_as if result.unsure or result.correct is None else result.correct for result in results)

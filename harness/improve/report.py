@@ -57,6 +57,8 @@ def facts(found: Improvement) -> list[str]:
             f"The figures leave out {count(test.left_out, 'problem')} with an unscored episode. "
             "The verdict counts them against the new prompt."
         )
+    if test.many_unsure:
+        lines.append("Many grades are unsure. The verdict counts them against the new prompt: add a [judge].")
     if found.prompt != found.present_prompt:
         lines += _change("Cost", found.cost_usd, in_dollars=True) or _change("Tokens", found.tokens, in_dollars=False)
     lines += [_against(other, found) for other in found.dearer_efforts]

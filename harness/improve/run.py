@@ -115,7 +115,7 @@ def improve(suite: Suite, options: Options, progress: Progress) -> Improvement:
     # Two searches at once would each count only their own spending, and could miss each other's test.
     with closing(source), cache.lock(SEARCH_FOLDER):
         spender = Spender(source, variants[0].prompt_text, options.max_episodes, options.budget)
-        name = ascii([(each.model, each.effort, each.prompt_text) for each in variants])
+        name = ascii((suite.settings.agent, [(each.table, each.effort, each.prompt_text) for each in variants]))
         job = Job(name, spender, variants[0].prompt_text, problems, split, ledger, progress, table is not None)
         found, after = job.run()
         found.prompt_name = variants[0].prompt

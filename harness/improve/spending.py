@@ -114,9 +114,9 @@ class Spender:
             )
         for model in {result.model for result in results}:
             then, now = self._served[model, True], self._served[model, False]
-            if then and now and then.isdisjoint(now):
+            if then and now - then:
                 raise HarnessError(
-                    f"the cassettes are of {min(then)}, and the server now gives {min(now)}, so a gain could be "
+                    f"the cassettes are of {min(then)}, and the server now gives {min(now - then)}, so a gain could be "
                     "the model's. Run `harness record --fresh` first."
                 )
 

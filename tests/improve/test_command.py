@@ -285,3 +285,11 @@ def test_a_candidate_stays_text_in_the_page_and_the_terminal(ready, server):
     assert "\\x1b[2J [bold]" in ready.run("improve", *LIMIT)
     page = ready.read("reports/improve/report.html")
     assert "<script>" not in page and "&lt;script&gt;" in page
+
+
+@slow
+def test_a_gain_in_how_replies_are_written_is_not_shown(ready, server):
+    cured = model("Answer: <value>")
+    server.model = lambda chat: cured(chat) if "Answer: <value>" in chat.prompt else [say("See the chart.")]
+    assert "Many grades are unsure" in ready.run("improve", *LIMIT)
+    assert (found(ready)["verdict"], found(ready)["holdout"]["after"]) == ("not_shown", 1)
