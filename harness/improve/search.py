@@ -28,6 +28,7 @@ _BATCHES = 8
 _SMALLEST_BATCH = 6
 _PATIENCE = 20  # proposals in a row that brought nothing
 _DRY_AFTER = 2  # of the model's proposals in a row that could not be run
+_MOST_UNUSABLE = 5  # after so many, it is not paid for more
 _LONGEST_ADDITION = 8000  # characters
 _PLACEHOLDER = re.compile(r"\{\w+\}")
 # A candidate's lead must stay above a rising line, in standard deviations of the lead on all the problems.
@@ -143,7 +144,8 @@ class Search:
     def _should_stop(self, gepa_state: object) -> bool:
         """A candidate is begun only if it could be run on every problem."""
         left = self._spender.samples_left(self.best, self._present) - self._reserve
-        return self._failure is not None or self._fruitless >= _PATIENCE or left < len(self._keys)
+        is_spent = self._fruitless >= _PATIENCE or self._unusable >= _MOST_UNUSABLE
+        return self._failure is not None or is_spent or left < len(self._keys)
 
     def _propose(self, parent: str, shown: list[ProblemKey]) -> str | None:
         samples = self.samples[parent]

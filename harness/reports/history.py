@@ -139,7 +139,7 @@ def _total_sentence(versions: list[Version]) -> str:
     if spent is None:
         return f"No price is known for their {count(unpriced, 'call')}."
     rest = f", and {count(unpriced, 'call')} with no known price" if unpriced else ""
-    return f"Spent in all: {dollars(spent)}{rest}."
+    return f"Spent on these episodes: {dollars(spent)}{rest}."
 
 
 def _ids(versions: Iterable[Version]) -> str:

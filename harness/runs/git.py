@@ -98,7 +98,8 @@ class Repository:
                 "`git fetch --depth 1 origin main:refs/remotes/origin/main`, or give actions/checkout `fetch-depth: 0`."
             )
         raise HarnessError(
-            f"{self._asked}: no such run, and unknown git ref `{ref}`. Check its name, or run `git fetch`."
+            f"{self._asked}: no such run, and unknown git ref `{ref}`. Check its name, or run `git fetch`. "
+            "If the suite's `baseline` is not pushed yet, pass --no-baseline."
         )
 
     def is_file(self, commit: str, path: str) -> bool:
