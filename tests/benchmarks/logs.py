@@ -48,7 +48,8 @@ def inspect(count):
         {"id": n, "epoch": 1, "input": question, "target": str(n + 100), "messages": chat(question, reply)}
         for n, question, reply in texts(count)
     ]
-    return json.dumps({"status": "success", "eval": {"task": "sums", "model": "m"}, "samples": samples})
+    header = {"task": "sums", "model": "m", "dataset": {}, "config": {}}
+    return json.dumps({"status": "success", "eval": header, "samples": samples})
 
 
 def opentelemetry(count):
