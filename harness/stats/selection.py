@@ -139,9 +139,11 @@ class Contest:
     def _cached_matchup(self, variant: VariantKey, other: VariantKey, with_unscored: bool) -> Matchup:
         if (variant, other, with_unscored) not in self._matchups:
             keys = self._asked_of_all if with_unscored else self.keys
-            # Any variant may be called worse than any other, so that claim is corrected for every pair.
+            # Of three or more, any may be called worse than any other. That claim is corrected for each pair both
+            # ways, and a little more, since a real model's runs vary more than independent samples would.
             variants, (below, above) = len(self._entries), self._confidence(variant, other)
-            confidence = Confidence(below / (variants - 1), above / math.comb(variants, 2))
+            claims = variants**2 if variants > 2 else 1
+            confidence = Confidence(below / (variants - 1), above / claims)
             self._matchups[variant, other, with_unscored] = self._matchup(variant, other, keys, confidence)
         return self._matchups[variant, other, with_unscored]
 

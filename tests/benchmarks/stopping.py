@@ -2,7 +2,7 @@
 
 import random
 import sys
-from itertools import permutations
+from itertools import combinations, permutations
 from statistics import fmean
 
 from tabulate import tabulate
@@ -76,6 +76,19 @@ def race(rng, draw, margin, trials):
     return [f"{fmean(column):.1%}" for column in zip(*rows, strict=True)]
 
 
+def one_of_three_is_worse(prompts):
+    """In whole runs, over every three samples of each prompt."""
+    found = []
+    for problems in prompts.values():
+        groups = run_of(
+            {VariantKey("p", "m", str(s)): {n: [m[s]] for n, m in problems.items()} for s in range(10)}
+        ).groups
+        for three in combinations(groups, 3):
+            contest = contest_of({variant: groups[variant] for variant in three}, 0.02, {})
+            found.append(any(map(contest.is_worse, three)))
+    return fmean(found)
+
+
 def main(trials=300, seed=2):
     rng, prompts = random.Random(seed), real_marks("prompts_gpt35.csv", "prompt")
     efforts = real_marks("efforts_o3_mini.csv", "effort")
@@ -101,6 +114,7 @@ def main(trials=300, seed=2):
     rows = [[name, *race(rng, draw, 0.04, trials)] for name, draw in draws.items()]
     headers = ["a race, margin 4 points", "calls", "same choice or better", "one called worse", "by the whole run"]
     print(f"\n{tabulate(rows, headers, 'github')}")
+    print(f"Of every three samples of one prompt, one is called worse: {one_of_three_is_worse(prompts):.1%}")
 
 
 if __name__ == "__main__":

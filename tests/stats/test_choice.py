@@ -78,8 +78,8 @@ def test_the_choice_is_the_cheapest_variant_that_is_as_good_as_the_best(project)
 
 @pytest.mark.parametrize(("variants", "is_worse"), [(3, True), (4, False)])
 def test_calling_a_variant_worse_is_corrected_for_every_pair(variants, is_worse):
-    """Seven losses and no gain have a chance of 1 in 128, which 2.5% allows among three pairs and no more."""
-    sides = {VariantKey("p", "m", str(n)): {str(k): [n > 0 or k >= 7] for k in range(50)} for n in range(variants)}
+    """Nine losses and no gain have a chance of 1 in 512, which 2.5% allows among three variants and no more."""
+    sides = {VariantKey("p", "m", str(n)): {str(k): [n > 0 or k >= 9] for k in range(50)} for n in range(variants)}
     assert contest_of(run_of(sides).groups, 0.02, {}).is_worse(next(iter(sides))) == is_worse
 
 
