@@ -13,6 +13,7 @@ import sys
 import threading
 import time
 import traceback
+from multiprocessing.pool import ApplyResult
 from types import FrameType
 from typing import Any
 
@@ -22,7 +23,7 @@ _POOL_THREADS = ("ThreadPoolExecutor", "asyncio_", "AnyIO")
 _LOOKS = 5
 _BETWEEN_LOOKS_S = 0.002
 
-Work = concurrent.futures.Future[Any] | asyncio.Task[Any] | subprocess.Popen[Any]
+Work = concurrent.futures.Future[Any] | ApplyResult[Any] | asyncio.Task[Any] | subprocess.Popen[Any]
 
 
 class BackgroundWork:
@@ -34,6 +35,7 @@ class BackgroundWork:
         self._work: list[Work] = []
         # Pools do not tell whether they are idle, so their work is noted as it is made.
         self._note_each(concurrent.futures.Future, "__init__")
+        self._note_each(ApplyResult, "__init__")
         self._note_each(asyncio.BaseEventLoop, "create_task")
         self._note_each(subprocess.Popen, "__init__")
 
@@ -77,6 +79,8 @@ class BackgroundWork:
 def _is_running(work: Work) -> bool:
     if isinstance(work, subprocess.Popen):
         return work.poll() is None
+    if isinstance(work, ApplyResult):
+        return not work.ready()
     if isinstance(work, asyncio.Task) and getattr(work.get_coro(), "__name__", "") == "aclose":
         return False  # the SDK closes a discarded client in this way
     return not work.done()

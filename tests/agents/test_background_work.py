@@ -45,7 +45,13 @@ def record(project, statement):
 
 @pytest.mark.parametrize(
     "statement",
-    ["pool.submit(later)", "old_pool.apply_async(later)", "jobs.put(later)", "loop.create_task(async_later())"],
+    [
+        "pool.submit(later)",
+        "old_pool.apply_async(later)",
+        "old_pool.apply_async(time.sleep, [0.08]); old_pool.apply_async(later)",  # it has not begun when the episode ends
+        "jobs.put(later)",
+        "loop.create_task(async_later())",
+    ],
 )
 def test_a_late_call_is_in_no_other_episode(project, server, statement):
     record(project, statement)
