@@ -2,6 +2,7 @@
 
 python -m tests.benchmarks.judge FOLDER MODEL BASE_URL [REPLIES]
 
+It takes every unsure reply that the rules grade wrongly, and REPLIES of those that they grade rightly.
 The folder keeps the judge's cassettes, so a later run with more replies pays only for those.
 """
 
@@ -30,8 +31,9 @@ params = {{ temperature = 0, max_output_tokens = 200 }}
 
 def main(folder, model, url, most=None):
     unsure = [row for row in read_set("zeroeval_tune") if ours(row).unsure]
-    # An order that does not depend on which other replies are unsure.
-    rows = sorted(unsure, key=lambda row: random.Random(row["output"]).random())[: most and int(most)]
+    unsure.sort(key=lambda row: random.Random(row["output"]).random())  # whichever other replies are unsure
+    wrong = [row for row in unsure if ours(row).correct != row["correct"]]
+    rows = wrong + [row for row in unsure if row not in wrong][: most and int(most)]
     Path(folder).mkdir(exist_ok=True)
     with contextlib.chdir(folder):
         project = Project(Path.cwd())
