@@ -10,6 +10,7 @@ import pytest
 
 from tests.project import PRICE, Project
 from tests.server import Turn, error, say
+from tests.shared import ROOT
 
 REMEDY = "Use the tools for every calculation, however simple. Do no arithmetic yourself."
 MAGIC = "Carry the one."
@@ -293,3 +294,9 @@ def test_a_gain_in_how_replies_are_written_is_not_shown(ready, server):
     server.model = lambda chat: cured(chat) if "Answer: <value>" in chat.prompt else [say("See the chart.")]
     assert "Many grades are unsure" in ready.run("improve", *LIMIT)
     assert (found(ready)["verdict"], found(ready)["holdout"]["after"]) == ("not_shown", 1)
+
+
+def test_the_real_search_of_the_guide_replays_its_final_test(project):
+    project.run("replay", ROOT / "examples/improve/final-test.toml", "--split", "holdout", "--sample", 47)
+    output = project.run("compare", "reports/latest", "--from", "prompt=present", "--to", "prompt=winner")
+    assert "47 48.9% 46.8% -2.1 -13.8 to +9.1 inconclusive" in output
