@@ -133,9 +133,9 @@ def _recommendation(choice: Choice, name_of: Callable[[VariantKey], str], kind: 
         first = f"use {name} for now ({tag})."
         if choice.unscored:
             doubts.append(f"{count(choice.unscored, 'unscored episode')} could change it.")
-        elif choice.is_good:
+        elif choice.is_good and choice.cheaper_in_doubt:
             doubts.append(f"{name} is {within}, but a cheaper {kind} may be too.")
-        elif choice.at_most_behind:
+        elif not choice.is_good and choice.at_most_behind:
             doubts.append(f"{name} is at most {at_most_points(choice.at_most_behind)} behind the best.")
     elif choice.cheaper_in_doubt:
         cheaper = listed(list(map(name_of, choice.cheaper_in_doubt)), 3)

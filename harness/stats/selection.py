@@ -181,7 +181,8 @@ class Choice:
     """`variant` is the one to use for now, and `at_most_behind` the most that it could cost in accuracy.
 
     It `is_good` if it is shown to be within the margin of every other, and `decided` if each cheaper one
-    is also shown to be worse. `unscored` counts the episodes that alone keep it from being decided.
+    is also shown to be worse, whichever way the unsure grades go.
+    `unscored` counts the episodes that alone keep it from being decided.
     `ranking` is the cheapest first. It is empty where the variants have no scored problem in common.
     `cheaper_in_doubt` are the cheaper ones that are not shown to be worse.
     """
@@ -216,16 +217,17 @@ def choose(groups: Groups, contest: Contest, clusters: Clusters) -> Choice:
     decided_on_scored = good is not None and _stands(contest, good, None)
     absent = _episodes_of_absent_variants(groups, contest)
     decided = decided_on_scored and not absent and _stands(contest, variant, Doubt.UNSCORED)
+    unsure_could_change = _unsure_could_change(contest, variant, decided)
     more = None if decided_on_scored else more_problems(_problems_to_decide(contest), len(contest.keys))
     return Choice(
         variant=variant,
         figures=contest.figures[variant],
         problems=len(contest.keys),
         is_good=good is not None,
-        decided=decided,
+        decided=decided and not unsure_could_change,
         at_most_behind=None if absent else _at_most_behind(contest, variant),
         unscored=contest.unscored_episodes + absent if decided_on_scored and not decided else 0,
-        unsure_could_change=_unsure_could_change(contest, variant, decided),
+        unsure_could_change=unsure_could_change,
         more_problems=more,
         more_cost_usd=cost_of_more(more, contest.scored.values()),
         measure=contest.measure,

@@ -148,5 +148,6 @@ def test_a_verdict_that_unsure_grades_could_overturn_says_so(project, base, new,
 def test_so_does_advice(project, doubtful, could_change):
     low = unsure(True, doubtful) + marks(600 - doubtful)
     (advice,) = summary_of(project, {(*V[:2], "low"): low, (*V[:2], "high"): marks(600)})["effort_advice"]
-    assert (advice["recommended"], advice["decided"], advice["unsure_could_change"]) == ("low", True, could_change)
+    assert (advice["recommended"], advice["unsure_could_change"]) == ("low", could_change)
+    assert advice["decided"] != could_change and ("use `low` for now" in advice["sentence"]) == could_change
     assert ("Unsure grades could overturn this" in advice["sentence"]) == could_change
