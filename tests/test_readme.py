@@ -24,7 +24,8 @@ def pattern_of(shown):
     return ".*".join(re.escape(" ".join(part.split())) for part in parts)
 
 
-def test_each_example_prints_what_is_shown(project):
+def test_each_example_prints_what_is_shown(project, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "100")
     for folder in ("cassettes", "datasets", "examples"):
         shutil.copytree(ROOT / folder, project.folder / folder, ignore=shutil.ignore_patterns(".recording"))
     shutil.copy(ROOT / "harness.toml", project.folder)

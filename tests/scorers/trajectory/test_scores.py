@@ -192,7 +192,8 @@ def test_an_unscored_episode_stands_beside_the_figure(project, server):
     assert [line.split()[3:] for line in output.splitlines() if "88.9%" in line] == [
         ["9", "88.9%", "51.8-99.7", "1.0", "20.0", "1"]
     ]
-    assert "1 of 10" in next(line for line in project.read("reports/latest/report.md").splitlines() if "88.9%" in line)
+    header, _, row, *_ = (line for line in project.read("reports/latest/report.md").splitlines() if line[:1] == "|")
+    assert (header.split()[-2], row.split()[-2]) == ("unscored", "1") and "88.9%" in row
     assert "never called a tool" in output
 
 
