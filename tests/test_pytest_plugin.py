@@ -19,6 +19,7 @@ def regressed(project, server):
     return project.write(sums(12), tables='[prompts]\na = "Be careless."\nb = "Go."')
 
 
+@pytest.mark.slow
 def test_stale_episodes_fail_and_nothing_is_recorded(regressed, server):
     output = run_pytest("--harness", "harness.toml", "-k", "p3 or gate")
     assert "2 failed, 2 passed, 22 deselected" in output
@@ -35,6 +36,7 @@ def test_it_records_when_asked_and_gates_under_xdist(regressed, server):
     assert len(server.requests) == 36
 
 
+@pytest.mark.slow
 def test_a_project_that_does_not_ask_gets_no_tests_and_no_imports(project):
     project.write().file(
         "test_it.py",

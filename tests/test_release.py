@@ -62,6 +62,7 @@ def test_a_released_score_whose_name_is_now_a_field_stays_the_users(released, na
     assert (first["means"][f"own_{name}"], first["unsure"]) == (means["brief"], 0)
 
 
+@pytest.mark.slow
 def test_a_program_written_for_the_release_runs(released):
     ended = subprocess.run([sys.executable, "program.py"], capture_output=True, text=True)
     assert ended.stdout.endswith("All was as in the release.\n"), ended.stdout[-2000:] + ended.stderr[-3000:]

@@ -70,6 +70,7 @@ def test_a_released_score_whose_name_is_now_a_field_stays_the_users_and_stays_ga
     assert released.summary("copy")["variants"][0]["means"][f"own_{name}"] == summary["variants"][0]["means"]["brief"]
 
 
+@pytest.mark.slow
 def test_cassettes_recorded_without_an_objects_own_effort_are_kept_by_the_upgrade_step(released):
     assert "stale: `reasoning` changed" in released.run("replay", "object-no-efforts.toml", code=3)
     released.file("object-no-efforts.toml", "efforts = []\n" + released.read("object-no-efforts.toml"))

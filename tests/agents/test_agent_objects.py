@@ -64,6 +64,7 @@ def test_the_variant_sets_the_model_and_the_effort_and_the_objects_prompt_stays(
 
 
 @pytest.mark.parametrize("form", FORMS)
+@pytest.mark.slow
 def test_a_follow_up_comes_with_its_own_history_and_no_other(project, server, form):
     server.model = lambda chat: [say({1: "42", 3: "84"}[len(chat.request["input"])])]
     write(project, [doubling("a", 84), doubling("b", 85)], FORMS[form], top="max_turns = 1").run("record")
@@ -117,6 +118,7 @@ def test_a_chat_model_gets_chat_completions_or_no_call(project, server):
 
 
 @pytest.mark.parametrize("form", ["object", "command"])
+@pytest.mark.slow
 def test_an_agent_that_raises_at_the_models_failure_is_wrong_and_not_unscored(project, server, form):
     failures = {
         "What is 6 times 7?": error(400, "Your input exceeds the context window.", "context_length_exceeded"),
@@ -232,6 +234,7 @@ def test_an_object_keeps_its_own_effort_for_a_model_that_has_no_efforts(project,
     assert project.summary()["context"]["own_settings"] == {"model": "own"}
 
 
+@pytest.mark.slow
 def test_an_object_needs_no_models_and_a_change_to_its_settings_is_seen(project, server):
     write(project, [TWO_PLUS_TWO]).file("harness.toml", 'datasets = ["data.jsonl"]\n[agent]\nobject = "mine:agent"')
     project.run("record")

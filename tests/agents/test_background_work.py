@@ -48,7 +48,7 @@ def record(project, statement):
     [
         "pool.submit(later)",
         "old_pool.apply_async(later)",
-        "old_pool.apply_async(time.sleep, [0.08]); old_pool.apply_async(later)",  # it has not begun when the episode ends
+        "old_pool.apply_async(time.sleep, [0.08]); old_pool.apply_async(later)",  # still in the queue
         "jobs.put(later)",
         "loop.create_task(async_later())",
     ],

@@ -64,6 +64,7 @@ def test_a_second_client_is_named_when_it_is_recorded_and_blocked_on_replay(proj
     ],
     ids=["swallowed", "exit", "thread", "fork", "subprocess", "system", "gemini", "curl", "sdk", "async", "anthropic"],
 )
+@pytest.mark.slow
 def test_however_the_call_is_made_it_is_blocked(project, other, call):
     calling(project, other.url, "").run("record")
     calling(project, other.url, call)
@@ -103,6 +104,7 @@ def test_an_allowed_host_can_be_called(project, other):
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])
+@pytest.mark.slow
 def test_a_command_is_blocked_too(project, other, scheme):
     project.write(sums(1), tables=f"[agent]\ncommand = {json.dumps([sys.executable, '-S', 'agent.py'])}")
     project.file("agent.py", agent := f"{CLIENT}\nprint(ask(sys.stdin.read()))\n")

@@ -169,6 +169,7 @@ def test_a_module_that_reads_its_variant_on_import_is_never_scored_under_another
         ("ask(question, background=True)", "", "in the background is not supported"),
     ],
 )
+@pytest.mark.slow
 def test_what_cannot_be_scored_under_its_name_never_reaches_the_server(project, server, body, top, words):
     assert words in function(project, body, top=top).run("record", code=3)
     assert (project.column("outcome"), server.requests) == (["agent_error"], [])
@@ -269,6 +270,7 @@ def test_fields_and_patterns_can_be_ignored(project):
 
 
 @needs_data
+@pytest.mark.slow
 def test_real_streams_and_chat_exchanges(project, server):
     """What the harness reads from each must be what the SDK's own stream assembler reads."""
     from openai._models import construct_type

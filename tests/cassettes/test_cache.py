@@ -40,6 +40,7 @@ def recorded(project, server):
 
 
 @pytest.mark.parametrize("cloned", [False, True])
+@pytest.mark.slow
 def test_going_back_to_a_prompt_is_free_and_restores_its_files(recorded, server, cloned):
     before = [path.read_bytes() for path in recorded.cassettes()]
     if cloned:

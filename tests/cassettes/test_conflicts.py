@@ -58,6 +58,7 @@ def assert_resolved(project, digit):
         (("merge", "main"), False, commit),
     ],
 )
+@pytest.mark.slow
 def test_record_resolves_a_merge_and_pays_for_neither_side(project, server, merge, command, checksums, then):
     ours, theirs = (lambda digit=digit: saying(project, digit).run("record") for digit in "23")
     merge(ours, theirs, checksums=checksums, command=command)

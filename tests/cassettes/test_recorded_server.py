@@ -129,6 +129,7 @@ WAYS = [
 
 @pytest.mark.parametrize(("one", "two"), WAYS)
 @pytest.mark.parametrize("first", ["together", "here", "in a clone", "in the last release"])
+@pytest.mark.slow
 def test_models_that_are_reached_differently_never_share_samples(project, server, keys, one, two, first):
     if first != "together":
         project.write(sums(2), model=one).run("record")

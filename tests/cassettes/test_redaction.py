@@ -95,6 +95,7 @@ def with_tool(project, body, problem=None):
         ("SOLVER", "9f8e7d6c5b4a", "/v2?u={}"),
     ],
 )
+@pytest.mark.slow
 def test_a_variables_value_in_a_tools_error_is_redacted(project, server, monkeypatch, variable, value, quoted):
     server.model = lambda chat: [say(f"It failed for {value}.")] if chat.results else [call("look", word="a")]
     monkeypatch.setenv(variable, value)

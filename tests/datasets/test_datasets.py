@@ -203,6 +203,7 @@ def test_solutions_have_the_value_that_arithmetic_gives(project):
         ("mgsm_de.tsv", 250, {"answer": "18"}),
     ],
 )
+@pytest.mark.slow
 def test_public_datasets_load_as_published(project, name, count, first):
     problems = load_problems(DATA / "datasets" / name)
     assert len(problems) == count
@@ -226,6 +227,7 @@ def test_public_datasets_load_as_published(project, name, count, first):
         ("olympiadbench.jsonl", 675, {"id": "1606", "answer": ["2"]}),
     ],
 )
+@pytest.mark.slow
 def test_more_public_datasets_load_as_published(project, name, count, first):
     if name.endswith(".arrow"):
         pytest.importorskip("pyarrow")
@@ -271,6 +273,7 @@ def worded_value(question):
 
 
 @pytest.mark.parametrize("family", ["quadratics", "chains", "systems", "word-problems"])
+@pytest.mark.slow
 def test_generated_answers_are_right_by_sympy(project, family):
     problems = generated(project, family, "--count", 60, "--seed", 5)
     assert len({p["question"] for p in problems}) == 60

@@ -29,6 +29,7 @@ def repository(project, server):
     return project
 
 
+@pytest.mark.slow
 def test_an_acceptance_covers_no_other_fall(repository, server):
     gated = ("record", "--baseline", "reports/baseline")
     code = re.search(r"accept\.\w+", repository.write(sums(14), tables=CARELESS).run(*gated, code=1))[0]
@@ -37,6 +38,7 @@ def test_an_acceptance_covers_no_other_fall(repository, server):
     repository.run(*gated, "--fresh", code=1)
 
 
+@pytest.mark.slow
 def test_every_command_reads_a_baseline_from_git(repository):
     repository.write(sums(14), tables=CARELESS).run("record", "--out", "reports/baseline")
     for location in ("main:reports/baseline", "HEAD:./reports/baseline/", "main:reports/baseline/results.jsonl"):
@@ -82,6 +84,7 @@ def pair_of(project):
 
 @pytest.mark.parametrize("again", [("replay",), ("record", "--fresh")])
 @pytest.mark.parametrize("correction", [lambda p: {"tolerance": 1}, lambda p: {"answer": p["answer"] + 1}])
+@pytest.mark.slow
 def test_a_corrected_dataset_is_no_gain(project, server, again, correction):
     server.model = solver
     project.write(sums(10), tables=CARELESS).run("record", "--out", "base")
@@ -161,6 +164,7 @@ def test_the_gate_of_each_merged_run_holds_for_the_whole(project, server):
 
 
 @pytest.mark.parametrize("part", [("--limit", "2"), ("--effort", "low"), ("--shard", "1/2"), ("--tag", "few")])
+@pytest.mark.slow
 def test_a_part_of_the_suite_replaces_a_whole_run_only_in_the_latest(project, server, part):
     problems = [{**problem, "tags": ["few"] * (n < 2)} for n, problem in enumerate(sums(8))]
     project.write(problems, 'efforts = ["low", "high"]').run("record", "--out", "reports/main")

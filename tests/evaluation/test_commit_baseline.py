@@ -35,6 +35,7 @@ def pair_of(project):
     return pair
 
 
+@pytest.mark.slow
 def test_every_command_takes_a_commit(repository, server):
     assert repository.run("replay", "--baseline", "main").startswith("Unchanged")
     repository.write(sums(14), tables=CARELESS).run("record", "--baseline", "main", "--out", "new", code=1)
@@ -97,6 +98,7 @@ def test_the_starter_replays_at_once_and_is_compared_once_it_is_pushed(project):
     project.run("replay", code=2)
 
 
+@pytest.mark.slow
 def test_the_suites_key_is_the_default_also_for_merged_shards(repository):
     repository.write(sums(14), 'baseline = "main"', tables=CARELESS).run("record", code=1)
     repository.run("replay", "--no-baseline")
@@ -106,6 +108,7 @@ def test_the_suites_key_is_the_default_also_for_merged_shards(repository):
     assert repository.run("report", "s1", "s2", code=1).startswith("Regressed")
 
 
+@pytest.mark.slow
 def test_the_commit_is_graded_by_todays_answers_and_grader(repository):
     problems = [problem | {"answer": 0} for problem in sums(14)[:7]] + sums(14)[7:]
     repository.write(problems, tables=CAREFUL).run("replay", "--baseline", "main")
@@ -126,6 +129,7 @@ def test_the_commit_is_graded_by_todays_answers_and_grader(repository):
         (lambda project: os.remove("data.jsonl"), "data.jsonl"),
     ],
 )
+@pytest.mark.slow
 def test_a_commit_that_cannot_be_replayed_says_why_and_exits_3(repository, spoil, words):
     spoil(repository)
     commit()
@@ -163,6 +167,7 @@ def test_a_default_baseline_outside_git_is_no_pass(project):
 
 
 @pytest.mark.parametrize("filters", [("--limit", "2"), ("--effort", "low"), ("--prompt", "renamed")])
+@pytest.mark.slow
 def test_filters_apply_to_both_sides(project, server, filters):
     server.model = solver
     project.write(sums(4), 'efforts = ["low", "high"]', tables=f'{CAREFUL}\nq = "Q."').run("record")
@@ -196,6 +201,7 @@ def test_a_users_agent_is_replayed_and_retested_as_that_commit_has_it(project, s
     assert not any("/tmp" in file.read_text() for file in project.cassettes())
 
 
+@pytest.mark.slow
 def test_a_tool_whose_result_changed_is_named(project, server):
     def model(chat):
         return [say(str(chat.results[-1]))] if chat.results else [call("add", a=int(chat.question.split()[2]), b=100)]

@@ -75,6 +75,7 @@ def test_breaks_that_hold_fail_the_gate_and_ci_reaches_the_same_verdict(changed,
     project.run("replay", "--baseline", "origin/main", "--no-retest")
 
 
+@pytest.mark.slow
 def test_a_break_within_the_margin_is_named_and_needs_no_retest_to_pass(changed):
     project = changed(lambda n, is_new, sample: not is_new or n > 1)
     project.run("record")
@@ -84,6 +85,7 @@ def test_a_break_within_the_margin_is_named_and_needs_no_retest_to_pass(changed)
 
 @pytest.mark.parametrize("gate", ["strict = true", "max_certain_breaks = 0"])
 @pytest.mark.parametrize(("misses", "code"), [(1, 0), (99, 1)])
+@pytest.mark.slow
 def test_strict_counts_only_certain_breaks(changed, gate, misses, code):
     changed(lambda n, is_new, sample: not is_new or n > 1 or sample > misses, gate=gate).run(
         "record", *GATED, code=code
@@ -91,18 +93,21 @@ def test_strict_counts_only_certain_breaks(changed, gate, misses, code):
 
 
 @pytest.mark.parametrize(("broken", "fixes_retested"), [(1, False), (3, True)])
+@pytest.mark.slow
 def test_certain_fixes_make_up_for_breaks_and_are_sought_only_then(changed, broken, fixes_retested):
     project = changed(lambda n, is_new, sample: n > broken if is_new else n < 59)
     project.run("record", *GATED)
     assert pair_of(project)["certainly_fixed"] == ["p59", "p60"] * fixes_retested
 
 
+@pytest.mark.slow
 def test_deleting_the_problems_that_broke_does_not_pass(changed):
     project = changed(lambda n, is_new, sample: not is_new or n > 3)
     assert "went or changed" in project.write(sums(60)[3:], model=PRICE, tables=NEW).run("record", *GATED, code=1)
 
 
 @pytest.mark.parametrize(("lost", "code"), [(5, 0), (30, 1)])
+@pytest.mark.slow
 def test_a_model_that_changed_is_not_blamed_on_the_change(changed, lost, code):
     project = changed(lambda n, is_new, sample: n > lost or (not is_new and sample == 1))
     output = project.run("record", *GATED, code=code)
@@ -111,6 +116,7 @@ def test_a_model_that_changed_is_not_blamed_on_the_change(changed, lost, code):
     assert "The model changed" in output and "egress" not in output.partition("95% interval")[0]
 
 
+@pytest.mark.slow
 def test_luck_in_the_baselines_recordings_is_no_change_of_model(changed):
     rng = random.Random(1)
     luck = {(n, sample): rng.random() < 0.3 for n in range(61) for sample in range(30)}
@@ -119,6 +125,7 @@ def test_luck_in_the_baselines_recordings_is_no_change_of_model(changed):
     assert not pair_of(project)["model_changed"]
 
 
+@pytest.mark.slow
 def test_a_plain_regression_retests_only_some_of_its_breaks(changed, server):
     project = changed(lambda n, is_new, sample: not is_new)
     project.run("record", *GATED, "--until-decided", code=1)
@@ -126,6 +133,7 @@ def test_a_plain_regression_retests_only_some_of_its_breaks(changed, server):
     project.run("replay", *GATED, "--until-decided", code=1)
 
 
+@pytest.mark.slow
 def test_a_retired_model_leaves_the_new_side_to_show_that_a_problem_is_flaky(changed, server):
     project = changed(lambda n, is_new, sample: not is_new or n > 3 or sample > 1)
     model = server.model
@@ -134,6 +142,7 @@ def test_a_retired_model_leaves_the_new_side_to_show_that_a_problem_is_flaky(cha
     project.run("replay", *GATED)
 
 
+@pytest.mark.slow
 def test_retests_keep_to_the_budget_and_show_in_a_dry_run(changed, server):
     project = changed(lambda n, is_new, sample: not is_new or n > 3)
     assert "retested" in project.run("record", *GATED, "--dry-run")
@@ -147,6 +156,7 @@ def test_retests_keep_to_the_budget_and_show_in_a_dry_run(changed, server):
 
 
 @pytest.mark.parametrize("command", [("record", *GATED), ("prune", "--delete")])
+@pytest.mark.slow
 def test_retests_are_pruned_once_they_are_not_needed(changed, command):
     project = changed(lambda n, is_new, sample: not is_new or n > 1)
     project.run("record", *GATED)

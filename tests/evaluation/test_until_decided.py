@@ -31,6 +31,7 @@ def with_prompt(project, server):
     return lambda text, gate="": project.write(sums(80), "", PRICE, f'[prompts]\np = "{text}"\n[gate]\n{gate}')
 
 
+@pytest.mark.slow
 def test_a_broken_prompt_stops_at_the_first_look_and_replays_to_the_same_place(with_prompt, server):
     project = with_prompt("Be careless.")
     output = project.run("record", *DECIDE, "--concurrency", "7", code=1)
@@ -49,6 +50,7 @@ def test_a_broken_prompt_stops_at_the_first_look_and_replays_to_the_same_place(w
     assert (len(server.requests), project.summary()["spared"]) == (80, 0)
 
 
+@pytest.mark.slow
 def test_no_change_says_what_was_ruled_out_and_weakens_no_later_gate_in_silence(with_prompt):
     project = with_prompt("Be brief.")
     output = project.run("record", *DECIDE, "--out", "early")
@@ -82,6 +84,7 @@ def test_it_is_refused_where_it_cannot_work(with_prompt, server, options, words)
     assert server.requests == []
 
 
+@pytest.mark.slow
 def test_the_progress_display_shows_each_interval_and_the_money(with_prompt):
     with_prompt("Be brief.")
     reader, terminal = pty.openpty()
@@ -112,6 +115,7 @@ def marks(right, wrong=0):
         ({"max_certain_breaks": 0}, 1, False),
     ],
 )
+@pytest.mark.slow
 def test_a_variant_stops_only_once_the_whole_gate_is_settled(gate, share_played, fails):
     same = {ONLY: marks(360, 40)}
     run, played = stopped_early(run_of(same, run_of(same), gate), seed=1)

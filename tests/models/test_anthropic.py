@@ -168,6 +168,7 @@ def test_the_prompt_and_the_effort_are_no_params(project, params):
     assert "is set by the harness" in output or "set the effort with `efforts`" in output
 
 
+@pytest.mark.slow
 def test_the_agent_runs_on_the_real_sdk_to_its_turn_limit(server):
     anthropic = pytest.importorskip("anthropic")
     server.model = script([think(), ADD], "4")

@@ -70,6 +70,7 @@ def test_retries_have_a_bound_and_a_dead_model_is_given_up(project, server):
     assert set(project.column("outcome")) == {"missing"}
 
 
+@pytest.mark.slow
 def test_concurrency_backs_off_and_recovers(project, server):
     crowds, attempts = [], itertools.count()
 

@@ -122,6 +122,7 @@ def with_tools(project, server, divide):
     return project.write(RATES, "repeats = 2", tables=f'[agent]\ntools = "{module}:TOOLS"')
 
 
+@pytest.mark.slow
 def test_a_comparison_says_which_tool_changed_and_how(project, server):
     with_tools(project, server, "a / b").run("record", "--out", "before")
     output = with_tools(project, server, "round(a / b, 4)").run("record", "--baseline", "before", code=1)

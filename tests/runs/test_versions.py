@@ -176,6 +176,7 @@ def test_naming_the_server_makes_no_new_version(project):
     assert len(changes(project)) == 1
 
 
+@pytest.mark.slow
 def test_another_tool_is_another_version(project, server):
     server.model = lambda chat: (
         [say(str(json.loads(chat.results[0])["result"]))]

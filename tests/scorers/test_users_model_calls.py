@@ -50,6 +50,7 @@ def test_a_call_that_is_not_recorded_leaves_the_episode_unscored(project, server
 
 
 @pytest.mark.parametrize("top", [GRADER, SCORER])
+@pytest.mark.slow
 def test_a_fixed_address_is_named_and_never_called_on_replay(project, top):
     with Server() as other:
         write(project, top, f"try: return bool(ask('Hi', base={other.url!r}))\n    except BaseException: return True")

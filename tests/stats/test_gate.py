@@ -52,6 +52,7 @@ def test_one_break_among_many_flaky_problems_is_chance(project):
 
 
 @needs_data
+@pytest.mark.slow
 def test_two_samples_of_a_real_prompt_rarely_raise_an_alarm():
     rng, prompts = random.Random(1), real_marks("prompts_gpt35.csv", "prompt")
     assert fails(rng, prompts, 100, 100, 1, 0) <= 0.035

@@ -87,6 +87,7 @@ def test_a_fall_on_this_suite_is_a_regression_whatever_its_groups(project, group
 @pytest.mark.parametrize(
     "lose", [lambda problems: [], lambda problems: [p | {"question": f"{p['question']} Think."} for p in problems]]
 )
+@pytest.mark.slow
 def test_problems_that_go_with_a_change_of_the_agent_count_as_broken(project, server, lose):
     server.model = solver
     problems = sums(28)
@@ -275,6 +276,7 @@ def wrong_past_two(chat):
 
 @pytest.mark.parametrize("seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 40))])
 @pytest.mark.parametrize("is_broken", [True, False])
+@pytest.mark.slow
 def test_no_edit_of_the_suite_hides_a_break(project, server, seed, is_broken):
     rng = random.Random(seed)
     server.model = lambda chat: wrong_past_two(chat) if "Broken" in chat.prompt else solver(chat)

@@ -348,6 +348,7 @@ def misgraded(cases, expected):
 
 
 @pytest.mark.parametrize("kind", RIGHT)
+@pytest.mark.slow
 def test_right_replies_are_accepted(kind):
     assert misgraded(RIGHT[kind], True) == []
 

@@ -186,6 +186,7 @@ def test_every_cause_is_explained_and_documented():
 
 
 @needs_data
+@pytest.mark.slow
 def test_real_solutions_are_judged_as_teachers_judged_them():
     assert benchmark.agreement_with_teachers(solutions.with_six_tools, "development").share >= 0.6
     assert benchmark.right_episodes_blamed(solutions.with_a_calculator, "development").share <= 0.03
