@@ -1,5 +1,6 @@
 import compileall
 import os
+import signal
 
 import pytest
 
@@ -9,8 +10,10 @@ from tests.shared import ROOT
 
 
 def pytest_sessionstart():
-    """Where PYTHONDONTWRITEBYTECODE is set, each process that a test starts would compile the package anew."""
+    # Where PYTHONDONTWRITEBYTECODE is set, each process that a test starts would compile the package anew.
     compileall.compile_dir(ROOT / "harness", quiet=2)
+    # A shell's background job ignores Ctrl-C, and those processes would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
