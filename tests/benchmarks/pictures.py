@@ -28,9 +28,9 @@ def efforts(browser):
 
 def failed_gate(browser):
     harness.replay(ROOT / "examples/before.toml", out="reports/before")
-    harness.replay(ROOT / "examples/after.toml", out="reports/after", baseline="reports/before")
+    harness.replay(ROOT / "examples/after.toml", out="reports/latest", baseline="reports/before")
     page = browser.new_page(viewport={"width": 1200, "height": 660})
-    page.goto(Path("reports/after/report.html").resolve().as_uri())
+    page.goto(Path("reports/latest/report.html").resolve().as_uri())
     page.screenshot(path=ROOT / "docs/gate.png")
 
 
